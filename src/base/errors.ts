@@ -1,0 +1,28 @@
+/**
+ * Something that the person running Holdfast can put right. The front doors print it without a stack trace;
+ * any other error is reported as a bug.
+ */
+export class UserError extends Error {
+  /** What to do next. */
+  readonly hint: string | undefined;
+
+  constructor(message: string, options: { hint?: string | undefined; cause?: unknown } = {}) {
+    super(message, { cause: options.cause });
+    this.hint = options.hint;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system error, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+/** For `.catch()`: a file that does not exist gives `undefined`, and any other error stands. */
+export function ifMissing(error: unknown): undefined {
+  if (codeOf(error) === "ENOENT") return undefined;
+  throw error;
+}

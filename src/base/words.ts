@@ -1,0 +1,19 @@
+/** `1 stack`, `3 stacks`. */
+export function count(amount: number, singular: string, plural = `${singular}s`): string {
+  return `${amount} ${amount === 1 ? singular : plural}`;
+}
+
+/** `a, b, c and 4 more`. */
+export function some(items: readonly string[], limit = 3): string {
+  const rest = items.length - limit;
+  return rest > 0 ? `${items.slice(0, limit).join(", ")} and ${rest} more` : items.join(", ");
+}
+
+/** A command for a person to paste into a shell. */
+export function shellCommand(...words: string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
+}
+
+export function shortRevision(revision: string): string {
+  return /^[0-9a-f]{40,}$/.test(revision) ? revision.slice(0, 8) : revision;
+}

@@ -1,0 +1,58 @@
+#!/usr/bin/env node
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, CommanderError } from "commander";
+import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import type { Act, Context, Report } from "./command.ts";
+import { createProgram } from "./program.ts";
+import { color, indent } from "./style.ts";
+
+const act: Act =
+  (load) =>
+  async (...args) => {
+    const command = args.at(-1) as Command;
+    const options = command.optsWithGlobals();
+    const context: Context = { cwd: directory(options.C), env: process.env, json: options.json === true, trapSignals };
+    const handler = await load();
+    print(await handler(context, command.args, options as Parameters<typeof handler>[2]), context.json);
+  };
+
+function directory(given = "."): string {
+  if (!statSync(given, { throwIfNoEntry: false })?.isDirectory()) throw new UserError(`${given} is not a directory`);
+  return resolve(given);
+}
+
+function trapSignals(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => controller.abort(name));
+  return controller.signal;
+}
+
+function print(report: Report, json: boolean): void {
+  const text = json ? JSON.stringify(report.json, null, 2) : report.text;
+  if (text !== "") process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
+  process.exitCode = report.exit ?? 0;
+}
+
+/** The one error boundary: it tells a user's mistake, or the system's refusal, from a bug. */
+function fail(error: unknown): void {
+  if (error instanceof CommanderError && error.exitCode === 0) return;
+  const hint = error instanceof UserError ? error.hint : undefined;
+  const expected = error instanceof UserError || (error instanceof Error && "syscall" in error);
+  if (!(error instanceof CommanderError)) {
+    const detail = expected ? hint : `This is a bug in Holdfast.\n${error instanceof Error ? error.stack : ""}`;
+    process.stderr.write(
+      `${color.red("error")}  ${indent([messageOf(error), detail ?? []].flat().join("\n"), 7).trim()}\n`,
+    );
+  }
+  print({ json: { error: messageOf(error), hint }, text: "", exit: 1 }, process.argv.includes("--json"));
+}
+
+// A reader that goes away (`holdfast sync | head`) must not end a run.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error) => {
+    if (codeOf(error) !== "EPIPE") throw error;
+  });
+}
+
+await createProgram(act).parseAsync().catch(fail);

@@ -1,0 +1,89 @@
+/** The parts of `show -json PLAN` that Holdfast reads, under the engine's own names. Values are not masked. */
+export interface Plan {
+  resource_changes?: ResourceChange[];
+  /** What the refresh found to differ from the stored state. */
+  resource_drift?: ResourceChange[];
+  output_changes?: Record<string, Change>;
+  prior_state?: { values?: { root_module?: ValuesModule } };
+  variables?: Record<string, { value: unknown }>;
+  configuration?: { provider_config?: Record<string, ProviderConfig>; root_module?: ConfigModule };
+}
+
+export interface ResourceChange {
+  address: string;
+  previous_address?: string;
+  module_address?: string;
+  mode: "managed" | "data";
+  type: string;
+  name: string;
+  index?: string | number;
+  deposed?: string;
+  provider_name: string;
+  action_reason?: string;
+  change: Change;
+}
+
+export interface Change {
+  actions: ("no-op" | "create" | "read" | "update" | "delete" | "forget")[];
+  before?: unknown;
+  after?: unknown;
+  /** Each of these three has the shape of its value, with `true` at the places that it marks. */
+  after_unknown?: unknown;
+  before_sensitive?: unknown;
+  after_sensitive?: unknown;
+  replace_paths?: (string | number)[][];
+  importing?: { id?: string };
+}
+
+export interface ValuesModule {
+  address?: string;
+  resources?: ValuesResource[];
+  child_modules?: ValuesModule[];
+}
+
+export interface ValuesResource {
+  address: string;
+  mode: "managed" | "data";
+  type: string;
+  name: string;
+  provider_name: string;
+  values?: Record<string, unknown>;
+  sensitive_values?: unknown;
+}
+
+export interface ProviderConfig {
+  name: string;
+  full_name?: string;
+  alias?: string;
+  module_address?: string;
+  expressions?: Record<string, unknown>;
+}
+
+export interface ConfigModule {
+  resources?: { address: string; provider_config_key?: string; expressions?: Record<string, unknown> }[];
+  module_calls?: Record<string, { source?: string; module?: ConfigModule }>;
+  variables?: Record<string, { sensitive?: boolean }>;
+}
+
+export type Action = "create" | "update" | "replace" | "delete" | "import" | "move" | "forget";
+
+/** What applying the plan does to a managed resource, or `undefined` if nothing. */
+export function actionOf({ mode, change, previous_address }: ResourceChange): Action | undefined {
+  if (mode !== "managed") return undefined;
+  const { actions } = change;
+  if (actions.includes("delete")) return actions.includes("create") ? "replace" : "delete";
+  if (actions.includes("create")) return "create";
+  if (actions.includes("update")) return "update";
+  if (actions.includes("forget")) return "forget";
+  if (change.importing) return "import";
+  return previous_address === undefined ? undefined : "move";
+}
+
+/** Every resource and data source as the refresh left it, in all modules. */
+export function priorResources(plan: Plan): ValuesResource[] {
+  const within = (module: ValuesModule): ValuesResource[] => [
+    ...(module.resources ?? []),
+    ...(module.child_modules ?? []).flatMap(within),
+  ];
+  return within(plan.prior_state?.values?.root_module ?? {});
+}

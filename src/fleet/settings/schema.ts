@@ -1,0 +1,108 @@
+import { z } from "zod";
+import { duration } from "./duration.ts";
+
+/** One string or a list of them, read as a list. */
+export const strings = z.union([z.string().transform((one) => [one]), z.array(z.string())]);
+
+const engine = z.string().min(1);
+const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+const hooks = z.strictObject({
+  before: strings.optional().describe("Shell commands to run before the engine. A failure fails the run."),
+  after: strings.optional().describe("Shell commands to run once the stack has converged. A failure fails the run."),
+  always: strings.optional().describe("Shell commands to run at the end of every run, whatever its result."),
+});
+
+const stackEntry = z.strictObject({
+  match: strings.describe("Globs over stack paths."),
+  engine: engine.optional().describe("The engine for these stacks."),
+  apply: z
+    .enum(["auto", "approve", "manual"])
+    .optional()
+    .describe("`auto` applies what the guards allow, `approve` holds every plan, `manual` waits for `sync STACK`."),
+  dependsOn: strings.optional().describe("Stacks that must converge first."),
+  inputs: strings.optional().describe("Globs of further inputs, which cannot be seen from HCL."),
+  env: z.record(z.string(), scalar).optional().describe("Environment variables for the engine and the hooks."),
+  envFrom: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Environment variables whose value is a shell command's output. They are treated as secrets."),
+  hooks: hooks.optional(),
+  varFiles: strings.optional().describe("Files to pass as `-var-file`, relative to the stack."),
+  backendConfig: strings.optional().describe("Values for `-backend-config`: `key=value`, or a file in the stack."),
+  workspace: z.string().min(1).optional().describe("The engine's workspace, created if it does not exist."),
+  heal: z.boolean().optional().describe("Let `sync` put back manual edits and deleted objects."),
+});
+
+const guard = z.strictObject({
+  maxDestroy: z.int().min(0).default(5).describe("Hold a plan that deletes or replaces more resources than this."),
+  destroyBudget: z
+    .int()
+    .min(0)
+    .default(20)
+    .describe("Hold further destroys once one sync would delete or replace more resources than this, fleet-wide."),
+  protect: strings
+    .default([
+      "kubernetes_namespace*",
+      "kubernetes_persistent_volume*",
+      "kubernetes_custom_resource_definition*",
+      "kubernetes_stateful_set*",
+    ])
+    .describe("Globs over resource types and addresses. A plan that deletes or replaces one is held."),
+  policy: z
+    .string()
+    .optional()
+    .describe("A shell command that gets each plan's JSON on standard input, and vetoes it by exiting non-zero."),
+});
+
+export const settingsSchema = z.strictObject({
+  engine: engine.optional().describe("`tofu`, `terraform` or a path. By default `tofu` if on PATH, else `terraform`."),
+  parallelism: z.int().min(1).max(256).default(4).describe("How many stacks run at once."),
+  include: strings.default([]).describe("Globs of directories that are stacks although they declare no backend."),
+  exclude: strings.default([]).describe("Globs of directories that are not stacks."),
+  ledger: z
+    .strictObject({
+      kubernetes: z
+        .strictObject({
+          namespace: z.string().min(1).describe("The namespace that holds the ledger's objects."),
+          name: z.string().min(1).default("fleet").describe("Keeps apart several fleets in one namespace."),
+          context: z.string().optional().describe("A kubeconfig context other than the current one."),
+        })
+        .optional(),
+    })
+    .default({})
+    .describe("Where the ledger lives. By default it is embedded, under the repository's git directory."),
+  stacks: z.array(stackEntry).default([]).describe("Settings for the stacks that match. Later entries win."),
+  guard: guard.prefault({}),
+  lockTimeout: duration.prefault("5m").describe("How long to wait for someone else's state lock or claim."),
+  timeouts: z
+    .strictObject({
+      init: duration.prefault("10m").describe("Deadline for `init`, and for reading state."),
+      plan: duration.prefault("30m").describe("Deadline for a plan."),
+      apply: duration.prefault("2h").describe("Deadline for an apply."),
+      hook: duration.prefault("10m").describe("Deadline for each hook, `envFrom` command and policy."),
+      stop: duration.prefault("2m").describe("How long an interrupted engine may take to save state and exit."),
+    })
+    .prefault({}),
+  retry: z
+    .strictObject({
+      attempts: z.int().min(1).max(10).default(3).describe("Tries in all, for a run that meets a transient error."),
+      delay: duration.prefault("2s").describe("The first wait. Each further one is twice as long."),
+      patterns: z
+        .array(z.string().refine(isRegExp, "expected a regular expression"))
+        .default([])
+        .describe("Regular expressions for further errors that are worth a retry."),
+    })
+    .prefault({}),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+
+function isRegExp(source: string): boolean {
+  try {
+    new RegExp(source);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,66 @@
+import type { Settings } from "./settings/schema.ts";
+
+/** A fleet as read from one revision or from the work tree. Plain data; paths are relative to the fleet's root. */
+export interface Fleet {
+  settings: Settings;
+  /** In dependency order, ties broken by path. */
+  stacks: Stack[];
+}
+
+export interface Stack {
+  /** Its id. `.` for a stack at the root. */
+  path: string;
+  kind: "terraform" | "terragrunt";
+  dependencies: Dependency[];
+  settings: StackSettings;
+  /** A hash of `inputs`. The upstream outputs that it consumes are known only from the ledger, and join it there. */
+  fingerprint: string;
+  /** A hash of the part that `init` depends on: backend, providers, module sources, lock file, generated files. */
+  initFingerprint: string;
+  /** Whether git tracks a `.terraform.lock.hcl` in the stack. */
+  lockFile: boolean;
+  inputs: Input[];
+  /** Where an input could not be resolved, and what stands in for it. */
+  widenings: Widening[];
+  /** Why the stack cannot be read, with file and line. It then never runs, and never counts as converged. */
+  error?: string;
+}
+
+export interface Dependency {
+  path: string;
+  /** The upstream outputs that the stack reads. None means order only. */
+  consumes: string[] | "all";
+  /** Whether Terragrunt would stand in `mock_outputs`: where real ones are missing, or always (`skip_outputs`). */
+  mocks: "never" | "when-missing" | "always";
+}
+
+export interface Input {
+  /** A file's path, a glob, or the name of a variable or setting. */
+  name: string;
+  kind: "hcl" | "data" | "glob" | "variable" | "settings";
+  /** Of the tokens for `hcl`, of the bytes for `data`. `absent` for a file or variable that does not exist. */
+  hash: string;
+  /** How the stack reaches it, for `explain`. */
+  via: string;
+}
+
+export interface Widening {
+  /** `file:line` of the expression. */
+  at: string;
+  reason: string;
+  /** The directory or glob that counts in its place. */
+  scope: string;
+}
+
+/** The `stacks:` entries that match one stack, merged. */
+export interface StackSettings {
+  engine?: string;
+  apply: "auto" | "approve" | "manual";
+  env: Record<string, string>;
+  envFrom: Record<string, string>;
+  hooks: { before: string[]; after: string[]; always: string[] };
+  varFiles: string[];
+  backendConfig: string[];
+  workspace?: string;
+  heal: boolean;
+}

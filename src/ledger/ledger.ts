@@ -1,0 +1,39 @@
+import type { FleetRecord, RunRecord, StackRecord } from "./records.ts";
+
+/** Enough to open the same ledger in another process. */
+export type LedgerAddress =
+  { kind: "embedded"; file: string } | { kind: "kubernetes"; namespace: string; name: string; context?: string };
+
+export interface Ledger {
+  readonly address: LedgerAddress;
+
+  fleet(): Promise<FleetRecord>;
+  /** Compare-and-swap: `change` runs again if another writer came first, so it must be pure. */
+  updateFleet(change: (record: FleetRecord) => FleetRecord): Promise<FleetRecord>;
+
+  stacks(): Promise<Map<string, StackRecord>>;
+  /** A stack that the ledger does not know has the record `{ path }`. */
+  stack(path: string): Promise<StackRecord>;
+  updateStack(path: string, change: (record: StackRecord) => StackRecord): Promise<StackRecord>;
+  forgetStack(path: string): Promise<void>;
+
+  /** Stores a run, in place of any with the same id, and drops the stack's oldest. `log` is already masked. */
+  putRun(run: RunRecord, log: string): Promise<void>;
+  /** Newest first, without the `changes` of their plans. */
+  runs(filter?: { stack?: string; limit?: number }): Promise<RunRecord[]>;
+  run(id: string): Promise<{ run: RunRecord; log: string } | undefined>;
+
+  /** Takes the sole right to run a stack, or says who has it. Never waits. */
+  claim(path: string, holder: string): Promise<Claim | { heldBy: string }>;
+  /** The holders of all live claims, by stack. */
+  claims(): Promise<Map<string, string>>;
+
+  close(): Promise<void>;
+}
+
+/** Renews itself until it is released or its process dies. */
+export interface Claim {
+  /** Aborts when the claim could not be renewed in time, so that someone else may have it. */
+  readonly lost: AbortSignal;
+  release(): Promise<void>;
+}

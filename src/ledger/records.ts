@@ -1,0 +1,167 @@
+/** What the ledger stores. All of it is plain JSON, free of secrets; times are ISO 8601. */
+import type { ProcessId } from "../base/process-id.ts";
+import type { Action } from "../engine/plan.ts";
+import type { DriftRecord } from "./drift-records.ts";
+
+export interface Revision {
+  /** A commit id, or a Flux source's revision. */
+  id: string;
+  /** The commit's time, which orders revisions where a shallow clone hides their ancestry. */
+  time?: string;
+  subject?: string;
+}
+
+export interface FleetRecord {
+  /** The newest revision that passed the collapse guard. */
+  accepted?: AcceptedRevision;
+  /** A collapse, which holds every stack. */
+  hold?: Hold;
+  /** Resources destroyed so far by each recent sync, for the fleet-wide budget. */
+  destroyed?: { sync: string; count: number }[];
+}
+
+export interface AcceptedRevision extends Revision {
+  /** Enough of it to judge a collapse in a clone that does not have it. */
+  census?: unknown;
+}
+
+export interface StackRecord {
+  path: string;
+  applied?: Applied;
+  /** How the latest run ended, if not in convergence. */
+  setback?: Setback;
+  /** The run in flight. One that is still here when its claim is free has died. */
+  flight?: Flight;
+  /** Dead runs whose lock or orphans have not been settled yet. */
+  interrupted?: Flight[];
+  approval?: Approval;
+  paused?: { by: string; at: string };
+  drift?: DriftRecord;
+}
+
+export interface Applied {
+  at: string;
+  run: string;
+  revision: Revision;
+  kind: "terraform" | "terragrunt";
+  fingerprint: string;
+  /** Short hashes by input name, to say which changed. Left out where there are too many to store. */
+  inputs?: Record<string, string>;
+  /** By upstream stack, a hash of the outputs consumed from it. */
+  consumed: Record<string, string>;
+  /** Salted hashes by output name. */
+  outputs: Record<string, string>;
+  /** A hash of the state's lineage. */
+  lineage?: string;
+  resources: number;
+}
+
+export interface Setback {
+  state: "failed" | "locked" | "held" | "pending" | "blocked";
+  at: string;
+  run: string;
+  /** The fingerprint that the run worked from. */
+  fingerprint: string;
+  reasons: string[];
+  hold?: Hold;
+  /** Failed runs in a row. */
+  failures: number;
+}
+
+export interface Hold {
+  /** The id for `approve`. Absent where no approval can release the hold. */
+  approval?: string;
+  objections: Objection[];
+}
+
+export interface Objection {
+  guard:
+    | "collapse"
+    | "protected"
+    | "max-destroy"
+    | "empties"
+    | "budget"
+    | "state"
+    | "policy"
+    | "approve"
+    | "conflict"
+    | "orphan"
+    | "rename"
+    | "destroy";
+  reason: string;
+  /** Commands that settle it other than by approval. */
+  commands?: string[];
+}
+
+export interface Approval {
+  id: string;
+  by: string;
+  at: string;
+}
+
+export type Intent = "apply" | "preview" | "drift" | "destroy" | "exec";
+export type Phase = "waiting" | "hooks" | "init" | "recover" | "plan" | "judge" | "apply" | "record";
+
+export interface Flight {
+  run: string;
+  intent: Intent;
+  revision: Revision;
+  startedAt: string;
+  /** `user@host`, as the engine writes it into a state lock. */
+  who: string;
+  /** The latest engine command. */
+  step?: Step;
+  /** What its apply meant to create. Written before the apply starts. */
+  creates?: Creation[];
+}
+
+export interface Step {
+  command: string;
+  startedAt: string;
+  /** Where its output and exit code go, on the machine that ran it. */
+  files: string;
+  process?: ProcessId;
+  /** A time by which the engine was seen to have its state lock. */
+  lockedBy?: string;
+}
+
+export interface Creation {
+  address: string;
+  type: string;
+  /** The Kubernetes object or Helm release, where the plan knew its name. */
+  object?: { apiVersion: string; kind: string; namespace?: string; name: string };
+}
+
+export interface RunRecord {
+  /** Ids sort by start time. */
+  id: string;
+  stack: string;
+  intent: Intent;
+  revision: Revision;
+  startedAt: string;
+  endedAt: string;
+  outcome: "applied" | "unchanged" | "planned" | "destroyed" | "interrupted" | "failed" | "locked" | "held" | "blocked";
+  reasons: string[];
+  plan?: PlanSummary;
+  hold?: Hold;
+  approvedBy?: string;
+}
+
+/** A plan for people to read, with sensitive values masked. */
+export interface PlanSummary {
+  counts: Partial<Record<Action, number>>;
+  changes: { address: string; action: Action; attributes: AttributeChange[] }[];
+  /** Names of the outputs that change. */
+  outputs: string[];
+  /** How many changes were left out of `changes` for size. */
+  omitted?: number;
+}
+
+export interface AttributeChange {
+  /** As an `ignore_changes` entry would spell it. */
+  path: string;
+  /** JSON text, `(sensitive)` or `(known after apply)`. Absent where there is no value. */
+  before?: string;
+  after?: string;
+  forcesReplacement?: boolean;
+}
