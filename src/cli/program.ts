@@ -1,8 +1,25 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { type Act, type Declare, examples } from "./command.ts";
+import { controllerCommands } from "./commands/controller.ts";
+import { driftCommands } from "./commands/drift.ts";
+import { fleetCommands } from "./commands/fleet.ts";
+import { guardCommands } from "./commands/guard.ts";
+import { reconcileCommands } from "./commands/reconcile.ts";
+import { rulesCommands } from "./commands/rules.ts";
+import { runnerCommands } from "./commands/runner.ts";
+import { serveCommands } from "./commands/serve.ts";
 
-const GROUPS: Declare[] = [];
+const GROUPS: Declare[] = [
+  fleetCommands,
+  reconcileCommands,
+  guardCommands,
+  driftCommands,
+  rulesCommands,
+  serveCommands,
+  controllerCommands,
+  runnerCommands,
+];
 
 /** Every command with its flags and help. The reference page is generated from this. */
 export function createProgram(act: Act): Command {

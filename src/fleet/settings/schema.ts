@@ -1,8 +1,12 @@
 import { z } from "zod";
+import { collapseSettings } from "./collapse.ts";
+import { driftSettings } from "./drift.ts";
 import { duration } from "./duration.ts";
-
-/** One string or a list of them, read as a list. */
-export const strings = z.union([z.string().transform((one) => [one]), z.array(z.string())]);
+import { forgeSettings } from "./forge.ts";
+import { notifySettings } from "./notify.ts";
+import { rulesSettings } from "./rules.ts";
+import { serveSettings } from "./serve.ts";
+import { strings } from "./strings.ts";
 
 const engine = z.string().min(1);
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
@@ -53,6 +57,7 @@ const guard = z.strictObject({
     .string()
     .optional()
     .describe("A shell command that gets each plan's JSON on standard input, and vetoes it by exiting non-zero."),
+  collapse: collapseSettings,
 });
 
 export const settingsSchema = z.strictObject({
@@ -94,6 +99,11 @@ export const settingsSchema = z.strictObject({
         .describe("Regular expressions for further errors that are worth a retry."),
     })
     .prefault({}),
+  drift: driftSettings,
+  rules: rulesSettings,
+  serve: serveSettings,
+  forge: forgeSettings,
+  notify: notifySettings,
 });
 
 export type Settings = z.output<typeof settingsSchema>;

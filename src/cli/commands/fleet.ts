@@ -1,0 +1,3 @@
+import type { Declare } from "../command.ts";
+
+export const fleetCommands: Declare = () => {};
