@@ -1,0 +1,198 @@
+/** The JSON API, shared by the daemon and the dashboard. Types only; times are ISO 8601. */
+import type { Dependency, Input, Widening } from "../fleet/stack.ts";
+import type { Cause, Finding } from "../ledger/drift-records.ts";
+import type { Applied, Hold, Intent, Phase, PlanSummary, Revision, RunRecord } from "../ledger/records.ts";
+import type { FleetStatus, StackState } from "../reconcile/status.ts";
+
+/** What each `GET` takes as its query and answers. A stack's path goes in the query, because `.` is one. */
+export interface Reads {
+  "/api/session": { query: Nothing; answer: Session };
+  /** As `holdfast status --json`. */
+  "/api/stacks": { query: Nothing; answer: FleetStatus };
+  "/api/fleet": { query: Nothing; answer: FleetView };
+  "/api/stack": { query: { path: string }; answer: StackDetail };
+  "/api/runs": { query: { stack?: string; limit?: number }; answer: { runs: RunRecord[] } };
+  "/api/run": { query: { id: string }; answer: { run: RunRecord; log: string } };
+  "/api/drift": { query: Nothing; answer: DriftView };
+  "/api/drift/fix": { query: Nothing; answer: DriftFix };
+  "/api/audit": { query: { limit?: number }; answer: { entries: AuditEntry[] } };
+}
+
+/**
+ * What each `POST` takes as JSON and answers. With a session cookie, send `Session.csrf` as `X-CSRF-Token`.
+ * All but the first two need the approver role.
+ */
+export interface Actions {
+  "/api/session": { body: { token: string }; answer: Session };
+  "/api/session/end": { body: Nothing; answer: Session };
+  "/api/approve": { body: { id: string }; answer: Accepted };
+  /** Fetches, then syncs at once, whatever the backoff. Naming a stack applies it even if it is `manual`. */
+  "/api/sync": { body: { stacks?: string[]; force?: boolean }; answer: Accepted };
+  "/api/pause": { body: { stack: string }; answer: Accepted };
+  "/api/resume": { body: { stack: string }; answer: Accepted };
+  /** Plans these stacks, or all, for drift. */
+  "/api/drift/check": { body: { stacks?: string[] }; answer: Accepted };
+  /** Opens `DriftFix` as a pull request, or updates the one that is open. */
+  "/api/drift/pull-request": { body: Nothing; answer: { number: number; url: string } };
+}
+
+type Nothing = Record<string, never>;
+
+/** The outcome follows as live events. */
+export interface Accepted {
+  message: string;
+}
+
+/** The body of every answer with a status of 400 or more. 401 means: sign in. */
+export interface ApiError {
+  error: string;
+  hint?: string;
+}
+
+export type Role = "viewer" | "approver";
+
+/**
+ * To sign in with OIDC, navigate to `/auth/login?next=PATH`; a refusal comes back to `/?signin=SignInRefusal`.
+ * The link that `serve` prints ends in `#token=…`, for the page to post and to drop from its address.
+ */
+export type Session = { signedIn: false; oidc: boolean } | { signedIn: true; user: string; role: Role; csrf: string };
+
+export type SignInRefusal = "no-role" | "expired" | "failed";
+
+export interface FleetView {
+  daemon: DaemonView;
+  /** In dependency order, then the removed ones. */
+  stacks: StackRow[];
+}
+
+export interface DaemonView {
+  version: string;
+  /** Without credentials. */
+  repository: string;
+  branch?: string;
+  /** The revision in force. Absent until there has been a good one. */
+  revision?: Revision;
+  /** The branch's tip, while that is not in force. */
+  incoming?: Revision;
+  fetchedAt?: string;
+  activity: "starting" | "idle" | "syncing";
+  problems: Problem[];
+  /** A collapse, which holds every stack. */
+  hold?: Hold;
+  /** Whether a forge is set up, so that a pull request can be opened. */
+  forge: boolean;
+}
+
+/** Something that keeps the daemon from part of its work. It goes away by itself once its cause has. */
+export interface Problem {
+  source: "remote" | "revision" | "sync" | "drift" | "watch" | "forge" | "notify";
+  message: string;
+  hint?: string;
+  since: string;
+}
+
+/** A stack in a list or a graph. It holds nothing that grows with the stack's size. */
+export interface StackRow {
+  path: string;
+  state: StackState;
+  /** The first few. */
+  reasons: string[];
+  dependsOn: string[];
+  approval?: string;
+  paused?: { by: string; at: string };
+  /** How many findings it has. */
+  findings: number;
+  appliedAt?: string;
+  /** The counts of a plan that waits. */
+  counts?: PlanSummary["counts"];
+  /** The daemon's run in flight. A drift check leaves `state` as it is. */
+  running?: Running;
+  /** When the daemon will next try, after a failure or outside a sync window. */
+  waiting?: { for: "retry" | "window"; until?: string };
+}
+
+export interface Running {
+  run: string;
+  intent?: Intent;
+  phase: Phase;
+  startedAt: string;
+}
+
+export interface StackDetail extends Omit<StackRow, "findings"> {
+  /** Absent for a removed stack. */
+  definition?: {
+    kind: "terraform" | "terragrunt";
+    apply: "auto" | "approve" | "manual";
+    heal: boolean;
+    fingerprint: string;
+    dependencies: Dependency[];
+    /** `changed`: it differs from what was last applied. */
+    inputs: (Input & { changed: boolean })[];
+    widenings: Widening[];
+    error?: string;
+  };
+  dependents: string[];
+  applied?: Pick<Applied, "at" | "run" | "revision" | "resources">;
+  hold?: Hold;
+  findings: Finding[];
+  /** The run that its state comes from, or else its latest, with the whole plan. */
+  run?: RunRecord;
+}
+
+export interface DriftView {
+  /** The largest first. */
+  groups: DriftGroup[];
+  /** The latest check of any stack. */
+  checkedAt?: string;
+}
+
+/** Findings with one cause, actor and field. */
+export interface DriftGroup {
+  /** Stays the same while the group exists, for links. */
+  id: string;
+  cause: Cause;
+  actor?: string;
+  /** One line, such as `dns_config added by policy inject-ndots`. */
+  title: string;
+  /** The command that settles it. */
+  remedy?: string;
+  firstSeen: string;
+  resources: number;
+  stacks: string[];
+  /** At most 200. */
+  findings: (Finding & { stack: string })[];
+}
+
+/** What `fix --from-drift` would change. With nothing to propose, both lists are empty. */
+export interface DriftFix {
+  /** `yaml` is the entry for `rules:`; `groups` are the ids of the groups that it settles. */
+  rules: { id: string; yaml: string; groups: string[] }[];
+  /** Unified diffs. */
+  files: { path: string; patch: string }[];
+  /** How many files were left out for size. */
+  omitted: number;
+}
+
+export interface AuditEntry {
+  at: string;
+  user: string;
+  action: "sign-in" | "sign-out" | "approve" | "sync" | "pause" | "resume" | "drift-check" | "pull-request";
+  target?: string;
+  outcome: "done" | "refused";
+  detail?: string;
+  address?: string;
+}
+
+/**
+ * `GET /api/events[?stack=PATH]` is a stream of server-sent events with no names; each `data` is one of these.
+ * Every connection starts with `fleet`, so a reconnect loses nothing.
+ */
+export type LiveEvent =
+  | ({ type: "fleet" } & FleetView)
+  | { type: "daemon"; daemon: DaemonView }
+  /** The rows that differ, a few times a second at most. `gone` are no longer listed. */
+  | { type: "stacks"; changed: StackRow[]; gone: string[] }
+  /** A run ended: its stack's detail and history are stale, and so may the drift be. */
+  | { type: "run"; stack: string; run: string; outcome: RunRecord["outcome"] }
+  /** Only for the `stack` of the query. `reset` replaces what was shown: on connecting, and at each new run. */
+  | { type: "log"; stack: string; run: string; lines: string[]; reset: boolean };
