@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isObject } from "../base/digest.ts";
+import { UserError } from "../base/errors.ts";
+import type { Entry, EntryKind, Store } from "./store.ts";
+
+export const MAX_ENTRY_BYTES = 4 * 1024 * 1024;
+const MAX_ATTEMPTS = 60;
+
+/** The entries of one kind, as values. */
+export class Entries<Value extends object> {
+  readonly #store: Store;
+  readonly #kind: EntryKind;
+  readonly #blank: (key: string) => Value;
+  readonly #queues = new Map<string, Promise<unknown>>();
+
+  /** `blank` is the value of an entry that is absent. It is never stored. */
+  constructor(store: Store, kind: EntryKind, blank: (key: string) => Value) {
+    this.#store = store;
+    this.#kind = kind;
+    this.#blank = blank;
+  }
+
+  async get(key: string): Promise<Value> {
+    return this.#value(key, await this.#store.get(this.#kind, key));
+  }
+
+  async all(): Promise<Map<string, Value>> {
+    const entries = (await this.#store.list(this.#kind)).sort((a, b) => (a.key < b.key ? -1 : 1));
+    return new Map(entries.map((entry) => [entry.key, this.#value(entry.key, entry)]));
+  }
+
+  /** Writers in this process take turns, so that only other processes can make one try again. */
+  update(key: string, change: (value: Value) => Value): Promise<Value> {
+    const result = (this.#queues.get(key) ?? Promise.resolve()).then(() => this.#compareAndSwap(key, change));
+    const turn = result
+      .catch(() => undefined)
+      .then(() => {
+        if (this.#queues.get(key) === turn) this.#queues.delete(key);
+      });
+    this.#queues.set(key, turn);
+    return result;
+  }
+
+  async #compareAndSwap(key: string, change: (value: Value) => Value): Promise<Value> {
+    const [store, kind] = [this.#store, this.#kind];
+    const blank = JSON.stringify(this.#blank(key));
+    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+      const entry = await store.get(kind, key);
+      const value = change(this.#value(key, entry));
+      const text = this.#encode(key, value);
+      if (text === (entry?.text ?? blank)) return value;
+      const written =
+        text === blank ? store.remove(kind, key, entry?.version) : store.swap(kind, key, entry?.version, text);
+      if (await written) return value;
+      await sleep(Math.random() * Math.min(500, 5 * 2 ** attempt));
+    }
+    throw new UserError(`others keep changing the record of ${key} in ${store.place}`, { hint: "Try again." });
+  }
+
+  #value(key: string, entry: Entry | undefined): Value {
+    return entry ? decode<Value>(this.#store, this.#kind, entry) : this.#blank(key);
+  }
+
+  #encode(key: string, value: Value): string {
+    const text = JSON.stringify(value);
+    if (Buffer.byteLength(text) <= MAX_ENTRY_BYTES) return text;
+    throw tooLarge(this.#store, key, `${MAX_ENTRY_BYTES / 1024 / 1024} MiB`);
+  }
+}
+
+export function tooLarge(store: Pick<Store, "place">, key: string, limit: string): UserError {
+  return new UserError(`the record of ${key} is larger than the ${limit} that ${store.place} can hold`, {
+    hint: "The record that was there is kept. A stack this large is best split.",
+  });
+}
+
+/** Only Holdfast writes entries, and the store has checked their format: so an object is taken at its word. */
+export function decode<Value>(store: Store, kind: EntryKind, entry: Entry): Value {
+  try {
+    const value: unknown = JSON.parse(entry.text);
+    if (isObject(value)) return value as Value;
+  } catch {
+    // Reported below, like any other text that is no object.
+  }
+  throw new UserError(`the ${kind} record of ${entry.key} in ${store.place} is damaged`, {
+    hint: store.remedy(kind, entry.key),
+  });
+}

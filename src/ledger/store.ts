@@ -1,0 +1,29 @@
+/** `history` is a stack's list of runs; `run` is one of them in full, with its log. */
+export type EntryKind = "fleet" | "stack" | "history" | "run" | "claim";
+
+export interface Entry {
+  key: string;
+  /** Changes with every write, and is never used again. */
+  version: string;
+  /** JSON text. */
+  text: string;
+}
+
+/** All that differs between ledgers: where entries are kept. Each write is atomic, and no read creates anything. */
+export interface Store {
+  /** For messages: `the ledger at …`. */
+  readonly place: string;
+  /** What a person can do about an entry that cannot be read. */
+  remedy(kind: EntryKind, key: string): string;
+
+  get(kind: EntryKind, key: string): Promise<Entry | undefined>;
+  list(kind: EntryKind): Promise<Entry[]>;
+  /** Writes if the entry is still at `version`, or is absent where that is `undefined`. Gives the new version. */
+  swap(kind: EntryKind, key: string, version: string | undefined, text: string): Promise<string | undefined>;
+  /** With `version`, only if the entry is still at it. False if it was not, or was gone already. */
+  remove(kind: EntryKind, key: string, version?: string): Promise<boolean>;
+
+  /** Milliseconds on a clock that all who use the store share. It is exact only after a read. */
+  now(): number;
+  close(): void;
+}

@@ -1,0 +1,45 @@
+import { Claims, type Holding } from "./claims.ts";
+import { Entries } from "./entries.ts";
+import { History } from "./history.ts";
+import type { Ledger, LedgerAddress } from "./ledger.ts";
+import type { FleetRecord, StackRecord } from "./records.ts";
+import type { Store } from "./store.ts";
+
+export const FLEET_KEY = "the fleet";
+
+export function stackEntries(store: Store): Entries<StackRecord> {
+  return new Entries<StackRecord>(store, "stack", (path) => ({ path }));
+}
+
+/** The ledger's behaviour, the same over any store. `onClaims` hears which claims this process holds. */
+export function storedLedger(
+  address: LedgerAddress,
+  store: Store,
+  onClaims: (held: Holding[]) => void = () => {},
+): Ledger {
+  const fleet = new Entries<FleetRecord>(store, "fleet", () => ({}));
+  const stacks = stackEntries(store);
+  const history = new History(store);
+  const claims = new Claims(store, onClaims);
+  return {
+    address,
+    fleet: () => fleet.get(FLEET_KEY),
+    updateFleet: (change) => fleet.update(FLEET_KEY, change),
+    stacks: () => stacks.all(),
+    stack: (path) => stacks.get(path),
+    updateStack: (path, change) => stacks.update(path, change),
+    async forgetStack(path) {
+      await store.remove("stack", path);
+      await history.prune(new Set((await store.list("stack")).map(({ key }) => key)));
+    },
+    putRun: (run, log) => history.put(run, log),
+    runs: (filter) => history.list(filter),
+    run: (id) => history.get(id),
+    claim: (path, holder) => claims.take(path, holder),
+    claims: () => claims.holders(),
+    async close() {
+      await claims.releaseAll();
+      store.close();
+    },
+  };
+}
