@@ -1,0 +1,71 @@
+import { UserError } from "../base/errors.ts";
+import { type ForgeSettings, forgeKind } from "../fleet/settings/forge.ts";
+import type { ForgeAddress } from "./forge.ts";
+
+/** What the surroundings say of the forge. Settings override it, and `HOLDFAST_FORGE_*` overrides both. */
+export interface ForgeClues {
+  kind?: string | undefined;
+  url?: string | undefined;
+  repository?: string | undefined;
+  token?: string | undefined;
+}
+
+const KNOWN_HOSTS = new Map([
+  ["github.com", "github"],
+  ["gitlab.com", "gitlab"],
+  ["codeberg.org", "forgejo"],
+  ["gitea.com", "gitea"],
+]);
+
+/** The forge of the repository that is cloned from `remote`, or `undefined` if no token is set. */
+export function forgeOfRemote(
+  remote: string,
+  settings: ForgeSettings,
+  env: NodeJS.ProcessEnv,
+): ForgeAddress | undefined {
+  if (!env.HOLDFAST_FORGE_TOKEN) return undefined;
+  return resolveForge(cluesOfRemote(remote, env.HOLDFAST_FORGE_URL || settings.url), settings, env);
+}
+
+function cluesOfRemote(remote: string, forgeUrl: string | undefined): ForgeClues {
+  const spelled = remote.includes("://") ? remote : remote.replace(/^([^/:]+):\/?/, "ssh://$1/");
+  if (!URL.canParse(spelled)) return {};
+  const { protocol, origin, hostname, pathname } = new URL(spelled);
+  if (hostname === "") return {};
+  const web = protocol.startsWith("http");
+  // A forge may live under a path, which is then no part of the repository's name.
+  const prefix = web && forgeUrl && URL.canParse(forgeUrl) ? new URL(forgeUrl).pathname.replace(/\/?$/, "/") : "/";
+  const path = pathname.slice(pathname.startsWith(prefix) ? prefix.length : 1);
+  return { url: web ? origin : `https://${hostname}`, repository: path.replace(/(\.git)?\/?$/, "") };
+}
+
+export function resolveForge(clues: ForgeClues, settings: ForgeSettings, env: NodeJS.ProcessEnv): ForgeAddress {
+  const url = webAddress(env.HOLDFAST_FORGE_URL || settings.url || clues.url || missing("address", "url"));
+  const named = env.HOLDFAST_FORGE_KIND || settings.kind || clues.kind || KNOWN_HOSTS.get(new URL(url).host);
+  const kind = forgeKind.safeParse(named ?? missing("kind", "kind")).data;
+  if (kind === undefined) {
+    throw new UserError(`${named} is not a forge that Holdfast knows`, { hint: `use ${forgeKind.options.join(", ")}` });
+  }
+  const repository =
+    env.HOLDFAST_FORGE_REPOSITORY || settings.repository || clues.repository || missing("repository", "repository");
+  if (!/^[\w.-]+(\/[\w.-]+)+$/.test(repository)) {
+    throw new UserError(`${repository} does not name a repository`, { hint: "set forge.repository to owner/name" });
+  }
+  const token = (env.HOLDFAST_FORGE_TOKEN || clues.token)?.trim();
+  if (!token) throw new UserError(`there is no token for ${url}`, { hint: "set HOLDFAST_FORGE_TOKEN" });
+  return { kind: kind === "forgejo" ? "gitea" : kind, url, repository, token, name: settings.name };
+}
+
+function webAddress(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url?.protocol.startsWith("http")) {
+    throw new UserError("the forge's address is not a URL", { hint: "write it as https://git.example.com" });
+  }
+  return url.origin + url.pathname.replace(/\/$/, "");
+}
+
+function missing(what: string, key: string): never {
+  throw new UserError(`cannot tell the forge's ${what}`, {
+    hint: `set forge.${key} in holdfast.yaml, or HOLDFAST_FORGE_${key.toUpperCase()}`,
+  });
+}

@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { Api, onStatus } from "./api.ts";
+import type { Forge, ForgeAddress, PullRequest } from "./forge.ts";
+import { shorten } from "./markdown.ts";
+import { issueComment, keepComment, MARKER_BYTES } from "./own-comment.ts";
+
+const COMMENT_LIMIT = 65_536 - MARKER_BYTES;
+const DESCRIPTION_LIMIT = 140;
+
+const account = z.object({ id: z.number(), login: z.string() });
+/** `repo` is null once a fork has been deleted. */
+const branch = z.object({ ref: z.string(), sha: z.string(), repo: z.object({ id: z.number() }).nullable() });
+const pull = z
+  .object({
+    number: z.number(),
+    title: z.string(),
+    html_url: z.string(),
+    user: account.nullable(),
+    base: branch,
+    head: branch,
+  })
+  .transform(
+    ({ number, title, html_url, user, base, head }): PullRequest => ({
+      number,
+      title,
+      url: html_url,
+      author: user ?? { id: 0, login: "ghost" },
+      fork: head.repo === null || head.repo.id !== base.repo?.id,
+      base: base.ref,
+      head: { branch: head.ref, commit: head.sha, ref: `refs/pull/${number}/head` },
+    }),
+  );
+const viewer = z.object({ data: z.object({ viewer: z.object({ login: z.string() }) }) });
+
+/** GitHub's own hosts have the API on a subdomain, and an Enterprise Server under a path. */
+function endpoints(url: string): { rest: string; graphql: string } {
+  const { host } = new URL(url);
+  return host === "github.com" || host.endsWith(".ghe.com")
+    ? { rest: `https://api.${host}`, graphql: `https://api.${host}` }
+    : { rest: `${url}/api/v3`, graphql: `${url}/api` };
+}
+
+export function githubForge({ url, repository, token, name }: ForgeAddress, signal?: AbortSignal): Forge {
+  const { rest, graphql } = endpoints(url);
+  const api = new Api(rest, token, signal);
+  const repo = `/repos/${repository}`;
+  const pullRequests = (): Promise<PullRequest[]> =>
+    api.list(`${repo}/pulls?state=open&direction=asc&per_page=100`, pull);
+
+  /** An app's token, such as the one of GitHub Actions, is refused at `/user`, but GraphQL names it. */
+  async function self(): Promise<string> {
+    const user = await api.call("GET", "/user", account).catch(onStatus({ 403: undefined }));
+    if (user) return user.login;
+    const query = "{ viewer { login } }";
+    const { login } = (await new Api(graphql, token, signal).call("POST", "/graphql", viewer, { query })).data.viewer;
+    return login.endsWith("[bot]") ? login : `${login}[bot]`;
+  }
+
+  return {
+    commentLimit: COMMENT_LIMIT,
+    pullRequests,
+    pullRequest: (number) => api.call("GET", `${repo}/pulls/${number}`, pull),
+
+    permission: ({ login }) =>
+      api
+        .call(
+          "GET",
+          `${repo}/collaborators/${encodeURIComponent(login)}/permission`,
+          z.object({ permission: z.string() }),
+        )
+        .then(({ permission }) => (permission === "write" || permission === "admin" ? "write" : "read"))
+        .catch(onStatus({ 403: "unknown", 404: "read" })),
+
+    comment: (number, markdown) =>
+      keepComment(
+        {
+          list: () => api.list(`${repo}/issues/${number}/comments?per_page=100`, issueComment),
+          self,
+          create: (body) => api.send("POST", `${repo}/issues/${number}/comments`, { body }),
+          edit: (id, body) => api.send("PATCH", `${repo}/issues/comments/${id}`, { body }),
+        },
+        name,
+        markdown,
+        COMMENT_LIMIT,
+      ),
+
+    setStatus: (commit, { state, description, url }) =>
+      api.send("POST", `${repo}/statuses/${commit}`, {
+        state,
+        // GitHub refuses a description with characters outside the Basic Multilingual Plane.
+        description: shorten(description.replace(/[\u{10000}-\u{10ffff}]/gu, "?"), DESCRIPTION_LIMIT),
+        context: name,
+        target_url: url,
+      }),
+
+    async openPullRequest({ head, base, title, body }) {
+      const open = (await pullRequests()).find((one) => !one.fork && one.head.branch === head && one.base === base);
+      return open
+        ? api.call("PATCH", `${repo}/pulls/${open.number}`, pull, { title, body })
+        : api.call("POST", `${repo}/pulls`, pull, { head, base, title, body });
+    },
+  };
+}
