@@ -1,0 +1,57 @@
+/** A kind of object. With `plural`, its path is known without discovery, and is namespaced if a namespace is given. */
+export interface Kind {
+  apiVersion: string;
+  kind: string;
+  plural?: string | undefined;
+}
+
+export interface ObjectRef extends Kind {
+  namespace?: string | undefined;
+  name: string;
+}
+
+export interface ManagedFieldsEntry {
+  manager?: string;
+  operation?: "Apply" | "Update";
+  apiVersion?: string;
+  time?: string;
+  subresource?: string;
+  fieldsV1?: Record<string, unknown>;
+}
+
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
+  managedFields?: ManagedFieldsEntry[];
+}
+
+/** The least that every object has. */
+export interface HasMetadata {
+  metadata: ObjectMeta;
+}
+
+/** An object as raw JSON. The items of a list lack `apiVersion` and `kind`. */
+export interface KubeObject extends HasMetadata {
+  apiVersion?: string;
+  kind?: string;
+  [field: string]: unknown;
+}
+
+/** `Deployment apps/web`, `Namespace apps`. */
+export function describeObject({ kind, namespace, name }: ObjectRef): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}
+
+/** A `MicroTime`, as in a Lease. The server refuses one with fewer than six decimals. */
+export function microTime(time: Date = new Date()): string {
+  return time.toISOString().replace("Z", "000Z");
+}

@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { acceptOf, type KubeClient, type ListOptions } from "./client.ts";
+import { hasStatus, KubeError, type Status } from "./errors.ts";
+import type { HasMetadata, Kind, KubeObject } from "./objects.ts";
+
+const STREAM_SECONDS = 300;
+const FIRST_WAIT_MS = 250;
+const LONGEST_WAIT_MS = 15_000;
+
+export type WatchEvent<T> =
+  /** The whole truth, first and after every gap. What was known before and is not in it has been deleted. */
+  | { type: "listed"; items: T[] }
+  | { type: "added" | "modified" | "deleted"; object: T }
+  /** The watch is down and will try again. The next `listed` says that it is back. */
+  | { type: "error"; error: Error };
+
+type Line<T> = { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T } | { type: "ERROR"; object: Status };
+
+const EVENTS = { ADDED: "added", MODIFIED: "modified", DELETED: "deleted" } as const;
+
+/**
+ * Lists, then follows changes until `signal` aborts. It never throws. After any failure it lists again rather than
+ * resume: a server that comes back may have been restored to an earlier version, and would then stay silent.
+ */
+export async function* watch<T extends HasMetadata = KubeObject>(
+  client: KubeClient,
+  kind: Kind,
+  options: ListOptions & { signal: AbortSignal },
+): AsyncGenerator<WatchEvent<T>> {
+  const { signal } = options;
+  let wait = FIRST_WAIT_MS;
+  while (!signal.aborted) {
+    const started = Date.now();
+    try {
+      const { items, resourceVersion } = await client.list<T>(kind, options);
+      yield { type: "listed", items };
+      yield* follow<T>(client, kind, options, resourceVersion);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!hasStatus(error, 410)) yield { type: "error", error: error as Error };
+    }
+    if (Date.now() - started > LONGEST_WAIT_MS) wait = FIRST_WAIT_MS;
+    await sleep(wait * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
+    wait = Math.min(wait * 2, LONGEST_WAIT_MS);
+  }
+}
+
+async function* follow<T extends HasMetadata>(
+  client: KubeClient,
+  { apiVersion, kind, plural }: Kind,
+  options: ListOptions,
+  from: string,
+): AsyncGenerator<WatchEvent<T>> {
+  const { namespace, labelSelector, fieldSelector, signal } = options;
+  const path = await client.path({ apiVersion, kind, plural, namespace }, options);
+  const query = { watch: 1, allowWatchBookmarks: true, timeoutSeconds: STREAM_SECONDS, labelSelector, fieldSelector };
+  // The server ends each stream on time, so one that outlasts its term is a dead connection.
+  const request = { path, signal, accept: acceptOf(options), deadline: (STREAM_SECONDS + 30) * 1000 };
+  let resourceVersion = from;
+  for (;;) {
+    const opened = Date.now();
+    for await (const text of client.transport.lines({ ...request, query: { ...query, resourceVersion } })) {
+      const line = JSON.parse(text) as Line<T>;
+      if (line.type === "ERROR") throw new KubeError(line.object);
+      resourceVersion = line.object.metadata.resourceVersion ?? resourceVersion;
+      if (line.type !== "BOOKMARK") yield { type: EVENTS[line.type], object: line.object };
+    }
+    // Something that ends streams as soon as they open must meet the back-off.
+    if (Date.now() - opened < 1000) return;
+  }
+}
