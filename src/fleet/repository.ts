@@ -1,0 +1,12 @@
+import { existsSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { openRepository, type Repository } from "../git/repository.ts";
+import { SETTINGS_FILE } from "./settings/load.ts";
+
+/** The repository as seen from the fleet's root: the nearest directory upwards with settings, else the top. */
+export async function openFleetRepository(cwd: string, env: NodeJS.ProcessEnv): Promise<Repository> {
+  const repo = await openRepository(cwd, env);
+  let root = repo.root;
+  while (root !== repo.top && !existsSync(join(root, SETTINGS_FILE))) root = dirname(root);
+  return { ...repo, root, prefix: relative(repo.top, root) };
+}
