@@ -1,0 +1,8 @@
+# Programs that Holdfast talks to in tests. The demo needs none of them.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gitea=1.25.5
+  - conftest=0.68.0
+  - prometheus=2.34.0
+  - kustomize=5.8.1
+  - openssh=10.5p1

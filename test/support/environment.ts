@@ -1,0 +1,27 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { inject } from "vitest";
+import { afterFile } from "./cleanup.ts";
+import type { Session } from "./session.ts";
+
+export const session: Session = inject("session");
+export const { lab } = session;
+
+/** The whole environment for a program under test: the pinned tools, the provider mirror, the cluster and Vault. */
+export function engineEnv(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
+  // The peers come last, because their prefix brings a git of its own.
+  const PATH = [lab.env.PATH, join(session.prefixes.peers, "bin")].join(delimiter);
+  return { ...lab.env, PATH, TMPDIR: session.scratch, ...extra };
+}
+
+/** Variables that put Terragrunt 0.85 in place of 1.0. */
+export function oldTerragruntEnv(): NodeJS.ProcessEnv {
+  return { PATH: [join(session.prefixes.oldTerragrunt, "bin"), engineEnv().PATH].join(delimiter) };
+}
+
+/** An empty directory outside any git repository. It is removed after the test file. */
+export function temporaryDirectory(): string {
+  const directory = mkdtempSync(join(session.scratch, "t"));
+  afterFile(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
+  return directory;
+}

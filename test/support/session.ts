@@ -1,0 +1,20 @@
+import type { Lab } from "../../lab/lab.ts";
+
+/** What the global setup hands to every test file. */
+export interface Session {
+  lab: Lab;
+  /** Where this run builds the package. */
+  build: string;
+  /** Holds every temporary file of this run, and is removed after it. */
+  scratch: string;
+  prefixes: Record<"lab" | "peers" | "oldTerragrunt" | "newNode", string>;
+  chromium: string | undefined;
+  /** The environment that the tests were started in. Only a package manager gets it, for its registry settings. */
+  userEnv: NodeJS.ProcessEnv;
+}
+
+declare module "vitest" {
+  export interface ProvidedContext {
+    session: Session;
+  }
+}
