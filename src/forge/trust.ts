@@ -17,6 +17,8 @@ export async function whyUntrusted(
     case "read":
       return `${author.login} cannot push to the repository, and is not in forge.trustedAuthors`;
     case "unknown":
+      // Gitea tells only administrators. Whoever wrote a branch of the repository itself could push to it.
+      if (!fork) return undefined;
       return `the token may not ask whether ${author.login} can push, and they are not in forge.trustedAuthors`;
   }
 }

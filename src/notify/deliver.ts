@@ -1,0 +1,37 @@
+import { unescape as percentDecoded } from "node:querystring";
+import { codeOf, UserError } from "../base/errors.ts";
+
+const TIMEOUT_MS = 10_000;
+
+interface Parcel {
+  method: "POST" | "PUT";
+  /** Added to the address's own path. */
+  path?: string;
+  type: string;
+  body: string;
+}
+
+/** Sends to the address in an environment variable. It is a secret, so errors name only the variable. */
+export async function deliver(env: NodeJS.ProcessEnv, variable: string, parcel: Parcel): Promise<void> {
+  const address = env[variable]?.trim() ?? "";
+  if (!/^https?:\/\//.test(address) || !URL.canParse(address)) {
+    throw new UserError(`${variable} is not an http or https URL`);
+  }
+  const url = new URL(address);
+  const headers = new Headers({ "content-type": parcel.type });
+  if (url.username !== "") {
+    const credentials = Buffer.from(percentDecoded(`${url.username}:${url.password}`));
+    headers.set("authorization", `Basic ${credentials.toString("base64")}`);
+    url.username = "";
+    url.password = "";
+  }
+  if (parcel.path) url.pathname = url.pathname.replace(/\/$/, "") + parcel.path;
+  const { method, body } = parcel;
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(url, { method, headers, body, signal, redirect: "manual" }).catch((error: unknown) => {
+    const why = signal.aborted ? "timed out" : codeOf(error instanceof Error && error.cause);
+    throw new UserError(`cannot reach the address in ${variable}${why ? `: ${why}` : ""}`);
+  });
+  await response.body?.cancel();
+  if (!response.ok) throw new UserError(`the address in ${variable} answered ${response.status}`);
+}

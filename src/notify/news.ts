@@ -1,0 +1,116 @@
+import { digest } from "../base/digest.ts";
+import type { NotifySettings } from "../fleet/settings/notify.ts";
+import type { Finding } from "../ledger/drift-records.ts";
+import type { Hold, Objection } from "../ledger/records.ts";
+
+/** The part of a `FleetStatus` that is worth telling. */
+export interface Observed {
+  revision: string;
+  hold?: Hold | undefined;
+  stacks: readonly ObservedStack[];
+}
+
+interface ObservedStack {
+  path: string;
+  state: string;
+  reasons: readonly string[];
+  approval?: string | undefined;
+  hold?: Hold | undefined;
+  findings?: readonly Finding[] | undefined;
+}
+
+/** Stacks that entered one state for one cause. */
+export interface Change {
+  state: string;
+  cause: string;
+  /** Empty where the change is the whole fleet's. */
+  stacks: { path: string; reason?: string; approval?: string }[];
+  /** Releases a hold of the whole fleet. */
+  approval?: string;
+}
+
+/** What a receiver has been told, and is still true: pairs of a stack and a hash of its trouble. */
+export type Told = [path: string, trouble: string][];
+
+const FLEET = "";
+
+const GUARDS: Partial<Record<Objection["guard"], string>> = {
+  protected: "the plan destroys a protected resource",
+  "max-destroy": "the plan destroys too many resources",
+  empties: "the plan leaves the stack empty",
+  budget: "the sync is over its destroy budget",
+  approve: "every plan needs approval",
+  conflict: "the apply would meet a field manager conflict",
+  policy: "the policy vetoed the plan",
+};
+
+interface Trouble {
+  /** Equal for as long as there is nothing new to say. */
+  identity: unknown;
+  cause: string;
+  reason?: string | undefined;
+}
+
+function troublesOf({ state, reasons, approval, hold, findings = [] }: ObservedStack): Trouble[] {
+  const reason = reasons[0]?.split("\n")[0] ?? state;
+  if (state === "drifted" && findings.length > 0) {
+    return findings.map(({ cause, actor, path }) => {
+      const attribute = path.split(".").at(-1);
+      return {
+        identity: [cause, actor],
+        cause: `${cause}${actor ? ` by ${actor}` : ""}`,
+        reason: attribute || undefined,
+      };
+    });
+  }
+  const guard = state === "held" ? hold?.objections[0]?.guard : undefined;
+  const shared = guard && GUARDS[guard];
+  // An error's wording varies from one try to the next, so it is no part of the identity. A new plan to approve is.
+  return [{ identity: approval, cause: shared ?? reason, reason: shared && reason }];
+}
+
+/**
+ * What is new since `told`. A stack that is only on its way (pending, running, blocked) keeps what was told of it, so
+ * a retry that fails again is no news.
+ */
+export function newsSince(told: Told, fleet: Observed, settings: NotifySettings): { changes: Change[]; told: Told } {
+  const before = new Map<string, Set<string>>();
+  for (const [path, trouble] of told) before.set(path, (before.get(path) ?? new Set()).add(trouble));
+  const wanted = new Set<string>(settings.states);
+  const groups = new Map<string, Change>();
+  const next: Told = [];
+  const group = (state: string, cause: string): Change => {
+    const key = `${state} ${cause}`;
+    const change = groups.get(key) ?? { state, cause, stacks: [] };
+    groups.set(key, change);
+    return change;
+  };
+
+  if (fleet.hold && wanted.has("held")) {
+    const cause = fleet.hold.objections[0]?.reason ?? "the fleet collapsed";
+    if (!before.has(FLEET)) group("held", cause).approval = fleet.hold.approval;
+    next.push([FLEET, "held"]);
+  } else if (before.has(FLEET) && settings.recoveries) group("converged", "the fleet is no longer held");
+
+  // While the fleet is held, its stacks' states say nothing about them.
+  if (fleet.hold) return { changes: [...groups.values()], told: [...next, ...told.filter(([path]) => path !== FLEET)] };
+
+  for (const stack of fleet.stacks) {
+    const { path, state, approval } = stack;
+    const known = before.get(path) ?? new Set<string>();
+    if (state === "converged") {
+      if (known.size > 0 && settings.recoveries) group(state, "true to git again").stacks.push({ path });
+    } else if (!wanted.has(state)) {
+      for (const trouble of known) next.push([path, trouble]);
+    } else {
+      const troubles = new Map(troublesOf(stack).map((one) => [digest([state, one.identity]).slice(0, 8), one]));
+      for (const [trouble, { cause, reason }] of troubles) {
+        if (!known.has(trouble)) group(state, cause).stacks.push({ path, reason, approval });
+        next.push([path, trouble]);
+      }
+    }
+  }
+  const good = ({ state }: Change): number => Number(state === "converged");
+  const changes = [...groups.values()].sort((a, b) => good(a) - good(b) || b.stacks.length - a.stacks.length);
+  return { changes, told: next };
+}
