@@ -1,0 +1,51 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { codeOf } from "./errors.ts";
+
+export interface Process {
+  pid: number;
+  parent: number;
+  group: number;
+  /** Linux cuts it to 15 characters. */
+  name: string;
+}
+
+/** Every live process. Linux is read from /proc, since slim images have no `ps`. */
+export function processTable(): Process[] {
+  if (process.platform === "linux")
+    return readdirSync("/proc")
+      .filter((name) => /^\d+$/.test(name))
+      .flatMap(fromProc);
+  const listing = execFileSync("ps", ["-axo", "pid=,ppid=,pgid=,stat=,comm="], { encoding: "utf8" });
+  return [...listing.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+[^Z\s]\S*\s+(.*)$/gm)].map(
+    ([, pid, parent, group, name]) => ({
+      pid: Number(pid),
+      parent: Number(parent),
+      group: Number(group),
+      name: basename(name ?? ""),
+    }),
+  );
+}
+
+function fromProc(pid: string): Process[] {
+  let stat: string;
+  try {
+    stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  } catch {
+    return []; // It ended since the listing.
+  }
+  const nameEnd = stat.lastIndexOf(")");
+  const [state, parent, group] = stat.slice(nameEnd + 2).split(" ");
+  const name = stat.slice(stat.indexOf("(") + 1, nameEnd);
+  return state === "Z" ? [] : [{ pid: Number(pid), parent: Number(parent), group: Number(group), name }];
+}
+
+/** Signals a process, or a group by its negated id, unless it has already gone. */
+export function signalProcess(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (codeOf(error) !== "ESRCH") throw error;
+  }
+}

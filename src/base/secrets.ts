@@ -1,0 +1,64 @@
+export const MASK = "(sensitive)";
+
+/** Shorter values occur in ordinary output by chance, and masking them there would give them away. */
+const SHORTEST = 4;
+const SECRET_NAME = /secret|token|passw|passphrase|credential|private|api_?key|_key$|_pass$|conn_?str|encryption/i;
+const NAMES_A_FILE = /_(file|path|dir)$/i;
+const URL_CREDENTIALS = /(:\/\/)[^\s/@"']+@/g;
+const URL_TOKEN = /([?&](?:[\w-]*(?:token|password|signature|secret)|sig|sshkey)=)[^\s&"']+/gi;
+
+/** The secret values that are known so far, to keep out of whatever is stored or printed. */
+export class Secrets {
+  readonly #known = new Set<string>();
+  #longestFirst: string[] | undefined;
+
+  /** Knows the values of all variables whose names look secret. */
+  static fromEnv(env: NodeJS.ProcessEnv): Secrets {
+    const secrets = new Secrets();
+    secrets.addEnv(env);
+    return secrets;
+  }
+
+  addEnv(env: NodeJS.ProcessEnv): void {
+    for (const [name, value] of Object.entries(env)) {
+      if (SECRET_NAME.test(name) && !NAMES_A_FILE.test(name)) this.add(value);
+    }
+  }
+
+  /** Learns every string within `value`: as it is, line by line, and as JSON, URLs and base64 would spell it. */
+  add(value: unknown): void {
+    if (typeof value === "object" && value !== null) {
+      for (const item of Object.values(value)) this.add(item);
+      return;
+    }
+    if (typeof value !== "string" && typeof value !== "number") return;
+    const text = String(value).trim();
+    if (text.length < SHORTEST || /^(true|false|null)$/.test(text)) return;
+    const bytes = Buffer.from(text);
+    const lines = text.split("\n").map((line) => line.trim());
+    for (const spelling of [
+      text,
+      JSON.stringify(text).slice(1, -1),
+      encodeURIComponent(bytes.toString()),
+      bytes.toString("base64"),
+      ...lines.filter((line) => line.length >= 2 * SHORTEST),
+    ]) {
+      this.#known.add(spelling);
+    }
+    this.#longestFirst = undefined;
+  }
+
+  mask(text: string): string {
+    this.#longestFirst ??= [...this.#known].sort((a, b) => b.length - a.length);
+    let masked = text;
+    // A placeholder first, so that no secret is looked for inside the mask itself.
+    for (const secret of this.#longestFirst) masked = masked.replaceAll(secret, "\0");
+    return maskUrls(masked.replaceAll("\0", MASK));
+  }
+}
+
+export function maskUrls(text: string): string {
+  return text
+    .replace(URL_CREDENTIALS, (all, start) => (all === "://git@" ? all : `${start}${MASK}@`))
+    .replace(URL_TOKEN, `$1${MASK}`);
+}

@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { formatDuration } from "./duration.ts";
+import { signalProcess } from "./process-table.ts";
+
+const OUTPUT_LIMIT = 1 << 20;
+const GRACE_MS = 3000;
+
+export interface ShellOptions {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  timeout: number;
+  signal?: AbortSignal;
+  input?: string;
+  onStdout?(line: string): void;
+  onStderr?(line: string): void;
+}
+
+export interface ShellResult {
+  /** How it went wrong, such as `exited with 3`. Absent on success. */
+  failure?: string;
+  stdout: string;
+  stderr: string;
+}
+
+/** Runs a command that the user configured, in a process group of its own so that a deadline ends all of it. */
+export function runShell(command: string, options: ShellOptions): Promise<ShellResult> {
+  const { cwd, env, timeout, signal } = options;
+  const child = spawn("/bin/sh", ["-c", command], { cwd, env, detached: true });
+  const result: ShellResult = { stdout: "", stderr: "" };
+  const timers: NodeJS.Timeout[] = [];
+  const stop = (failure: string): void => {
+    const { pid } = child;
+    if (result.failure !== undefined || pid === undefined) return;
+    result.failure = failure;
+    signalProcess(-pid, "SIGTERM");
+    timers.push(setTimeout(() => signalProcess(-pid, "SIGKILL"), GRACE_MS));
+  };
+  const interrupt = (): void => stop("was interrupted");
+  timers.push(setTimeout(() => stop(`passed its deadline of ${formatDuration(timeout)}`), timeout));
+  signal?.addEventListener("abort", interrupt);
+  if (signal?.aborted) interrupt();
+
+  for (const [name, onLine] of [
+    ["stdout", options.onStdout],
+    ["stderr", options.onStderr],
+  ] as const) {
+    child[name].setEncoding("utf8").on("data", (chunk: string) => {
+      result[name] = (result[name] + chunk).slice(-OUTPUT_LIMIT);
+    });
+    if (onLine) createInterface({ input: child[name] }).on("line", onLine);
+  }
+  // A command need not read its input.
+  child.stdin.on("error", () => {}).end(options.input);
+
+  return new Promise<ShellResult>((resolve, reject) => {
+    child.on("error", reject);
+    child.on("exit", (code, killedBy) => {
+      if (code !== 0) result.failure ??= killedBy ? `was killed by ${killedBy}` : `exited with ${code}`;
+      // What it left in the background, such as a port-forward, may hold the pipes open for ever.
+      timers.push(setTimeout(() => resolve(result), 500));
+    });
+    child.on("close", () => resolve(result));
+  }).finally(() => {
+    for (const timer of timers) clearTimeout(timer);
+    signal?.removeEventListener("abort", interrupt);
+    for (const stream of [child.stdout, child.stderr]) (stream as unknown as { unref(): void }).unref();
+  });
+}

@@ -1,0 +1,57 @@
+import { execFile } from "node:child_process";
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, resolve } from "node:path";
+import { promisify } from "node:util";
+import { UserError } from "../base/errors.ts";
+
+/** The absolute path of a program. A name with a slash is relative to `root`. */
+export function which(name: string, env: NodeJS.ProcessEnv, root: string): string | undefined {
+  const directories = name.includes("/") ? [root] : (env.PATH ?? "").split(delimiter);
+  return directories.map((directory) => resolve(directory, name)).find(isProgram);
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** The engine that the settings name, or else `tofu`, or else `terraform`. */
+export function findEngine(name: string | undefined, env: NodeJS.ProcessEnv, root: string): string {
+  const found =
+    name === undefined ? (which("tofu", env, root) ?? which("terraform", env, root)) : which(name, env, root);
+  if (found !== undefined) return found;
+  throw new UserError(
+    name === undefined ? "neither tofu nor terraform is on PATH" : `the engine ${name} was not found`,
+    {
+      hint: "install OpenTofu or Terraform, or set `engine` in holdfast.yaml to its path",
+    },
+  );
+}
+
+export function findTerragrunt(env: NodeJS.ProcessEnv, root: string): string {
+  const found = which("terragrunt", env, root);
+  if (found === undefined)
+    throw new UserError("terragrunt is not on PATH", { hint: "install Terragrunt 0.85 or later" });
+  return found;
+}
+
+const versions = new Map<string, Promise<string | undefined>>();
+
+/** Such as `1.11.5`, or `undefined` if the program does not say. Asked once per program. */
+export function versionOf(engine: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const known =
+    versions.get(engine) ??
+    promisify(execFile)(engine, ["version", "-json"], {
+      env: { ...env, CHECKPOINT_DISABLE: "1" },
+      timeout: 60_000,
+    }).then(
+      ({ stdout }) => /"terraform_version":\s*"([^"]+)"/.exec(stdout)?.[1],
+      () => undefined,
+    );
+  versions.set(engine, known);
+  return known;
+}

@@ -1,0 +1,87 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { findEngine, findTerragrunt } from "./binary.ts";
+
+/** How to call the engine for one stack: all that differs between calling it directly and through Terragrunt. */
+export interface Invocation {
+  /** What goes before the engine's own arguments. */
+  argv: string[];
+  env: NodeJS.ProcessEnv;
+  /** The engine's path. Unknown where Terragrunt chooses it. */
+  engine: string | undefined;
+  /** Changes when the programs, or the environment that `init` reads, do. */
+  identity: unknown;
+  providerCache: string;
+  /** `init` leaves at least one of these. */
+  dataPaths: string[];
+  /** Files in which `init` remembers the backend. Without them it takes the backend as declared, and migrates nothing. */
+  backendMemory: string[];
+  initArgs: string[];
+}
+
+export interface InvocationOptions {
+  kind: "terraform" | "terragrunt";
+  /** The engine that the settings name, if any. */
+  engine: string | undefined;
+  env: NodeJS.ProcessEnv;
+  root: string;
+  directory: string;
+  /** Holdfast's lasting directory for this stack. */
+  home: string;
+  /** Used unless the environment names a cache. */
+  providerCache: string;
+}
+
+export function invocationFor(options: InvocationOptions): Invocation {
+  const { kind, root, directory, home } = options;
+  const providerCache = options.env.TF_PLUGIN_CACHE_DIR || options.providerCache;
+  const env = {
+    TF_IN_AUTOMATION: "1",
+    // Otherwise each stack with no lock file downloads its providers again, over the copies that others are running.
+    TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: "true",
+    ...options.env,
+    TF_PLUGIN_CACHE_DIR: providerCache,
+    PWD: directory,
+  };
+  const identityOf = (...programs: (string | undefined)[]): unknown => [
+    programs.map((program) => program && [program, statSync(program).mtimeMs]),
+    ["TF_CLI_ARGS", "TF_CLI_ARGS_init", "TF_CLI_CONFIG_FILE", "TF_WORKSPACE"].map((name) => options.env[name]),
+  ];
+
+  if (kind === "terraform") {
+    const engine = findEngine(options.engine, env, root);
+    const data = join(home, "data");
+    return {
+      argv: [engine],
+      env: { ...env, TF_DATA_DIR: data },
+      engine,
+      identity: identityOf(engine),
+      providerCache,
+      dataPaths: [home],
+      backendMemory: [join(data, "terraform.tfstate"), join(data, "environment")],
+      initArgs: [],
+    };
+  }
+
+  // Terragrunt keeps its own directories: local state may live in its cache, and it reads a dependency's outputs with
+  // this same environment, so one TF_DATA_DIR would point every dependency at this stack's backend.
+  const terragrunt = findTerragrunt(env, root);
+  const engine = options.engine === undefined ? undefined : findEngine(options.engine, env, root);
+  return {
+    argv: [terragrunt, "run", "--"],
+    env: {
+      TG_LOG_FORMAT: "bare",
+      ...env,
+      ...(engine && { TG_TF_PATH: engine }),
+      TG_NON_INTERACTIVE: "true",
+      TG_NO_COLOR: "true",
+      TG_TF_FORWARD_STDOUT: "true",
+    },
+    engine,
+    identity: identityOf(terragrunt, engine),
+    providerCache,
+    dataPaths: [options.env.TG_DOWNLOAD_DIR ?? join(directory, ".terragrunt-cache"), join(directory, ".terraform")],
+    backendMemory: [],
+    initArgs: ["-reconfigure"],
+  };
+}

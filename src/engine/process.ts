@@ -1,0 +1,143 @@
+/**
+ * One engine command as a process that does not need Holdfast: in a session of its own, writing to files. An engine
+ * that writes to a dead parent's pipe dies at its next line, before it has saved state.
+ */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { pause } from "../base/pause.ts";
+import { identify, livenessOf, type ProcessId } from "../base/process-id.ts";
+import { type Process, processTable, signalProcess } from "../base/process-table.ts";
+
+/**
+ * Waits for a line on stdin, so that the process is on record before it does anything, then leaves the exit code
+ * where a later Holdfast can find it.
+ */
+const WRAPPER = `if read -r _; then "$@" </dev/null; code=$?; else code=unstarted; fi; echo "$code" >"$0.exit"`;
+const POLL_MS = 100;
+
+export interface EngineProcess {
+  /** The wrapper, which leads the process group. */
+  id: ProcessId;
+  /** The stem of its files: `.out`, `.err`, `.exit`. */
+  files: string;
+  /** Resolves when the wrapper exits, where it is our child. */
+  exited?: Promise<unknown>;
+}
+
+/** `died`: it was killed, or nothing tells how it ended, so it may have left a lock or unrecorded resources. */
+export type Exit = number | "unstarted" | "died";
+
+export async function launch(
+  command: { argv: string[]; cwd: string; env: NodeJS.ProcessEnv; files: string },
+  record: (id: ProcessId) => Promise<void>,
+): Promise<EngineProcess> {
+  const { argv, cwd, env, files } = command;
+  const outputs = ["out", "err"].map((suffix) => openSync(`${files}.${suffix}`, "w", 0o600));
+  const child = spawn("/bin/sh", ["-c", WRAPPER, files, ...argv], {
+    cwd,
+    env,
+    detached: true,
+    stdio: ["pipe", ...outputs],
+  });
+  for (const descriptor of outputs) closeSync(descriptor);
+  await once(child, "spawn");
+  const exited = once(child, "exit");
+  const id = identify(child.pid as number);
+  // A wrapper that was killed cannot be written to; its missing exit code says so.
+  child.stdin?.on("error", () => {});
+  try {
+    await record(id);
+    child.stdin?.write("\n");
+  } finally {
+    child.stdin?.end();
+  }
+  return { id, files, exited };
+}
+
+export interface Watch {
+  signal: AbortSignal;
+  /** When to interrupt it, as a time in milliseconds. */
+  deadline: number;
+  /** How long it may then take to save state before it is killed. */
+  grace: number;
+  onTick(): void;
+}
+
+export interface Ending {
+  exit: Exit;
+  stopped?: "interrupted" | "deadline";
+}
+
+/** Follows a process to its end, whether this Holdfast started it or a dead one did. */
+export async function follow(running: EngineProcess, watch: Watch): Promise<Ending> {
+  let stop: { why: NonNullable<Ending["stopped"]>; at: number } | undefined;
+  let exited = running.exited;
+  while (isRunning(running.id)) {
+    watch.onTick();
+    if (watch.signal.aborted) stop ??= { why: "interrupted", at: Date.now() };
+    if (Date.now() > watch.deadline) stop ??= { why: "deadline", at: Date.now() };
+    if (stop && Date.now() - stop.at > watch.grace) signalProcess(-running.id.pid, "SIGKILL");
+    else if (stop) interruptOnce(running);
+    const woken = new AbortController();
+    await Promise.race([pause(POLL_MS, woken.signal), ...(exited ? [exited.then(() => (exited = undefined))] : [])]);
+    woken.abort();
+  }
+  watch.onTick();
+  const exit = exitOf(running.files);
+  if (exit !== 0) endProviders(running.id);
+  return { exit, ...(stop && { stopped: stop.why }) };
+}
+
+function exitOf(files: string): Exit {
+  const text = existsSync(`${files}.exit`) ? readFileSync(`${files}.exit`, "utf8").trim() : "";
+  if (text === "unstarted") return text;
+  return text === "" || Number(text) > 128 ? "died" : Number(text);
+}
+
+export function isEngine({ name }: Process): boolean {
+  return /^(tofu|terraform)(?!-prov)/.test(name);
+}
+
+/** The engine can outlive its wrapper, and then it still counts. */
+export function isRunning(id: ProcessId): boolean {
+  if (livenessOf(id) === "alive") return true;
+  return survivors(id).some((member) => isEngine(member) || member.name === "terragrunt");
+}
+
+/** What is left of a group whose leader is gone. */
+function survivors(id: ProcessId): Process[] {
+  if (livenessOf(id) !== "dead") return [];
+  const members = groupOf(id);
+  const reused = members.some(({ pid }) => pid === id.pid);
+  return reused ? [] : members;
+}
+
+function groupOf({ pid }: ProcessId): Process[] {
+  try {
+    process.kill(-pid, 0);
+  } catch {
+    return [];
+  }
+  return processTable().filter(({ group }) => group === pid);
+}
+
+/**
+ * A second interrupt makes an engine quit without saving state. So the signal goes to the engine alone, not to a
+ * Terragrunt or version manager that would pass it on, and a file remembers it for any later Holdfast.
+ */
+function interruptOnce({ id, files }: EngineProcess): void {
+  if (existsSync(`${files}.interrupted`)) return;
+  const members = groupOf(id);
+  const engines = members.filter(isEngine);
+  const innermost = engines.filter(({ pid }) => !engines.some(({ parent }) => parent === pid));
+  const targets = innermost.length > 0 ? innermost : members.filter(({ parent }) => parent === id.pid);
+  if (targets.length === 0) return;
+  writeFileSync(`${files}.interrupted`, "");
+  for (const { pid } of targets) signalProcess(pid, "SIGINT");
+}
+
+/** The providers of a killed engine run on for ever, and may still be creating things. */
+function endProviders(id: ProcessId): void {
+  for (const { pid, name } of survivors(id)) if (name.startsWith("terraform-prov")) signalProcess(pid, "SIGKILL");
+}

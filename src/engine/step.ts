@@ -1,0 +1,78 @@
+import { UserError } from "../base/errors.ts";
+import { type Diagnostic, formatDiagnostic, type Message, parseMessage, tail } from "./output.ts";
+import { type Ending, type EngineProcess, follow, type Watch } from "./process.ts";
+
+const STDERR_LINES = 200;
+const ERRORS_SHOWN = 10;
+
+/** How one engine command went. */
+export interface StepResult extends Ending {
+  errors: Diagnostic[];
+  /** The last lines of it. */
+  stderr: string;
+}
+
+export class EngineError extends UserError {
+  readonly command: string;
+  readonly result: StepResult;
+  /** Each diagnostic, with file and line. */
+  readonly reasons: string[];
+
+  constructor(command: string, result: StepResult, locate: (file: string) => string) {
+    const reasons = explain(command, result, locate);
+    super(reasons.join("\n"));
+    this.command = command;
+    this.result = result;
+    this.reasons = reasons;
+  }
+}
+
+function explain(
+  command: string,
+  { exit, stopped, errors, stderr }: StepResult,
+  locate: (file: string) => string,
+): string[] {
+  if (stopped === "interrupted") return [`${command} was interrupted`];
+  if (stopped === "deadline")
+    return [`${command} passed its deadline and was stopped (see \`timeouts\` in the settings)`];
+  if (typeof exit !== "number") return [`the engine was killed during ${command}`];
+  if (errors.length === 0)
+    return [`${command} exited with ${exit}${stderr && `\n${stderr.split("\n").slice(-30).join("\n")}`}`];
+  const shown = errors.slice(0, ERRORS_SHOWN).map((error) => formatDiagnostic(error, locate));
+  return errors.length > shown.length ? [...shown, `and ${errors.length - shown.length} more errors`] : shown;
+}
+
+/** Follows a command and reads its output as it comes. Where stdout is a `document`, it is left unread: it holds secrets. */
+export async function followStep(
+  running: EngineProcess,
+  watch: Omit<Watch, "onTick"> & { document: boolean; onMessage(message: Message): void },
+): Promise<StepResult> {
+  const errors: Diagnostic[] = [];
+  const stderr: string[] = [];
+  const read = (line: string, kept?: string[]): void => {
+    const message = parseMessage(line);
+    if (message.text.trim() === "") return;
+    if (message.diagnostic?.severity === "error") errors.push(message.diagnostic);
+    if (kept && kept.push(message.text) > STDERR_LINES) kept.shift();
+    watch.onMessage(message);
+  };
+  const tails = [tail(`${running.files}.err`, (line) => read(line, stderr))];
+  if (!watch.document) tails.unshift(tail(`${running.files}.out`, read));
+  const drain = (last: boolean): void => {
+    for (const more of tails) more(last);
+  };
+  const ending = await follow(running, { ...watch, onTick: () => drain(false) });
+  drain(true);
+  return { ...ending, errors, stderr: stderr.join("\n") };
+}
+
+/** Whether the engine ended without the chance to put everything in state and release its lock. */
+export function endedAbruptly({ exit, stopped, errors, stderr }: StepResult): boolean {
+  if (exit === 0 || exit === "unstarted") return false;
+  if (exit === "died" || stopped !== undefined) return true;
+  // Terragrunt turns its engine's death into an exit code of its own.
+  if (/signal: \w+|exit status -1|^panic:/m.test(stderr)) return true;
+  return errors.some(({ summary }) =>
+    /^(Plugin did not respond|Plugin error|Request cancelled|execution halted)/.test(summary),
+  );
+}

@@ -1,0 +1,141 @@
+import { canonicalJson, isObject } from "../base/digest.ts";
+import { MASK, type Secrets } from "../base/secrets.ts";
+import { actionOf, type Plan, type ResourceChange } from "../engine/plan.ts";
+import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
+import type { AttributeChange, PlanSummary } from "../ledger/records.ts";
+
+const MOST_CHANGES = 500;
+const MOST_ATTRIBUTES = 60;
+const LONGEST_VALUE = 400;
+/** Once the attributes so far are this long, further changes are listed without theirs. */
+const DETAIL_BUDGET = 150_000;
+
+/** A plan for people: each change with the attributes that differ, masked and bounded in size. */
+export function summarize(plan: Plan, secrets: Secrets): PlanSummary {
+  const counts: PlanSummary["counts"] = {};
+  const changed = (plan.resource_changes ?? []).flatMap((resource) => {
+    const action = actionOf(resource);
+    if (action === undefined) return [];
+    counts[action] = (counts[action] ?? 0) + 1;
+    return [{ resource, action, destroys: action === "delete" || action === "replace" }];
+  });
+  let budget = DETAIL_BUDGET;
+  const changes = changed
+    .sort((a, b) => Number(b.destroys) - Number(a.destroys))
+    .slice(0, MOST_CHANGES)
+    .map(({ resource, action }) => {
+      const attributes =
+        action === "delete" || action === "forget" || budget <= 0 ? [] : attributesOf(resource, secrets);
+      budget -= JSON.stringify(attributes).length;
+      return { address: resource.address, action, attributes };
+    });
+  const outputs = Object.entries(plan.output_changes ?? {}).flatMap(([name, { actions }]) =>
+    actions[0] === "no-op" ? [] : [name],
+  );
+  return {
+    counts,
+    changes,
+    outputs,
+    ...(changed.length > changes.length && { omitted: changed.length - changes.length }),
+  };
+}
+
+interface Sides {
+  before: unknown;
+  after: unknown;
+  unknown: unknown;
+  beforeMarks: unknown;
+  afterMarks: unknown;
+}
+
+function attributesOf(resource: ResourceChange, secrets: Secrets): AttributeChange[] {
+  const { before, after, after_unknown, replace_paths = [] } = resource.change;
+  const found: AttributeChange[] = [];
+  const show = (value: unknown, hidden: boolean): string | undefined => {
+    if (isEmpty(value)) return undefined;
+    const text = hidden ? MASK : secrets.mask(JSON.stringify(value));
+    return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+  };
+
+  const visit = (path: (string | number)[], sides: Sides): void => {
+    const hidden = sides.beforeMarks === true || sides.afterMarks === true;
+    const unknown = sides.unknown === true;
+    const keys = hidden || unknown ? undefined : keysOf(sides);
+    for (const key of keys ?? []) visit([...path, key], within(sides, key));
+    if (keys || (isEmpty(sides.before) && (unknown || isEmpty(sides.after)))) return;
+    if (!unknown && canonicalJson(sides.before) === canonicalJson(sides.after)) return;
+    const forces = replace_paths.some((forcing) =>
+      forcing.every((key, depth) => depth >= path.length || key === path[depth]),
+    );
+    found.push({
+      path: spell(path),
+      before: show(sides.before, hidden || hasMark(sides.beforeMarks)),
+      after: unknown ? "(known after apply)" : show(sides.after, hidden || hasMark(sides.afterMarks)),
+      ...(forces && { forcesReplacement: true }),
+    });
+  };
+
+  const marks = { beforeMarks: sensitiveMarks(resource, "before"), afterMarks: sensitiveMarks(resource, "after") };
+  visit([], { before, after, unknown: after_unknown, ...marks });
+  const rank = ({ forcesReplacement, after }: AttributeChange): number =>
+    forcesReplacement ? 0 : after === "(known after apply)" ? 2 : 1;
+  // The provider repeats every change to a manifest under `object`.
+  const repeats = resource.type === "kubernetes_manifest" && found.some(({ path }) => path.startsWith("manifest"));
+  return found
+    .filter(({ path }) => !(repeats && path.startsWith("object")))
+    .sort((a, b) => rank(a) - rank(b))
+    .slice(0, MOST_ATTRIBUTES);
+}
+
+function isEmpty(value: unknown): boolean {
+  return (
+    value === undefined ||
+    value === null ||
+    value === "" ||
+    (typeof value === "object" && Object.keys(value).length === 0)
+  );
+}
+
+function hasMark(marks: unknown): boolean {
+  return marks === true || (typeof marks === "object" && marks !== null && Object.values(marks).some(hasMark));
+}
+
+/** The parts to compare one by one, or `undefined` where the sides are compared whole. */
+function keysOf({ before, after, unknown, beforeMarks, afterMarks }: Sides): (string | number)[] | undefined {
+  const values = [before, after].filter((value) => value !== undefined && value !== null);
+  const marked = hasMark(beforeMarks) || hasMark(afterMarks) || hasMark(unknown);
+  const parts = [
+    ...new Set([...values, unknown].flatMap((value) => (typeof value === "object" && value ? Object.keys(value) : []))),
+  ];
+  if (values.length === 0) return undefined;
+  if (values.every(isObject)) return parts;
+  if (values.every(Array.isArray) && (marked || values.flat().some((item) => typeof item === "object")))
+    return parts.map(Number);
+  return undefined;
+}
+
+function within(sides: Sides, key: string | number): Sides {
+  const part = (value: unknown): unknown => (typeof value === "object" ? markAt(value, key) : undefined);
+  return {
+    before: part(sides.before),
+    after: part(sides.after),
+    unknown: markAt(sides.unknown, key),
+    beforeMarks: markAt(sides.beforeMarks, key),
+    afterMarks: markAt(sides.afterMarks, key),
+  };
+}
+
+function spell(path: (string | number)[]): string {
+  return path
+    .map((key, depth) =>
+      typeof key === "string" && /^[a-z_]\w*$/i.test(key) ? `${depth ? "." : ""}${key}` : `[${JSON.stringify(key)}]`,
+    )
+    .join("");
+}
+
+/** `2 to create, 1 to replace`. */
+export function describePlan({ counts, outputs }: PlanSummary): string {
+  const parts = Object.entries(counts).map(([action, amount]) => `${amount} to ${action}`);
+  if (parts.length > 0) return parts.join(", ");
+  return outputs.length > 0 ? "only outputs change" : "no changes";
+}
