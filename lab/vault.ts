@@ -24,7 +24,7 @@ export async function startVault(directory: string, env: NodeJS.ProcessEnv): Pro
   return { ...daemon, vault };
 }
 
-/** Reads `path`, or writes `body` to it. Returns the reply's `data`. */
+/** Reads `path`, or writes `body` to it. */
 export async function vaultRequest<T>(vault: Vault, path: string, body?: object): Promise<T> {
   const response = await fetch(`${vault.address}/v1/${path}`, {
     headers: { "x-vault-token": vault.token },
@@ -32,5 +32,5 @@ export async function vaultRequest<T>(vault: Vault, path: string, body?: object)
   });
   const reply = await response.text();
   if (!response.ok) throw new Error(`Vault ${path}: ${response.status} ${reply}`);
-  return (JSON.parse(reply || "{}") as { data: T }).data;
+  return JSON.parse(reply || "{}") as T;
 }
