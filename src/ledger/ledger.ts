@@ -1,8 +1,14 @@
 import type { FleetRecord, RunRecord, StackRecord } from "./records.ts";
 
 /** Enough to open the same ledger in another process. */
-export type LedgerAddress =
-  { kind: "embedded"; file: string } | { kind: "kubernetes"; namespace: string; name: string; context?: string };
+export type LedgerAddress = { kind: "embedded"; file: string } | KubernetesAddress;
+
+export interface KubernetesAddress {
+  kind: "kubernetes";
+  namespace: string;
+  name: string;
+  context?: string;
+}
 
 export interface Ledger {
   readonly address: LedgerAddress;

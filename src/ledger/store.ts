@@ -1,6 +1,9 @@
 /** `history` is a stack's list of runs; `run` is one of them in full, with its log. */
 export type EntryKind = "fleet" | "stack" | "history" | "run" | "claim";
 
+/** The key of the one entry of kind `fleet`. */
+export const FLEET_KEY = "fleet";
+
 export interface Entry {
   key: string;
   /** Changes with every write, and is never used again. */

@@ -3,9 +3,7 @@ import { Entries } from "./entries.ts";
 import { History } from "./history.ts";
 import type { Ledger, LedgerAddress } from "./ledger.ts";
 import type { FleetRecord, StackRecord } from "./records.ts";
-import type { Store } from "./store.ts";
-
-export const FLEET_KEY = "the fleet";
+import { FLEET_KEY, type Store } from "./store.ts";
 
 export function stackEntries(store: Store): Entries<StackRecord> {
   return new Entries<StackRecord>(store, "stack", (path) => ({ path }));

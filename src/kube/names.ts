@@ -1,0 +1,12 @@
+import { sha256 } from "../base/digest.ts";
+
+/** Any text as a DNS label of at most `length` characters: as much as fits of it for people, and a hash to tell it apart. */
+export function labelFor(text: string, length = 63, identity = text): string {
+  const hash = sha256(identity).slice(0, 16);
+  const readable = text
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .slice(0, length - hash.length - 1)
+    .replace(/^-|-$/g, "");
+  return readable === "" ? hash : `${readable}-${hash}`;
+}
