@@ -1,0 +1,225 @@
+import { randomBytes } from "node:crypto";
+import { describe, expect, test } from "vitest";
+import { CLAIM_EXPIRY_MS } from "../../src/ledger/claims.ts";
+import { KEPT_FORGOTTEN_STACKS, KEPT_RUNS, MAX_LOG_BYTES } from "../../src/ledger/history.ts";
+import type { Claim, Ledger } from "../../src/ledger/ledger.ts";
+import type { PlanSummary, StackRecord } from "../../src/ledger/records.ts";
+import { eventually } from "../support/index.ts";
+import { embeddedSubject, kubernetesSubject, otherProcess, runOf, type Subject } from "./subjects.ts";
+
+const paused = { by: "ana", at: "2026-01-01T00:00:00.000Z" };
+const pause = (record: StackRecord): StackRecord => ({ ...record, paused });
+
+async function take(ledger: Ledger, path = "stacks/app", holder = "me"): Promise<Claim> {
+  const claim = await ledger.claim(path, holder);
+  if ("heldBy" in claim) throw new Error(`${path} is held by ${claim.heldBy}`);
+  return claim;
+}
+
+async function claimElsewhere({ store }: Subject, age: number): Promise<void> {
+  const over = await store.get("claim", "stacks/app");
+  const process = { machine: "another machine", pid: 1, started: "1" };
+  const record = { token: "theirs", holder: "ci@elsewhere", process, renewedAt: store.now() - age };
+  if (!(await store.swap("claim", "stacks/app", over?.version, JSON.stringify(record)))) throw new Error("outrun");
+}
+
+describe.each<[string, () => Promise<Subject>]>([
+  ["embedded", embeddedSubject],
+  ["Kubernetes", () => kubernetesSubject()],
+])("the %s ledger", (_name, create) => {
+  test("knows nothing at first", async () => {
+    const ledger = await (await create()).open();
+    expect(await ledger.fleet()).toEqual({});
+    expect(await ledger.stack("stacks/app")).toEqual({ path: "stacks/app" });
+    expect([await ledger.stacks(), await ledger.claims()]).toEqual([new Map(), new Map()]);
+    expect([await ledger.runs(), await ledger.run("run-0001")]).toEqual([[], undefined]);
+  });
+
+  test("keeps apart paths that differ only in case, punctuation, script or far into their length", async () => {
+    const { open } = await create();
+    const paths = [
+      ".",
+      "a/b",
+      "a-b",
+      "A/b",
+      "a b",
+      "o'b\"c",
+      "スタック/é",
+      `${"x".repeat(400)}1`,
+      `${"x".repeat(400)}2`,
+    ];
+    const writer = await open();
+    for (const path of paths) await writer.updateStack(path, pause);
+    await writer.close();
+    expect([...(await (await open()).stacks())]).toEqual(paths.sort().map((path) => [path, { path, paused }]));
+  });
+
+  test("drops a record that is forgotten, or that no longer says anything", async () => {
+    const ledger = await (await create()).open();
+    for (const path of ["a", "b", "c"]) await ledger.updateStack(path, pause);
+    await ledger.forgetStack("a");
+    await ledger.forgetStack("never known");
+    await ledger.updateStack("b", (record) => ({ ...record, paused: undefined }));
+    expect([...(await ledger.stacks()).keys()]).toEqual(["c"]);
+  });
+
+  test("loses no update among writers that race", async () => {
+    const { open } = await create();
+    const writers = await Promise.all([open(), open(), open()]);
+    const add = (ledger: Ledger, sync: string): Promise<unknown> =>
+      ledger.updateFleet(({ destroyed = [] }) => ({ destroyed: [...destroyed, { sync, count: 1 }] }));
+    await Promise.all(writers.flatMap((ledger, i) => [..."abcdefgh"].map((letter) => add(ledger, letter + i))));
+    const { destroyed = [] } = await writers[0].fleet();
+    expect([destroyed.length, new Set(destroyed.map(({ sync }) => sync)).size]).toEqual([24, 24]);
+  });
+
+  test("keeps every acknowledged write of a process that is killed as it writes", async () => {
+    const subject = await create();
+    const writer = otherProcess(subject, "count");
+    await eventually(() => writer.output.stdout.includes("\n20\n"));
+    writer.child.kill("SIGKILL");
+    const acknowledged = Number((await writer.done).stdout.trim().split("\n").at(-1));
+    const { destroyed } = await (await subject.open()).fleet();
+    expect([acknowledged, acknowledged + 1]).toContain(destroyed?.[0]?.count);
+  });
+
+  test("goes on after a change that throws", async () => {
+    const ledger = await (await create()).open();
+    const failing = ledger.updateStack("a", () => {
+      throw new Error("no");
+    });
+    const next = ledger.updateStack("a", pause);
+    await expect(failing).rejects.toThrow("no");
+    expect(await next).toEqual({ path: "a", paused });
+  });
+
+  test("refuses a record past its size limit, and keeps the one it had", async () => {
+    const ledger = await (await create()).open();
+    await ledger.updateStack("a", pause);
+    const huge = ledger.updateStack("a", (record) => ({ ...record, paused: { ...paused, by: "x".repeat(5e6) } }));
+    await expect(huge).rejects.toThrow("the record of a is larger than the 4 MiB");
+    expect(await ledger.stack("a")).toEqual({ path: "a", paused });
+  });
+
+  test("names a damaged record, and how to be rid of it", async () => {
+    const { store, open } = await create();
+    await store.swap("stack", "stacks/app", undefined, '{"path": "stacks/a');
+    await expect((await open()).stacks()).rejects.toMatchObject({
+      message: expect.stringMatching(/the stack record of stacks\/app in .* is damaged/),
+      hint: expect.stringMatching(/\nmv |\nkubectl -n \S+ delete configmap holdfast-/),
+    });
+  });
+
+  test("lists runs newest first without their changes, and gives one in full", async () => {
+    const ledger = await (await create()).open();
+    const plan: PlanSummary = {
+      counts: { create: 1 },
+      changes: [{ address: "terraform_data.a", action: "create", attributes: [] }],
+      outputs: [],
+    };
+    await ledger.putRun(runOf(2, { stack: "stacks/db" }), "");
+    await ledger.putRun(runOf(1, { outcome: "interrupted" }), "so far");
+    await ledger.putRun(runOf(3), "");
+    await ledger.putRun(runOf(1, { plan }), "línea\0\r\n✓");
+    expect((await ledger.runs({ limit: 2 })).map(({ id }) => id)).toEqual(["run-0003", "run-0002"]);
+    expect(await ledger.runs({ stack: "stacks/app" })).toEqual([
+      runOf(3),
+      runOf(1, { plan: { ...plan, changes: [] } }),
+    ]);
+    expect(await ledger.run("run-0001")).toEqual({ run: runOf(1, { plan }), log: "línea\0\r\n✓" });
+    expect(await ledger.stacks()).toEqual(new Map());
+  });
+
+  test("drops a stack's oldest runs, but no apply for the sake of drift checks", async () => {
+    const { open, store } = await create();
+    const ledger = await open();
+    for (let n = 1; n <= 12; n++) await ledger.putRun(runOf(n), "applied");
+    for (let n = 13; n <= 24; n++) await ledger.putRun(runOf(n, { intent: "drift" }), "looked");
+    const kept = [24, 23, 22, 21, 20, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3].map((n) => runOf(n).id);
+    expect((await ledger.runs()).map(({ id }) => id)).toEqual(kept);
+    expect(await store.list("run")).toHaveLength(KEPT_RUNS.changing + KEPT_RUNS.looking);
+    expect(await ledger.run(runOf(2).id)).toBeUndefined();
+  });
+
+  test("keeps the history of only the latest stacks that were forgotten", async () => {
+    const { open, store } = await create();
+    const ledger = await open();
+    await ledger.updateStack("stacks/app", pause);
+    await ledger.putRun(runOf(0), "");
+    for (let n = 1; n <= KEPT_FORGOTTEN_STACKS + 2; n++) await ledger.putRun(runOf(n, { stack: `old/${n}` }), "");
+    await ledger.forgetStack("old/22");
+    expect((await ledger.runs()).slice(-2).map(({ stack }) => stack)).toEqual(["old/3", "stacks/app"]);
+    expect(await store.list("run")).toHaveLength(KEPT_FORGOTTEN_STACKS + 1);
+  });
+
+  test("stores both ends of a long log and part of a huge plan, even if neither compresses", async () => {
+    const ledger = await (await create()).open();
+    const noise = (bytes: number): string => randomBytes(bytes).toString("base64");
+    const changes = Array.from({ length: 2000 }, (_, n) => ({
+      address: `terraform_data.n${n}`,
+      action: "create" as const,
+      attributes: [{ path: "input", after: noise(900) }],
+    }));
+    await ledger.putRun(runOf(1, { plan: { counts: {}, changes, outputs: [] } }), `first\n${noise(3e6)}\nError: last`);
+    const { run, log = "" } = (await ledger.run("run-0001")) ?? {};
+    expect(log).toMatch(/^first\n.*\n\[\d+ bytes left out\]\n.*\nError: last$/);
+    expect(log.length).toBeLessThanOrEqual(MAX_LOG_BYTES);
+    expect(run?.plan?.omitted).toBe(2000 - (run?.plan?.changes.length ?? 0));
+    expect(run?.plan?.changes[0]).toEqual(changes[0]);
+  });
+
+  test("gives a claim to exactly one of those who race for it, and to the next once it is released", async () => {
+    const { open } = await create();
+    const ledgers = await Promise.all([open(), open(), open(), open()]);
+    const answers = await Promise.all(ledgers.map((ledger, n) => ledger.claim("stacks/app", `sync ${n}`)));
+    const winner = answers.findIndex((answer) => "release" in answer);
+    expect(answers.filter((answer) => "heldBy" in answer)).toEqual(Array(3).fill({ heldBy: `sync ${winner}` }));
+    await take(ledgers[0], "stacks/db");
+    await (answers[winner] as Claim).release();
+    await take(ledgers[1], "stacks/app", "next");
+    await (answers[winner] as Claim).release();
+    expect(Object.fromEntries(await ledgers[2].claims())).toEqual({ "stacks/app": "next", "stacks/db": "me" });
+  });
+
+  test("releases its claims when it closes", async () => {
+    const { open } = await create();
+    const ledger = await open();
+    await take(ledger);
+    await ledger.close();
+    expect(await (await open()).claims()).toEqual(new Map());
+  });
+
+  test("frees a claim at once when its holder on this machine dies", async () => {
+    const subject = await create();
+    const ledger = await subject.open();
+    const holder = otherProcess(subject, "claim");
+    await eventually(() => holder.output.stdout.includes("claimed"));
+    expect(await ledger.claim("stacks/app", "me")).toEqual({ heldBy: "the other process" });
+    holder.child.kill("SIGKILL");
+    await holder.done;
+    expect(await ledger.claims()).toEqual(new Map());
+    await take(ledger);
+  });
+
+  test("frees the claim of a holder elsewhere only when it expires", async () => {
+    const subject = await create();
+    const ledger = await subject.open();
+    await claimElsewhere(subject, 0);
+    expect(await ledger.claim("stacks/app", "me")).toEqual({ heldBy: "ci@elsewhere" });
+    await claimElsewhere(subject, CLAIM_EXPIRY_MS + 2000);
+    await take(ledger);
+  });
+
+  test("renews a claim, tells its holder when someone else has it, and then leaves theirs alone", async () => {
+    const subject = await create();
+    const ledger = await subject.open();
+    const claim = await take(ledger);
+    const first = await subject.store.get("claim", "stacks/app");
+    await expect.poll(async () => (await subject.store.get("claim", "stacks/app"))?.version).not.toBe(first?.version);
+    expect(claim.lost.aborted).toBe(false);
+    await eventually(() => claimElsewhere(subject, -60_000));
+    await eventually(() => claim.lost.aborted);
+    await claim.release();
+    expect(await ledger.claims()).toEqual(new Map([["stacks/app", "ci@elsewhere"]]));
+  });
+});

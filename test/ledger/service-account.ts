@@ -1,0 +1,13 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { clusterEnv, kubeconfigText } from "../../lab/cluster.ts";
+import { api, lab, temporaryDirectory } from "../support/index.ts";
+
+/** Variables under which programs reach the lab's cluster as a service account, and with its rights alone. */
+export async function accountEnv(namespace: string, name: string): Promise<Record<string, string>> {
+  const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
+  const { status } = await api<{ status: { token: string } }>(path, { method: "POST", body: { spec: {} } });
+  const kubeconfig = join(temporaryDirectory(), "kubeconfig");
+  writeFileSync(kubeconfig, kubeconfigText({ ...lab.cluster, token: status.token }), { mode: 0o600 });
+  return clusterEnv({ kubeconfig });
+}
