@@ -1,0 +1,81 @@
+import * as client from "openid-client";
+import { z } from "zod";
+import type { Role } from "../api-types.ts";
+
+export interface OidcOptions {
+  issuer: URL;
+  clientId: string;
+  clientSecret?: string;
+  scopes: string;
+  groupsClaim: string;
+  approvers: string[];
+  viewers: string[];
+}
+
+/** What the browser keeps between leaving for the provider and coming back. */
+export const attemptSchema = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), next: z.string() });
+type Attempt = z.output<typeof attemptSchema>;
+
+/** The authorization code flow, with PKCE. */
+export class Oidc {
+  readonly #options: OidcOptions;
+  #discovered: Promise<client.Configuration> | undefined;
+
+  constructor(options: OidcOptions) {
+    this.#options = options;
+  }
+
+  async begin(callback: URL, next: string): Promise<{ url: URL; attempt: Attempt }> {
+    const attempt = {
+      state: client.randomState(),
+      nonce: client.randomNonce(),
+      verifier: client.randomPKCECodeVerifier(),
+      next,
+    };
+    const url = client.buildAuthorizationUrl(await this.#provider(), {
+      redirect_uri: callback.href,
+      scope: this.#options.scopes,
+      state: attempt.state,
+      nonce: attempt.nonce,
+      code_challenge: await client.calculatePKCECodeChallenge(attempt.verifier),
+      code_challenge_method: "S256",
+    });
+    return { url, attempt };
+  }
+
+  async finish(callback: URL, attempt: Attempt): Promise<{ user: string; role: Role | undefined }> {
+    const provider = await this.#provider();
+    const tokens = await client.authorizationCodeGrant(provider, callback, {
+      expectedState: attempt.state,
+      expectedNonce: attempt.nonce,
+      pkceCodeVerifier: attempt.verifier,
+    });
+    const id = tokens.claims();
+    if (!id) throw new Error("the provider sent no ID token");
+    // Providers differ in whether the ID token repeats the profile.
+    const complete = this.#options.groupsClaim in id || !provider.serverMetadata().userinfo_endpoint;
+    const claims = complete ? id : { ...id, ...(await client.fetchUserInfo(provider, tokens.access_token, id.sub)) };
+    const name = [claims.preferred_username, claims.email].find((value) => typeof value === "string" && value !== "");
+    return { user: String(name ?? id.sub), role: this.#roleOf([claims[this.#options.groupsClaim]].flat()) };
+  }
+
+  #roleOf(groups: unknown[]): Role | undefined {
+    const among = (allowed: string[]): boolean => allowed.some((group) => group === "*" || groups.includes(group));
+    if (among(this.#options.approvers)) return "approver";
+    return among(this.#options.viewers) ? "viewer" : undefined;
+  }
+
+  /** Not at start-up: the provider may itself be one of the stacks that the daemon has yet to apply. */
+  #provider(): Promise<client.Configuration> {
+    const { issuer, clientId, clientSecret } = this.#options;
+    const authentication = clientSecret === undefined ? client.None() : client.ClientSecretPost(clientSecret);
+    const execute = issuer.protocol === "http:" ? [client.allowInsecureRequests] : [];
+    this.#discovered ??= client
+      .discovery(issuer, clientId, undefined, authentication, { execute, timeout: 10 })
+      .catch((error: unknown) => {
+        this.#discovered = undefined;
+        throw error;
+      });
+    return this.#discovered;
+  }
+}

@@ -1,0 +1,123 @@
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf, UserError } from "../../base/errors.ts";
+import { type Commit, findCommit } from "../../git/repository.ts";
+import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
+import { keepingLocalState } from "./local-state.ts";
+import type { Remote } from "./remote.ts";
+
+/** Written before the files change, so that a checkout that was cut short is finished and not half undone. */
+const IN_FORCE = "refs/holdfast/in-force";
+const TRANSFER_MS = 15 * 60_000;
+
+/** The daemon's own clone. Only `moveTo` touches its files. */
+export class Clone {
+  readonly place: GitPlace;
+  readonly #remote: Remote;
+  readonly #signal: AbortSignal;
+  #branch: string | undefined;
+
+  constructor(place: GitPlace, remote: Remote, branch: string | undefined, signal: AbortSignal) {
+    this.place = nestedPlace(place, place.top);
+    this.#remote = remote;
+    this.#branch = branch;
+    this.#signal = signal;
+  }
+
+  /** Known once the clone exists. */
+  get branch(): string | undefined {
+    return this.#branch;
+  }
+
+  /** Takes over what an earlier daemon left, and gives the revision that it had in force. Needs no network. */
+  async reopen(): Promise<Commit | undefined> {
+    if (!this.#exists()) return undefined;
+    for (const lock of ["index", "HEAD", "config", IN_FORCE]) await rm(this.#inGit(`${lock}.lock`), { force: true });
+    await git(this.place, ["remote", "set-url", "--", "origin", this.#remote.url]);
+    this.#branch ??= await this.#keptBranch();
+    return findCommit(this.place, IN_FORCE);
+  }
+
+  /** The tip of the branch at the remote. */
+  async fetch(): Promise<Commit> {
+    if (!this.#exists()) await this.#create();
+    this.#branch ??= await this.#findBranch();
+    const tracking = `refs/remotes/origin/${this.#branch}`;
+    await rm(this.#inGit(`${tracking}.lock`), { force: true });
+    const flags = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"];
+    await this.reach(this.place, ["fetch", ...flags, "origin", `+refs/heads/${this.#branch}:${tracking}`]);
+    const tip = await findCommit(this.place, tracking);
+    if (!tip) throw new UserError(`${this.#remote.url} has no branch ${this.#branch}`);
+    return tip;
+  }
+
+  /** Makes the tracked files those of `commit`. Untracked files stay. */
+  async moveTo(commit: string): Promise<void> {
+    await keepingLocalState(this.place, commit, async () => {
+      await git(this.place, ["update-ref", IN_FORCE, commit]);
+      await git(this.place, ["checkout", "--quiet", "--force", "-B", this.#branch ?? "main", commit, "--"]);
+    });
+    await this.updateSubmodules(this.place);
+  }
+
+  async updateSubmodules(place: GitPlace): Promise<void> {
+    if (!existsSync(join(place.top, ".gitmodules"))) return;
+    await git(place, ["submodule", "--quiet", "sync", "--recursive"]);
+    await this.reach(place, ["submodule", "--quiet", "update", "--init", "--recursive", "--force"]);
+  }
+
+  /** Runs a git command that talks to the remote. */
+  async reach(place: GitPlace, args: string[]): Promise<string> {
+    const stop = new AbortController();
+    const abort = (): void => stop.abort();
+    const deadline = setTimeout(abort, TRANSFER_MS);
+    this.#signal.addEventListener("abort", abort);
+    try {
+      return await git(place, args, { env: this.#remote.env, signal: stop.signal });
+    } catch (error) {
+      const why = stop.signal.aborted ? `git ${args[0]} did not finish` : messageOf(error);
+      throw new UserError(why, { hint: `check the address and the credentials of ${this.#remote.url}`, cause: error });
+    } finally {
+      clearTimeout(deadline);
+      this.#signal.removeEventListener("abort", abort);
+    }
+  }
+
+  /** Only `.git` is moved into place, so that files put there beforehand, such as local state, are kept. */
+  async #create(): Promise<void> {
+    const { top } = this.place;
+    const draft = `${top}.new`;
+    await rm(draft, { recursive: true, force: true });
+    await mkdir(top, { recursive: true });
+    await this.reach(this.place, ["clone", "--quiet", "--no-checkout", "--no-local", "--", this.#remote.url, draft]);
+    await rename(join(draft, ".git"), this.#inGit(""));
+    await rm(draft, { recursive: true });
+  }
+
+  /** The branch that was the remote's default when the clone first saw one. It does not change by itself. */
+  async #keptBranch(): Promise<string | undefined> {
+    return (await tryGit(this.place, ["config", "--local", "holdfast.branch"])).stdout.toString().trim() || undefined;
+  }
+
+  async #findBranch(): Promise<string> {
+    const listing = await this.reach(this.place, ["ls-remote", "--symref", "origin", "HEAD", "refs/heads/*"]);
+    const branches: string[] = listing.match(/(?<=\trefs\/heads\/).+/g) ?? [];
+    const head = /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(listing)?.[1] ?? "";
+    // `git init --bare` leaves HEAD at a branch that may never be pushed.
+    const branch = branches.includes(head) ? head : branches.length === 1 ? branches[0] : undefined;
+    if (branch === undefined) {
+      throw new UserError(`${this.#remote.url} has no default branch`, { hint: "push one, or name one with --branch" });
+    }
+    await git(this.place, ["config", "--local", "holdfast.branch", branch]);
+    return branch;
+  }
+
+  #exists(): boolean {
+    return existsSync(this.#inGit("HEAD"));
+  }
+
+  #inGit(path: string): string {
+    return join(this.place.top, ".git", path);
+  }
+}

@@ -1,0 +1,70 @@
+import picomatch from "picomatch";
+import type { ServeSettings } from "../../fleet/settings/serve.ts";
+
+type SyncWindow = ServeSettings["windows"][number];
+
+const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+const MINUTE = 60_000;
+const DAY = 24 * 60;
+const WEEK = 7 * DAY;
+/** Time zones change their offset only on a quarter of an hour. */
+const QUARTER = 15 * MINUTE;
+
+/** `until` is absent if no window opens within a week. */
+export type Closed = { until?: number } | undefined;
+
+/** Says for each stack whether its sync windows are closed at `now`, and when they open. */
+export function windowsAt(windows: SyncWindow[], now: number): (stack: string) => Closed {
+  const compiled = windows.map((window) => ({
+    kind: window.kind,
+    matches: picomatch(window.match, { dot: true }),
+    covers: coverage(window),
+  }));
+  const answers = new Map<string, Closed>();
+
+  return (stack) => {
+    const own = compiled.filter(({ matches }) => matches(stack));
+    const key = own.map((window) => compiled.indexOf(window)).join();
+    if (!answers.has(key)) answers.set(key, closedAt(own, now));
+    return answers.get(key);
+  };
+}
+
+function closedAt(windows: { kind: SyncWindow["kind"]; covers(time: number): boolean }[], now: number): Closed {
+  const allow = windows.filter(({ kind }) => kind === "allow");
+  const deny = windows.filter(({ kind }) => kind === "deny");
+  const open = (time: number): boolean =>
+    !deny.some(({ covers }) => covers(time)) && (allow.length === 0 || allow.some(({ covers }) => covers(time)));
+  if (open(now)) return undefined;
+  const start = now - (now % MINUTE);
+  for (let minutes = 1; minutes <= WEEK + DAY; minutes++) {
+    if (open(start + minutes * MINUTE)) return { until: start + minutes * MINUTE };
+  }
+  return {};
+}
+
+function coverage({ days, from, to, timeZone }: SyncWindow): (time: number) => boolean {
+  const length = to > from ? to - from : to + DAY - from;
+  const openings = days.map((day) => DAYS.indexOf(day) * DAY + from);
+  const clock = weekClock(timeZone);
+  return (time) => {
+    const minute = clock(time);
+    return openings.some((opening) => (minute - opening + WEEK) % WEEK < length);
+  };
+}
+
+/** Minutes since Monday 00:00 on a time zone's wall clock. */
+function weekClock(timeZone: string): (time: number) => number {
+  const fields = { weekday: "short", hour: "numeric", minute: "numeric", hourCycle: "h23" } as const;
+  const format = new Intl.DateTimeFormat("en-US", { timeZone, ...fields });
+  let known = { quarter: Number.NaN, minute: 0 };
+  return (time) => {
+    const quarter = time - (time % QUARTER);
+    if (quarter !== known.quarter) {
+      const parts = Object.fromEntries(format.formatToParts(quarter).map(({ type, value }) => [type, value]));
+      const day = DAYS.indexOf(String(parts.weekday).toLowerCase());
+      known = { quarter, minute: day * DAY + Number(parts.hour) * 60 + Number(parts.minute) };
+    }
+    return known.minute + Math.floor((time - quarter) / MINUTE);
+  };
+}

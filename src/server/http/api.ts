@@ -1,0 +1,90 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { messageOf } from "../../base/errors.ts";
+import type { Audit } from "../access/audit.ts";
+import type { Actions, AuditEntry, Reads } from "../api-types.ts";
+import { RateLimit } from "../rate-limit.ts";
+import type { Service } from "../service.ts";
+import { type Known, signedIn } from "./doorkeeper.ts";
+import { bodyOf, queryOf } from "./input.ts";
+import { addressOf, Refusal, spend } from "./refusal.ts";
+
+const name = z.string().min(1).max(1024);
+const names = z.array(name).min(1).optional();
+const limit = z.coerce.number().int().min(1).max(1000).optional();
+const nothing = z.object({});
+
+export function readRoutes(service: Service, audit: Audit): Hono<Known> {
+  const app = new Hono<Known>();
+  const read = <Route extends keyof Reads>(
+    route: Route,
+    schema: z.ZodType<Reads[Route]["query"]>,
+    answer: (query: Reads[Route]["query"]) => Promise<Reads[Route]["answer"] | undefined>,
+  ): void => {
+    app.get(route, async (c) => {
+      signedIn(c);
+      const query = queryOf(c, schema);
+      const found = await answer(query);
+      if (found === undefined) throw new Refusal(404, `${Object.values(query).join(" ")} was not found`);
+      return c.json<object>(found);
+    });
+  };
+  read("/api/stacks", nothing, () => service.status());
+  read("/api/fleet", nothing, async () => service.live.view());
+  read("/api/stack", z.object({ path: name }), ({ path }) => service.stack(path));
+  read("/api/runs", z.object({ stack: name.optional(), limit }), (query) => service.runs({ limit: 50, ...query }));
+  read("/api/run", z.object({ id: name }), ({ id }) => service.run(id));
+  read("/api/drift", nothing, () => service.drift());
+  read("/api/drift/fix", nothing, () => service.driftFix());
+  read("/api/audit", z.object({ limit }), async (query) => ({ entries: await audit.recent(query.limit ?? 200) }));
+  return app.get("/metrics", async (c) => {
+    signedIn(c);
+    const { contentType, text } = await service.metrics();
+    return c.body(text, 200, { "Content-Type": contentType });
+  });
+}
+
+export function actionRoutes(service: Service, audit: Audit): Hono<Known> {
+  const app = new Hono<Known>();
+  const actions = new RateLimit({ burst: 100, perMinute: 120 });
+  const act = <Route extends keyof Actions>(
+    route: Route,
+    action: AuditEntry["action"],
+    schema: z.ZodType<Actions[Route]["body"]>,
+    perform: (body: Actions[Route]["body"], user: string) => Promise<Actions[Route]["answer"]>,
+  ): void => {
+    app.post(route, async (c) => {
+      const { user, role } = signedIn(c);
+      spend(c, actions, user);
+      const body = await bodyOf(c, schema);
+      const entry = { user, action, target: targetOf(body), address: addressOf(c) };
+      const attempt = async (): Promise<Actions[Route]["answer"]> => {
+        if (role !== "approver") throw new Refusal(403, "this needs the approver role");
+        return perform(body, user);
+      };
+      const answer = await attempt().catch(async (error: unknown) => {
+        await audit.record({ ...entry, outcome: "refused", detail: messageOf(error) });
+        throw error;
+      });
+      await audit.record({ ...entry, outcome: "done", detail: Object.values(answer).join(" ") });
+      return c.json<object>(answer);
+    });
+  };
+  const said = async (message: Promise<string>): Promise<{ message: string }> => ({ message: await message });
+  const one = z.strictObject({ stack: name });
+  const syncBody = z.strictObject({ stacks: names, force: z.boolean().optional() });
+  const checkBody = z.strictObject({ stacks: names });
+
+  act("/api/approve", "approve", z.strictObject({ id: name }), ({ id }, user) => said(service.approve(id, user)));
+  act("/api/sync", "sync", syncBody, (body) => said(service.sync(body)));
+  act("/api/pause", "pause", one, ({ stack }, user) => said(service.pause(stack, user)));
+  act("/api/resume", "resume", one, ({ stack }) => said(service.resume(stack)));
+  act("/api/drift/check", "drift-check", checkBody, ({ stacks }) => said(service.checkDrift(stacks)));
+  act("/api/drift/pull-request", "pull-request", nothing, (_body, user) => service.openDriftFix(user));
+  return app;
+}
+
+function targetOf(body: object): string | undefined {
+  const words = Object.values(body).flat();
+  return words.filter((word) => typeof word === "string").join(" ") || undefined;
+}

@@ -1,0 +1,90 @@
+import { serveStatic } from "@hono/node-server/serve-static";
+import { type Context, Hono } from "hono";
+import { secureHeaders } from "hono/secure-headers";
+import type { Logger } from "pino";
+import { UserError } from "../../base/errors.ts";
+import type { Oidc } from "../access/oidc.ts";
+import type { ApiError } from "../api-types.ts";
+import type { Service } from "../service.ts";
+import { actionRoutes, readRoutes } from "./api.ts";
+import { type Access, Doorkeeper, type Known, signedIn } from "./doorkeeper.ts";
+import { eventRoutes } from "./events.ts";
+import { atMost } from "./input.ts";
+import { Refusal } from "./refusal.ts";
+import { oidcRoutes, sessionRoutes } from "./sign-in.ts";
+import { webhookRoutes } from "./webhook.ts";
+
+export interface AppOptions extends Access {
+  oidc?: Oidc;
+  webhookSecret?: string;
+  /** The directory of the built dashboard. */
+  dashboard: string;
+  log: Logger;
+}
+
+const SELF = ["'self'"];
+const NONE = ["'none'"];
+const HEADERS = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: NONE,
+    scriptSrc: SELF,
+    styleSrc: SELF,
+    fontSrc: SELF,
+    connectSrc: SELF,
+    imgSrc: [...SELF, "data:"],
+    formAction: SELF,
+    baseUri: NONE,
+    frameAncestors: NONE,
+  },
+  xFrameOptions: "DENY",
+  // Under `no-referrer`, browsers may send `Origin: null` with the dashboard's own requests.
+  referrerPolicy: "same-origin",
+  // Whatever ends TLS in front of the daemon speaks for the domain.
+  strictTransportSecurity: false,
+});
+
+export function createApp(service: Service, options: AppOptions): Hono<Known> {
+  const { audit, oidc, log, dashboard } = options;
+  const door = new Doorkeeper(options);
+  const app = new Hono<Known>();
+
+  app.use(HEADERS, async (c, next) => {
+    await next();
+    const hashed = c.req.path.startsWith("/assets/") && c.res.ok;
+    c.header("Cache-Control", hashed ? "public, max-age=31536000, immutable" : "no-store");
+  });
+  app.get("/healthz", (c) => c.json({ status: "ok" }));
+  app.use(door.admit);
+  app.post("/api/*", door.sameSite, atMost(256));
+
+  app.route("/", webhookRoutes(options.webhookSecret, service.look));
+  app.route("/", sessionRoutes(door, options, oidc !== undefined));
+  if (oidc) app.route("/", oidcRoutes(door, options, oidc, log));
+  app.route("/", readRoutes(service, audit));
+  app.route("/", actionRoutes(service, audit));
+  app.route("/", eventRoutes(door, service.live));
+  app.all("/api/*", (c) => {
+    signedIn(c);
+    return noSuchRoute(c);
+  });
+
+  app.get("*", serveStatic({ root: dashboard }));
+  app.get("/assets/*", noSuchRoute);
+  app.get("*", serveStatic({ root: dashboard, path: "index.html" }));
+  app.all("*", noSuchRoute);
+  return app.onError((error, c) => answerTo(error, c, log));
+}
+
+function noSuchRoute(c: Context): never {
+  throw new Refusal(404, `there is no ${c.req.method} ${c.req.path}`);
+}
+
+function answerTo(error: Error, c: Context, log: Logger): Response {
+  if (!(error instanceof UserError)) {
+    log.error({ err: error, route: `${c.req.method} ${c.req.path}` }, "a request failed");
+    return c.json({ error: "the request failed", hint: "the daemon's log says why" } satisfies ApiError, 500);
+  }
+  const status = error instanceof Refusal ? error.status : 409;
+  if (status === 401) c.header("WWW-Authenticate", "Bearer");
+  return c.json({ error: error.message, hint: error.hint } satisfies ApiError, status);
+}

@@ -1,0 +1,45 @@
+import type { HttpBindings } from "@hono/node-server";
+import { Hono } from "hono";
+import type { Live } from "../live.ts";
+import { type Doorkeeper, type Known, signedIn } from "./doorkeeper.ts";
+import { Refusal } from "./refusal.ts";
+
+const MOST_STREAMS = 200;
+const MOST_UNREAD_BYTES = 16 * 1024 * 1024;
+/** Proxies close a connection that stays silent. */
+const HEARTBEAT_MS = 15_000;
+
+type Streaming = Known & { Bindings: HttpBindings };
+
+export function eventRoutes(door: Doorkeeper, live: Live): Hono<Streaming> {
+  let streams = 0;
+  return new Hono<Streaming>().get("/api/events", (c) => {
+    const caller = signedIn(c);
+    if (streams >= MOST_STREAMS) throw new Refusal(503, `${MOST_STREAMS} event streams are open already`);
+    const { outgoing } = c.env;
+    const body = new ReadableStream<Uint8Array>(
+      {
+        start(controller) {
+          const write = (text: string): void => {
+            // A reader that has fallen behind is cut off: it reconnects, and starts from the present.
+            const behind = (controller.desiredSize ?? 0) < 0;
+            if (behind || !door.stillSignedIn(caller)) outgoing.destroy();
+            if (!outgoing.destroyed) controller.enqueue(Buffer.from(text));
+          };
+          write("retry: 1000\n\n");
+          if (outgoing.destroyed) return;
+          const leave = live.subscribe(c.req.query("stack"), (event) => write(`data: ${JSON.stringify(event)}\n\n`));
+          const heartbeat = setInterval(() => write(":\n\n"), HEARTBEAT_MS);
+          streams++;
+          outgoing.once("close", () => {
+            streams--;
+            clearInterval(heartbeat);
+            leave();
+          });
+        },
+      },
+      new ByteLengthQueuingStrategy({ highWaterMark: MOST_UNREAD_BYTES }),
+    );
+    return c.body(body, 200, { "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" });
+  });
+}

@@ -1,0 +1,41 @@
+import type { Context, MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type { z } from "zod";
+import { Refusal } from "./refusal.ts";
+
+export function atMost(kibibytes: number): MiddlewareHandler {
+  return bodyLimit({
+    maxSize: kibibytes * 1024,
+    onError: (c) => {
+      // The rest of the body is never read, so the connection cannot carry another request.
+      c.header("Connection", "close");
+      throw new Refusal(413, `the body is larger than ${kibibytes} KiB`);
+    },
+  });
+}
+
+export function queryOf<Query>(c: Context, schema: z.ZodType<Query>): Query {
+  return checked("query", schema, c.req.query());
+}
+
+/** No body counts as `{}`. */
+export async function bodyOf<Body>(c: Context, schema: z.ZodType<Body>): Promise<Body> {
+  const text = await c.req.text();
+  let value: unknown;
+  try {
+    value = text.trim() === "" ? {} : JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the body, which may hold a token.
+    throw new Refusal(400, "the body is not JSON");
+  }
+  return checked("body", schema, value);
+}
+
+function checked<Value>(where: string, schema: z.ZodType<Value>, value: unknown): Value {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const issues = result.error.issues
+    .slice(0, 3)
+    .map(({ path, message }) => `${[where, ...path].join(".")}: ${message}`);
+  throw new Refusal(400, issues.join("; "));
+}

@@ -1,0 +1,29 @@
+import { createHmac } from "node:crypto";
+import { Hono } from "hono";
+import { sameSecret } from "../access/tokens.ts";
+import type { Accepted } from "../api-types.ts";
+import { atMost } from "./input.ts";
+import { Refusal } from "./refusal.ts";
+
+/**
+ * A delivery only says "look now". Its payload is never read, so a replayed or misaddressed one costs a fetch and
+ * cannot choose what is applied.
+ */
+export function webhookRoutes(secret: string | undefined, look: () => void): Hono {
+  return new Hono().post("/webhook", atMost(5 * 1024), async (c) => {
+    if (secret === undefined) throw new Refusal(403, "webhooks are off", "set HOLDFAST_WEBHOOK_SECRET");
+    const body = Buffer.from(await c.req.arrayBuffer());
+    const signature = createHmac("sha256", secret).update(body).digest("hex");
+    const proofs = {
+      "x-hub-signature-256": `sha256=${signature}`,
+      "x-gitea-signature": signature,
+      "x-forgejo-signature": signature,
+      "x-gitlab-token": secret,
+    };
+    if (!Object.entries(proofs).some(([header, proof]) => sameSecret(c.req.header(header) ?? "", proof))) {
+      throw new Refusal(401, "the delivery is not signed with HOLDFAST_WEBHOOK_SECRET");
+    }
+    look();
+    return c.json({ message: "fetching" } satisfies Accepted, 202);
+  });
+}

@@ -1,0 +1,30 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { z } from "zod";
+import { ifMissing } from "../base/errors.ts";
+
+const VERSION = 1;
+
+/** A small JSON file in the data directory. It holds only what can be rebuilt, so one that does not read is absent. */
+export interface Stored<Value> {
+  read(): Value | undefined;
+  write(value: Value): void;
+}
+
+export function stored<Value>(file: string, schema: z.ZodType<Value>): Stored<Value> {
+  const envelope = z.object({ version: z.literal(VERSION), value: schema });
+  return {
+    read() {
+      try {
+        return envelope.safeParse(JSON.parse(readFileSync(file, "utf8"))).data?.value;
+      } catch (error) {
+        return error instanceof SyntaxError ? undefined : ifMissing(error);
+      }
+    },
+    write(value) {
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(`${file}.new`, JSON.stringify({ version: VERSION, value }), { mode: 0o600 });
+      renameSync(`${file}.new`, file);
+    },
+  };
+}

@@ -1,0 +1,104 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { type Repository, repositoryAt } from "../../lab/repository.ts";
+import { Clone } from "../../src/server/daemon/clone.ts";
+import { parseRemote } from "../../src/server/daemon/remote.ts";
+import { createRepository, temporaryDirectory } from "../support/index.ts";
+
+function cloneOf(url: string, top = join(temporaryDirectory(), "my clone")): { clone: Clone; files: Repository } {
+  const { env } = process;
+  const clone = new Clone({ top, env }, parseRemote(url, "/", env), undefined, new AbortController().signal);
+  return { clone, files: repositoryAt(top) };
+}
+
+async function follow(clone: Clone): Promise<void> {
+  await clone.moveTo((await clone.fetch()).id);
+}
+
+function commitDespiteIgnores(origin: Repository, files: Record<string, string>): void {
+  origin.write(files);
+  origin.git("add", "--force", ...Object.keys(files));
+  origin.commit();
+}
+
+test("fetching changes no file, and moving keeps the untracked ones", async () => {
+  const origin = createRepository({ "a/main.tf": "one", "a/providers.tf": "committed", "b/main.tf": "one" });
+  const { clone, files } = cloneOf(origin.dir);
+  files.write({ kubeconfig: "put there before the first start" });
+  await follow(clone);
+  files.write({ "b/terraform.tfstate": "state", "a/providers.tf": "generated", "a/.terraform.lock.hcl": "generated" });
+
+  origin.commit({ "a/main.tf": "two", "a/.terraform.lock.hcl": "committed", b: null });
+  const tip = await clone.fetch();
+  expect(files.read("a/main.tf")).toBe("one");
+
+  await clone.moveTo(tip.id);
+  expect(files.read("a/main.tf")).toBe("two");
+  expect(files.read("a/.terraform.lock.hcl")).toBe("committed");
+  expect(existsSync(files.path("b/main.tf"))).toBe(false);
+  expect(files.read("b/terraform.tfstate")).toBe("state");
+  expect(files.read("kubeconfig")).toBe("put there before the first start");
+});
+
+test("local state outlasts a commit that adds, changes or deletes a file at its path", async () => {
+  const origin = createRepository({ "a/main.tf": "one" });
+  const { clone, files } = cloneOf(origin.dir);
+  await follow(clone);
+  files.write({ "a/terraform.tfstate": "ours" });
+  for (const change of ["added", "changed", "deleted"]) {
+    if (change === "deleted") origin.commit({ "a/terraform.tfstate": null });
+    else commitDespiteIgnores(origin, { "a/terraform.tfstate": change });
+    await follow(clone);
+    expect(files.read("a/terraform.tfstate")).toBe("ours");
+  }
+});
+
+test("refuses a revision that would bury local state under a symlink", async () => {
+  const origin = createRepository({ "a/main.tf": "one" });
+  const { clone, files } = cloneOf(origin.dir);
+  await follow(clone);
+  files.write({ "a/terraform.tfstate": "ours" });
+  origin.commit({ a: { symlink: "b" }, "b/main.tf": "one" });
+  await expect(follow(clone)).rejects.toThrow("holds the state a/terraform.tfstate");
+  expect(files.read("a/terraform.tfstate")).toBe("ours");
+});
+
+test("finishes a move that was killed, with no remote in reach", async () => {
+  const origin = createRepository({ "a/main.tf": "one" });
+  const first = cloneOf(origin.dir);
+  await follow(first.clone);
+  const shelved = ".git/holdfast/shelf/a/terraform.tfstate";
+  first.files.write({ "a/main.tf": null, ".git/index.lock": "", [shelved]: "ours", "a/terraform.tfstate": "git's" });
+
+  const { clone, files } = cloneOf(join(origin.dir, "gone"), first.files.dir);
+  const inForce = await clone.reopen();
+  expect(inForce?.id).toBe(origin.git("rev-parse", "HEAD"));
+  await clone.moveTo(inForce?.id ?? "");
+  expect([files.read("a/main.tf"), files.read("a/terraform.tfstate"), clone.branch]).toEqual(["one", "ours", "main"]);
+});
+
+test("waits for an empty repository's first branch, whatever its HEAD names", async () => {
+  const bare = repositoryAt(temporaryDirectory());
+  bare.git("init", "--quiet", "--bare", "--initial-branch=master");
+  const { clone } = cloneOf(bare.dir);
+  await expect(clone.fetch()).rejects.toThrow("has no default branch");
+  createRepository({ "a/main.tf": "one" }).git("push", "--quiet", bare.dir, "main");
+  expect((await clone.fetch()).subject).toBe("Start the fleet");
+});
+
+test.each([
+  ["https://bot:p%40ss@git.example.com/ops/infra.git", "https://git.example.com/ops/infra.git", "p@ss"],
+  ["git@git.example.com:ops/infra.git", "git@git.example.com:ops/infra.git", undefined],
+  ["ssh://git@git.example.com:2222/infra", "ssh://git@git.example.com:2222/infra", undefined],
+  ["../infra", "/infra", undefined],
+])("reads the remote %s", (given, url, password) => {
+  const remote = parseRemote(given, "/home", {});
+  expect([remote.url, remote.env.HOLDFAST_GIT_PASSWORD]).toEqual([url, password]);
+});
+
+test.each(["se/cret", "12/cret", "12#cret", "se%cret"])("refuses the bare password %s without repeating it", (word) => {
+  expect(() => parseRemote(`https://bot:${word}@git.example.com/infra`, "/", {})).toThrow(
+    /^the repository's URL is not valid$/,
+  );
+});
