@@ -6,7 +6,8 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { livenessOf, type ProcessId } from "../base/process-id.ts";
+import type { ProcessId } from "../base/process-id.ts";
+import { isRunning } from "../engine/process.ts";
 import { type ClaimRecord, dropClaim, type Holding, liveClaim, writeClaim } from "./claims.ts";
 import { decode } from "./entries.ts";
 import type { KubernetesAddress } from "./ledger.ts";
@@ -54,8 +55,8 @@ function startShell(env: NodeJS.ProcessEnv): Socket {
 /** Resolves once the engine that the stack's run left behind has ended. */
 export async function keepClaim(store: Store, holding: Holding): Promise<void> {
   const engines = await enginesOf(store, holding.path);
-  const running = (): boolean => engines.some((engine) => livenessOf(engine) === "alive");
-  // An engine may have started just before it could be recorded, so here the claim is left to expire.
+  const running = (): boolean => engines.some(isRunning);
+  // A hook may still be running, and the ledger does not name those: so this claim is left to expire.
   if (!running()) return;
   while (running()) {
     await renewUnlessTaken(store, holding).catch(() => undefined);

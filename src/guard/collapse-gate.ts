@@ -1,0 +1,67 @@
+import { digest } from "../base/digest.ts";
+import { shortRevision } from "../base/words.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { FleetRecord, Hold, Revision } from "../ledger/records.ts";
+import { type Census, type Collapse, judgeCollapse, type ListedFile } from "./collapse.ts";
+
+export type GoodSide = Revision & { census: Census };
+
+/** The revision under judgement. Nothing is asked of it that the judgement does not need. */
+export interface Candidate {
+  files(): Promise<ListedFile[]>;
+  census(): Promise<Census>;
+  /** What to compare with where the ledger knows nothing. */
+  parent?(): Promise<GoodSide | undefined>;
+}
+
+/**
+ * Holds a revision that is a collapse from the last accepted one. With `record`, one that passes becomes the accepted
+ * one, and one that does not leaves the good side in the ledger, so that commits on top of it are held too.
+ */
+export async function passGate(
+  ledger: Ledger,
+  revision: Revision,
+  candidate: Candidate,
+  { record }: { record: boolean },
+): Promise<Hold | undefined> {
+  const fleet = await ledger.fleet();
+  const accepted = goodSideOf(fleet);
+  if (accepted?.id === revision.id) {
+    if (record && fleet.hold)
+      await ledger.updateFleet((now) => (now.accepted?.id === revision.id ? cleared(now) : now));
+    return undefined;
+  }
+  const good = accepted ?? (await candidate.parent?.());
+  const collapse = good && judgeCollapse(good.census, await candidate.files());
+  const hold = good && collapse && holdFor(collapse, good, revision);
+  const stands = hold !== undefined && hold.approval !== fleet.approval?.id;
+  if (!record) {
+    // `approve` knows only the holds that a sync has recorded.
+    return stands
+      ? { ...hold, approval: hold.approval === fleet.hold?.approval ? hold.approval : undefined }
+      : undefined;
+  }
+  const verdict = stands ? { accepted: good, hold } : { accepted: { ...revision, census: await candidate.census() } };
+  // If another sync has accepted a revision meanwhile, its word stands: ours may be the older one.
+  await ledger.updateFleet((now) => {
+    if (now.accepted?.id !== fleet.accepted?.id) return now;
+    return { ...(stands && now.hold?.approval === hold.approval ? now : cleared(now)), ...verdict };
+  });
+  return stands ? hold : undefined;
+}
+
+function goodSideOf({ accepted }: FleetRecord): GoodSide | undefined {
+  return accepted?.census ? (accepted as GoodSide) : undefined;
+}
+
+function cleared(record: FleetRecord): FleetRecord {
+  return { ...record, hold: undefined, approval: undefined };
+}
+
+function holdFor(collapse: Collapse, good: Revision, revision: Revision): Hold & { approval: string } {
+  const reason = `compared with ${shortRevision(good.id)}, ${shortRevision(revision.id)} ${collapse.reason}`;
+  return {
+    approval: digest(["collapse", good.id, collapse.id]).slice(0, 8),
+    objections: [{ guard: "collapse", reason, commands: ["holdfast restore"] }],
+  };
+}
