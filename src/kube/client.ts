@@ -18,12 +18,14 @@ export interface ReadOptions extends CallOptions {
   metadataOnly?: boolean | undefined;
 }
 
-export interface ListOptions extends ReadOptions {
+export interface ListOptions<T = KubeObject> extends ReadOptions {
   /** By default, all namespaces. */
   namespace?: string | undefined;
   labelSelector?: string | undefined;
   fieldSelector?: string | undefined;
   pageSize?: number | undefined;
+  /** Applied to each item as it arrives, so that a long list is never held whole. */
+  trim?: ((item: T) => T) | undefined;
 }
 
 export interface WriteOptions extends ReadOptions {
@@ -58,12 +60,15 @@ export class KubeClient {
   readonly transport: Transport;
   /** The context's namespace, or the pod's. */
   readonly namespace: string | undefined;
+  /** The kubeconfig files that led here, or `in-cluster`. */
+  readonly source: Connection["source"];
   readonly #discovered = new Map<string, Promise<ApiResource[]>>();
 
   /** `env` is what an exec credential plugin runs in. */
   constructor(connection: Connection, env: NodeJS.ProcessEnv) {
     this.transport = new Transport(connection, env);
     this.namespace = connection.namespace;
+    this.source = connection.source;
   }
 
   get server(): string {
@@ -91,7 +96,10 @@ export class KubeClient {
   }
 
   /** All pages, as one snapshot. A watch can go on from its `resourceVersion`. */
-  async list<T = KubeObject>(kind: Kind, options: ListOptions = {}): Promise<{ items: T[]; resourceVersion: string }> {
+  async list<T = KubeObject>(
+    kind: Kind,
+    options: ListOptions<T> = {},
+  ): Promise<{ items: T[]; resourceVersion: string }> {
     const { namespace, labelSelector, fieldSelector, pageSize: limit = PAGE } = options;
     const path = await this.path({ ...kindOf(kind), namespace }, options);
     const items: T[] = [];
@@ -99,7 +107,7 @@ export class KubeClient {
     for (;;) {
       const query = { labelSelector, fieldSelector, limit, continue: next };
       const page = await this.request<Page<T>>({ ...options, path, query, accept: acceptOf(options, "List") });
-      for (const item of page.items ?? []) items.push(item);
+      for (const item of page.items ?? []) items.push(options.trim?.(item) ?? item);
       next = page.metadata.continue;
       if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
     }

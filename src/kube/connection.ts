@@ -10,6 +10,8 @@ export interface Connection {
   /** The context's namespace, or the pod's. */
   namespace?: string | undefined;
   user: User;
+  /** The kubeconfig files that say so, or the pod's service account. Absent where it was spelled out. */
+  source?: readonly string[] | "in-cluster" | undefined;
 }
 
 export interface User {

@@ -90,6 +90,7 @@ export function inClusterConnection(env: NodeJS.ProcessEnv): Connection | undefi
     ca: read(join(SERVICE_ACCOUNT, "ca.crt")),
     namespace: read(join(SERVICE_ACCOUNT, "namespace")).trim(),
     user: { tokenFile },
+    source: "in-cluster",
   };
 }
 
@@ -128,6 +129,7 @@ export function readKubeconfig(files: readonly string[], choice: ContextChoice =
     proxyUrl: cluster["proxy-url"],
     namespace: context.namespace,
     user: entry?.user && userDir ? userOf(entry.user, userDir) : {},
+    source: files,
   };
 }
 

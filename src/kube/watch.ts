@@ -25,7 +25,7 @@ const EVENTS = { ADDED: "added", MODIFIED: "modified", DELETED: "deleted" } as c
 export async function* watch<T extends HasMetadata = KubeObject>(
   client: KubeClient,
   kind: Kind,
-  options: ListOptions & { signal: AbortSignal },
+  options: ListOptions<T> & { signal: AbortSignal },
 ): AsyncGenerator<WatchEvent<T>> {
   const { signal } = options;
   let wait = FIRST_WAIT_MS;
@@ -48,7 +48,7 @@ export async function* watch<T extends HasMetadata = KubeObject>(
 async function* follow<T extends HasMetadata>(
   client: KubeClient,
   { apiVersion, kind, plural }: Kind,
-  options: ListOptions,
+  options: ListOptions<T>,
   from: string,
 ): AsyncGenerator<WatchEvent<T>> {
   const { namespace, labelSelector, fieldSelector, signal } = options;
@@ -63,7 +63,8 @@ async function* follow<T extends HasMetadata>(
       const line = JSON.parse(text) as Line<T>;
       if (line.type === "ERROR") throw new KubeError(line.object);
       resourceVersion = line.object.metadata.resourceVersion ?? resourceVersion;
-      if (line.type !== "BOOKMARK") yield { type: EVENTS[line.type], object: line.object };
+      if (line.type !== "BOOKMARK")
+        yield { type: EVENTS[line.type], object: options.trim?.(line.object) ?? line.object };
     }
     // Something that ends streams as soon as they open must meet the back-off.
     if (Date.now() - opened < 1000) return;

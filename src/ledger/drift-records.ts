@@ -2,6 +2,13 @@
 export interface DriftRecord {
   checkedAt: string;
   findings: Finding[];
+  /** How many findings were left out for size. */
+  omitted?: number;
+  /** Why some causes could not be looked for. */
+  notes?: string[];
+  witness?: Witness;
+  /** Recent heals, so that what returns after one is left alone. */
+  healed?: { key: string; at: string }[];
 }
 
 export type Cause =
@@ -12,7 +19,10 @@ export interface Finding {
   address: string;
   /** The resource type. */
   type: string;
-  /** The attribute as an `ignore_changes` entry would spell it. Empty for a whole object. */
+  /**
+   * The attribute as an `ignore_changes` entry would spell it. Empty for a whole object. For `kubernetes_manifest`,
+   * what follows `manifest.` is the `computed_fields` entry. For `helm_release`, it is the object's field.
+   */
   path: string;
   cause: Cause;
   /** The field manager, policy or webhook configuration. */
@@ -20,10 +30,58 @@ export interface Finding {
   object?: { apiVersion: string; kind: string; namespace?: string; name: string };
   /** The Kubernetes field, such as `.spec.template.spec.dnsConfig`. */
   field?: string;
-  /** JSON text or `(sensitive)`. Absent where that side has no value. */
+  /** JSON text or `(sensitive)`. Absent where that side has no value: with no `wanted`, the field was added. */
   wanted?: string;
   found?: string;
   changedAt?: string;
   evidence: string;
   firstSeen: string;
+  /** For `unstable`, the `file:line` of the expression. */
+  at?: string;
+  /** For a `conflict`, set if the plan does not write the field yet. */
+  latent?: true;
+  /** For `admission`, set if it acts on creation alone. */
+  createOnly?: true;
+  /** When a heal last put it back. It has returned since, and is left alone. */
+  returnedAfter?: string;
+}
+
+/** What a stack's objects looked like to its latest plan. */
+export interface Witness {
+  /** A hash of the applied fingerprint, the consumed outputs and the drift settings. It holds for no others. */
+  basis: string;
+  /** Whether that plan had no changes, and every Helm release matched its manifest. */
+  clean: boolean;
+  clusters: WitnessedCluster[];
+  /** What the plan depends on besides these objects. With any, the witness cannot vouch for the stack. */
+  gaps: string[];
+}
+
+export interface WitnessedCluster {
+  /** A hash of the API server's address. */
+  server: string;
+  /** The provider's arguments, where they only choose a kubeconfig and context. Paths are relative to the fleet. */
+  provider?: { helm: boolean; directory: string; given: Record<string, unknown> };
+  objects: Sighting[];
+}
+
+/** One object's metadata, as hashes. */
+export interface Sighting {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  /** Absent if the object did not exist. */
+  uid?: string;
+  /** Its `resourceVersion`. */
+  version?: string;
+  /** Of all that a status update leaves alone. Absent if any new version must count as a move. */
+  shape?: string;
+  /** Of who last wrote the status, and when. */
+  status?: string;
+}
+
+/** What is left of a drift record once the stack has been applied: its findings and witness are out of date. */
+export function driftAfterApply(record: DriftRecord | undefined): DriftRecord | undefined {
+  return record?.healed?.length ? { checkedAt: record.checkedAt, findings: [], healed: record.healed } : undefined;
 }

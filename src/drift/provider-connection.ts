@@ -1,0 +1,90 @@
+import { delimiter, resolve } from "node:path";
+import { z } from "zod";
+import { UserError } from "../base/errors.ts";
+import type { Connection, User } from "../kube/connection.ts";
+import { inClusterConnection, readKubeconfig } from "../kube/kubeconfig.ts";
+
+/** The arguments that take a string, each with the variable that both providers read in its absence. */
+const VARIABLES = {
+  config_path: "KUBE_CONFIG_PATH",
+  config_context: "KUBE_CTX",
+  config_context_auth_info: "KUBE_CTX_AUTH_INFO",
+  config_context_cluster: "KUBE_CTX_CLUSTER",
+  host: "KUBE_HOST",
+  insecure: "KUBE_INSECURE",
+  tls_server_name: "KUBE_TLS_SERVER_NAME",
+  cluster_ca_certificate: "KUBE_CLUSTER_CA_CERT_DATA",
+  proxy_url: "KUBE_PROXY_URL",
+  client_certificate: "KUBE_CLIENT_CERT_DATA",
+  client_key: "KUBE_CLIENT_KEY_DATA",
+  username: "KUBE_USER",
+  password: "KUBE_PASSWORD",
+  token: "KUBE_TOKEN",
+};
+
+const execSchema = z.object({
+  api_version: z.string(),
+  command: z.string(),
+  args: z.array(z.coerce.string()).nullish(),
+  env: z.record(z.string(), z.coerce.string()).nullish(),
+});
+
+/** Whether an argument of a provider block bears on which cluster it reaches, or as whom. */
+export function bearsOnConnection(name: string): boolean {
+  return name in VARIABLES || ["config_paths", "exec", "kubernetes", "dynamic"].includes(name);
+}
+
+export function expandHome(path: string, env: NodeJS.ProcessEnv): string {
+  return path.replace(/^~(?=$|\/)/, () => env.HOME ?? "~");
+}
+
+/**
+ * The connection that the Kubernetes or Helm provider makes of these arguments, in an engine that runs in `directory`.
+ * Neither provider reads `KUBECONFIG`.
+ */
+export function providerConnection(
+  given: Record<string, unknown>,
+  { helm, directory, env }: { helm: boolean; directory: string; env: NodeJS.ProcessEnv },
+): Connection {
+  const text = (name: keyof typeof VARIABLES): string | undefined =>
+    String(given[name] ?? env[VARIABLES[name]] ?? "") || undefined;
+  const one = [text("config_path") ?? []].flat();
+  const many = Array.isArray(given.config_paths) ? given.config_paths.map(String) : [];
+  const inherited = env.KUBE_CONFIG_PATHS?.split(delimiter).filter(Boolean) ?? [];
+  const paths = (helm ? [inherited, [...one, ...many]] : [one, many, inherited]).find(({ length }) => length > 0);
+  const choice = {
+    context: text("config_context"),
+    cluster: text("config_context_cluster"),
+    user: text("config_context_auth_info"),
+  };
+  const files = paths?.map((path) => resolve(directory, expandHome(path, env)));
+  const host = text("host");
+  const base = files ? readKubeconfig(files, choice) : host ? undefined : inClusterConnection(env);
+  const server = host ?? base?.server;
+  if (server === undefined) throw new UserError("the provider names no cluster");
+
+  const { data: exec } = execSchema.safeParse([given.exec].flat()[0]);
+  const user: User = {
+    token: text("token"),
+    cert: text("client_certificate"),
+    key: text("client_key"),
+    username: text("username"),
+    password: text("password"),
+    exec: exec && {
+      apiVersion: exec.api_version,
+      command: exec.command,
+      args: exec.args ?? [],
+      env: exec.env ?? {},
+      cwd: directory,
+    },
+  };
+  const inheritedUser = user.token === undefined ? base?.user : { ...base?.user, tokenFile: undefined };
+  return {
+    server,
+    ca: text("cluster_ca_certificate") ?? base?.ca,
+    insecure: /^(1|t|true)$/i.test(text("insecure") ?? "") || base?.insecure,
+    tlsServerName: text("tls_server_name") ?? base?.tlsServerName,
+    proxyUrl: base?.proxyUrl ?? text("proxy_url"),
+    user: { ...inheritedUser, ...Object.fromEntries(Object.entries(user).filter(([, value]) => value !== undefined)) },
+  };
+}
