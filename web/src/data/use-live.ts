@@ -1,0 +1,41 @@
+import { useEffect, useReducer } from "react";
+import { address, refreshSession } from "./api.ts";
+import { afterEvent, type Live } from "./live-state.ts";
+
+const RECONNECT_MS = 2000;
+
+/** The fleet as the daemon streams it, with the log of `stack`. */
+export function useLive(stack: string | undefined): Live {
+  const [live, dispatch] = useReducer(afterEvent, { lost: false, runs: 0 });
+
+  useEffect(() => {
+    let source: EventSource | undefined;
+    let timer: number | undefined;
+    const close = (): void => {
+      source?.close();
+      clearTimeout(timer);
+    };
+    const connect = (): void => {
+      close();
+      // A browser allows six connections to a host over HTTP/1.1, which tabs in the background would use up.
+      if (document.hidden) return;
+      source = new EventSource(address("/api/events", { stack }));
+      source.onmessage = ({ data }) => dispatch(JSON.parse(data));
+      // EventSource gives up on any HTTP error and does not say which, so we ask whether the session ended.
+      source.onerror = () => {
+        close();
+        dispatch({ type: "lost" });
+        refreshSession().catch(() => {});
+        timer = window.setTimeout(connect, RECONNECT_MS);
+      };
+    };
+    connect();
+    document.addEventListener("visibilitychange", connect);
+    return () => {
+      close();
+      document.removeEventListener("visibilitychange", connect);
+    };
+  }, [stack]);
+
+  return live;
+}

@@ -1,0 +1,102 @@
+import { diffWordsWithSpace } from "diff";
+import type { ReactNode } from "react";
+import { count } from "../../../src/base/words.ts";
+import type { Action } from "../../../src/engine/plan.ts";
+import type { PlanSummary } from "../../../src/ledger/records.ts";
+import { Empty } from "./notice.tsx";
+
+const SIGNS: Record<Action, string> = {
+  delete: "−",
+  replace: "±",
+  forget: "×",
+  update: "~",
+  move: "→",
+  import: "←",
+  create: "+",
+};
+/** Resources whose attributes are shown without a click. */
+const UNFOLDED = 12;
+
+export function Counts({ counts }: Pick<PlanSummary, "counts">): ReactNode {
+  return (
+    <span className="counts">
+      {(Object.keys(SIGNS) as Action[])
+        .filter((action) => counts[action])
+        .map((action) => (
+          <span key={action} data-action={action}>
+            {counts[action]} to {action}
+          </span>
+        ))}
+    </span>
+  );
+}
+
+export function Plan({ plan }: { plan: PlanSummary }): ReactNode {
+  const { changes, outputs, omitted } = plan;
+  if (changes.length + outputs.length === 0 && !omitted) return <Empty title="The plan had no changes" />;
+  return (
+    <div className="plan">
+      {changes.map((change, index) => (
+        <Resource key={index} change={change} open={index < UNFOLDED && change.action !== "create"} />
+      ))}
+      {omitted && <p className="plan-note">{count(omitted, "more change")} left out for size: see the log.</p>}
+      {outputs.length > 0 && (
+        <p className="plan-note">
+          Outputs that change: <code>{outputs.join(", ")}</code>
+        </p>
+      )}
+    </div>
+  );
+}
+
+function Resource({ change, open }: { change: PlanSummary["changes"][number]; open: boolean }): ReactNode {
+  const { action, address, attributes } = change;
+  const heading = (
+    <>
+      <span className="action" data-action={action}>
+        <span aria-hidden="true">{SIGNS[action]}</span> {action}
+      </span>
+      <code>{address}</code>
+    </>
+  );
+  if (attributes.length === 0) return <p className="resource">{heading}</p>;
+  return (
+    <details open={open}>
+      <summary className="resource">{heading}</summary>
+      <dl className="attributes">
+        {attributes.map(({ path, before, after, forcesReplacement }) => (
+          <div key={path}>
+            <dt>
+              {path} {forcesReplacement && <span className="tag danger">forces replacement</span>}
+            </dt>
+            <dd>
+              <Difference before={before} after={after} />
+            </dd>
+          </div>
+        ))}
+      </dl>
+    </details>
+  );
+}
+
+/** A multi-line string is stored as JSON, and reads better with its line breaks back. */
+function unfolded(value: string): string {
+  return value.startsWith('"') ? value.replace(/\\./g, (pair) => (pair === "\\n" ? "\n" : pair)) : value;
+}
+
+/** Two values, one over the other, with the words that differ marked. */
+export function Difference({ before, after }: { before?: string | undefined; after?: string | undefined }): ReactNode {
+  const parts = diffWordsWithSpace(unfolded(before ?? ""), unfolded(after ?? ""));
+  const comparable = before !== undefined && after !== undefined && !after.startsWith("(");
+  const side = (other: "added" | "removed"): ReactNode[] =>
+    parts.map((part, index) => {
+      if (part[other]) return null;
+      return comparable && (part.added || part.removed) ? <mark key={index}>{part.value}</mark> : part.value;
+    });
+  return (
+    <span className="difference">
+      {before !== undefined && <del>{side("added")}</del>}
+      {after !== undefined && <ins>{side("removed")}</ins>}
+    </span>
+  );
+}

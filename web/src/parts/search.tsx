@@ -1,0 +1,39 @@
+import type { KeyboardEvent, ReactNode } from "react";
+import type { StackRow } from "../../../src/server/api-types.ts";
+import { setQuery, useRoute } from "../data/route.tsx";
+
+/** The stacks that have every word of `query` in their path, state or reasons. */
+export function matching(stacks: StackRow[], query: string): StackRow[] {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  if (words.length === 0) return stacks;
+  return stacks.filter(({ path, state, reasons, paused }) => {
+    const text = [path, state, paused ? "paused" : "", ...reasons].join(" ").toLowerCase();
+    return words.every((word) => text.includes(word));
+  });
+}
+
+function leave(event: KeyboardEvent<HTMLInputElement>): void {
+  if (event.key === "Escape") event.currentTarget.blur();
+  if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+  event.preventDefault();
+  event.currentTarget.closest("section")?.querySelector<HTMLElement>("[data-row]")?.focus();
+}
+
+/** Edits `q` in the address. Enter moves on to the first row of its section. */
+export function Search(): ReactNode {
+  const { searchParams } = useRoute();
+  return (
+    <label className="search">
+      <input
+        type="search"
+        aria-label="Search stacks"
+        placeholder="Search stacks"
+        spellCheck={false}
+        value={searchParams.get("q") ?? ""}
+        onChange={({ target }) => setQuery({ q: target.value })}
+        onKeyDown={leave}
+      />
+      <kbd className="wide-only">/</kbd>
+    </label>
+  );
+}

@@ -1,0 +1,24 @@
+import { type ReactNode, useLayoutEffect, useRef } from "react";
+
+/** Keeps to its last line, unless the reader has scrolled up. */
+export function Log({ lines }: { lines: string[] }): ReactNode {
+  const box = useRef<HTMLDivElement>(null);
+  const following = useRef(true);
+  useLayoutEffect(() => {
+    if (following.current) box.current?.scrollTo({ top: box.current.scrollHeight });
+  });
+  return (
+    <div
+      ref={box}
+      className="log"
+      role="log"
+      aria-label="Log"
+      aria-live="off"
+      onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
+        following.current = scrollHeight - scrollTop - clientHeight < 24;
+      }}
+    >
+      {lines.length > 0 ? lines.join("\n") : "Waiting for output…"}
+    </div>
+  );
+}
