@@ -54,12 +54,11 @@ interface Trouble {
 function troublesOf({ state, reasons, approval, hold, findings = [] }: ObservedStack): Trouble[] {
   const reason = reasons[0]?.split("\n")[0] ?? state;
   if (state === "drifted" && findings.length > 0) {
-    return findings.map(({ cause, actor, path }) => {
-      const attribute = path.split(".").at(-1);
+    return findings.map(({ cause, actor, path, address }) => {
       return {
         identity: [cause, actor],
         cause: `${cause}${actor ? ` by ${actor}` : ""}`,
-        reason: attribute || undefined,
+        reason: path || address,
       };
     });
   }

@@ -47,7 +47,6 @@ export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): 
                 last checked <Time at={checkedAt} />
               </span>
             )}
-            {groups.length > 0 && <span>− is what git has, + is what the cluster has</span>}
           </p>
         </div>
         <Action run={() => act("/api/drift/check", {})}>Check every stack</Action>

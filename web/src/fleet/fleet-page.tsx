@@ -9,18 +9,16 @@ import { Command } from "../parts/command.tsx";
 import { Empty } from "../parts/notice.tsx";
 import { Commit } from "../parts/revision.tsx";
 import { matching, Search } from "../parts/search.tsx";
-import { STATE_ORDER, STATES, State } from "../parts/state.tsx";
+import { byUrgency, STATE_ORDER, STATES, State } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
 import { Attention } from "./attention.tsx";
 import { StackTable } from "./stack-table.tsx";
-
-const collator = new Intl.Collator("en", { numeric: true });
 
 export function FleetPage({ fleet: { daemon, stacks }, runs }: { fleet: FleetView; runs: number }): ReactNode {
   const sorted = useMemo(() => stacks.toSorted(byUrgency), [stacks]);
   // A collapse holds every stack for one reason, which the banner gives.
   const needing = daemon.hold ? [] : sorted.filter(({ state }) => STATES[state].person);
-  useTitle(needing.length > 0 ? `(${needing.length}) Fleet` : "Fleet");
+  useTitle("Fleet");
   return (
     <>
       <div className="heading">
@@ -45,10 +43,6 @@ export function FleetPage({ fleet: { daemon, stacks }, runs }: { fleet: FleetVie
       )}
     </>
   );
-}
-
-function byUrgency(a: StackRow, b: StackRow): number {
-  return STATE_ORDER.indexOf(a.state) - STATE_ORDER.indexOf(b.state) || collator.compare(a.path, b.path);
 }
 
 function tally(stacks: StackRow[], always?: string): [StackState, number][] {

@@ -65,13 +65,12 @@ const Row = memo(({ row, number }: { row: StackRow; number: number }): ReactNode
         <State state={state} />
       </td>
       <td title={path}>
-        {paused && <span className="tag">paused</span>}{" "}
         <Link className="stack-link" data-row to={stackAddress(path)}>
           <StackName path={path} />
         </Link>
       </td>
       <td className="wide-only quiet" title={reasons.join("\n")}>
-        <Progress of={row} /> {reasons[0]}
+        {paused && <span className="tag">paused</span>} <Progress of={row} /> {reasons[0]}
       </td>
       <td className="wide-only end quiet">{appliedAt ? <Time at={appliedAt} /> : "never"}</td>
     </tr>

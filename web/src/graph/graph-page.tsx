@@ -4,7 +4,7 @@ import { Link, setQuery, stackAddress, useRoute, useTitle } from "../data/route.
 import { Empty } from "../parts/notice.tsx";
 import { matching, Search } from "../parts/search.tsx";
 import { StackLink } from "../parts/stack-link.tsx";
-import { STATE_ORDER, State, StateIcon } from "../parts/state.tsx";
+import { byUrgency, STATE_ORDER, State, StateIcon } from "../parts/state.tsx";
 import { type Box, type Layout, layOut, lineage, NODE, PADDING, type Vertex } from "./layout.ts";
 
 export function GraphPage({ stacks }: { stacks: StackRow[] }): ReactNode {
@@ -15,9 +15,7 @@ export function GraphPage({ stacks }: { stacks: StackRow[] }): ReactNode {
   const family = useMemo(() => (focus ? lineage(stacks, focus) : stacks), [stacks, focus]);
   const found = matching(family, query);
   const shown = withDependencies(family, found);
-  // States change many times a second during a sync, and the shape hardly ever.
-  const shape = JSON.stringify(shown.map(({ path, dependsOn }) => ({ path, dependsOn })));
-  const layout = useMemo(() => layOut(JSON.parse(shape) as Vertex[]), [shape]);
+
   return (
     <>
       <div className="heading">
@@ -49,7 +47,7 @@ export function GraphPage({ stacks }: { stacks: StackRow[] }): ReactNode {
           {shown.length === 0 ? (
             <Empty title={stacks.length === 0 ? "There are no stacks to draw" : "No stack matches"} />
           ) : (
-            <Drawing layout={layout} stacks={shown} found={new Set(found)} />
+            <Drawing stacks={shown} found={new Set(found)} />
           )}
         </div>
       </section>
@@ -81,25 +79,42 @@ function curves(edges: Layout["edges"]): string {
     .join("");
 }
 
-function Drawing({ layout, stacks, found }: { layout: Layout; stacks: StackRow[]; found: Set<StackRow> }): ReactNode {
-  const { boxes, edges, width, height } = layout;
+function Drawing({ stacks, found }: { stacks: StackRow[]; found: Set<StackRow> }): ReactNode {
+  const [unfolded, setUnfolded] = useState<string[]>([]);
+  // States change many times a second during a sync, and the shape hardly ever.
+  const shape = JSON.stringify(stacks.map(({ path, dependsOn }) => ({ path, dependsOn })));
+  const layout = useMemo(() => layOut(JSON.parse(shape) as Vertex[], unfolded), [shape, unfolded]);
   const byPath = new Map(stacks.map((row) => [row.path, row]));
   const skip = commonDirectory(stacks).length;
   return (
-    <Lines edges={edges} width={width} height={height} boxes={boxes}>
-      {boxes.map(({ members, columns, x, y, width }, index) => (
-        <ul
-          key={members[0]}
-          className="box"
-          data-box={index}
-          style={{ left: x, top: y, width, padding: PADDING - 1, columns }}
-        >
-          {members.map((path) => {
-            const row = byPath.get(path) as StackRow;
-            return <Node key={path} row={row} skip={skip} found={found.has(row)} />;
-          })}
-        </ul>
-      ))}
+    <Lines {...layout}>
+      {layout.boxes.map(({ members, rows, x, y, width }, index) => {
+        const all = members.map((path) => byPath.get(path) as StackRow).sort(byUrgency);
+        const shown = rows < all.length ? all.slice(0, rows - 1) : all;
+        return (
+          <ul
+            key={members[0]}
+            className="box"
+            data-box={index}
+            style={{ left: x, top: y, width, padding: PADDING - 1 }}
+          >
+            {shown.map((row) => (
+              <Node key={row.path} row={row} skip={skip} found={found.has(row)} />
+            ))}
+            {shown !== all && (
+              <li style={{ height: NODE.height }}>
+                <button
+                  type="button"
+                  className="node plain"
+                  onClick={() => setUnfolded([...unfolded, members[0] ?? ""])}
+                >
+                  and {all.length - shown.length} more
+                </button>
+              </li>
+            )}
+          </ul>
+        );
+      })}
     </Lines>
   );
 }

@@ -2,7 +2,9 @@
  * Lays a fleet out from left to right. Real fleets are a few hubs with dozens of dependents each, so stacks that
  * nothing needs and that have the same dependencies share one box, and one line.
  */
-export const NODE = { width: 200, height: 28 };
+export const NODE = { width: 196, height: 28 };
+/** The rows of a folded box. */
+const FOLDED = 9;
 export const PADDING = 4;
 const GAP = { x: 64, y: 12 };
 
@@ -13,7 +15,8 @@ export interface Vertex {
 
 export interface Box {
   members: string[];
-  columns: number;
+  /** Fewer than its members while it is folded. */
+  rows: number;
   x: number;
   y: number;
   width: number;
@@ -91,31 +94,28 @@ function groupsOf(places: Map<string, Place>): Group[][] {
   return layers;
 }
 
-export function layOut(vertices: Vertex[]): Layout {
+/** `unfolded` holds the first member of each box that is to show all its stacks. */
+export function layOut(vertices: Vertex[], unfolded: readonly string[] = []): Layout {
   const boxOf = new Map<string, Box>();
   const layout: Layout = { boxes: [], edges: [], width: 0, height: 0 };
-  const layers = groupsOf(placesOf(vertices));
-  let x = 0;
-  for (const [depth, layer] of layers.entries()) {
-    const parentsOf = ({ parents }: Group): Box[] => parents.map((path) => boxOf.get(path) as Box);
-    const level = (group: Group): number =>
-      parentsOf(group).reduce((sum, { y }) => sum + y, 0) / Math.max(1, group.parents.length);
+  const parentsOf = ({ parents }: Group): Box[] => parents.map((path) => boxOf.get(path) as Box);
+  const level = (group: Group): number =>
+    parentsOf(group).reduce((sum, { y }) => sum + y, 0) / Math.max(1, group.parents.length);
+  const width = NODE.width + 2 * PADDING;
+  for (const [depth, layer] of groupsOf(placesOf(vertices)).entries()) {
+    const x = depth * (width + GAP.x);
     let y = 0;
-    for (const group of layer.toSorted((a, b) => level(a) - level(b) || Number(a.leaves) - Number(b.leaves))) {
-      // A wide box in the middle would push the later layers off the screen.
-      const most = depth === layers.length - 1 ? Math.max(1, 5 - depth) : 1;
-      const columns = Math.min(most, Math.ceil(group.members.length / 8));
-      const width = columns * NODE.width + 2 * PADDING;
-      const height = Math.ceil(group.members.length / columns) * NODE.height + 2 * PADDING;
-      const box = { members: group.members, columns, x, y: Math.max(y, level(group)), width, height };
-      y = box.y + height + GAP.y;
-      for (const path of box.members) boxOf.set(path, box);
+    for (const group of layer.toSorted((a, b) => Number(a.leaves) - Number(b.leaves) || level(a) - level(b))) {
+      const { members } = group;
+      const rows = unfolded.includes(members[0] ?? "") ? members.length : Math.min(FOLDED, members.length);
+      const box = { members, rows, x, y: Math.max(y, level(group)), width, height: rows * NODE.height + 2 * PADDING };
+      y = box.y + box.height + GAP.y;
+      for (const path of members) boxOf.set(path, box);
       layout.boxes.push(box);
       layout.edges.push(...parentsOf(group).map((from) => ({ from, to: box })));
-      layout.width = Math.max(layout.width, x + width);
-      layout.height = Math.max(layout.height, box.y + height);
+      layout.width = x + width;
+      layout.height = Math.max(layout.height, box.y + box.height);
     }
-    x = layout.width + GAP.x;
   }
   return layout;
 }

@@ -2,6 +2,8 @@ import type { ReactNode } from "react";
 import type { RunRecord } from "../../../src/ledger/records.ts";
 import type { StackState } from "../../../src/reconcile/status.ts";
 
+import type { StackRow } from "../../../src/server/api-types.ts";
+
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
 
 /** The most urgent first. Each has a shape of its own, so that none is told by colour alone. */
@@ -35,6 +37,12 @@ export const STATES: Record<StackState, { shape: string; meaning: string; person
 };
 
 export const STATE_ORDER = Object.keys(STATES) as StackState[];
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+export function byUrgency(a: StackRow, b: StackRow): number {
+  return STATE_ORDER.indexOf(a.state) - STATE_ORDER.indexOf(b.state) || collator.compare(a.path, b.path);
+}
 
 export function StateIcon({ state }: { state: StackState }): ReactNode {
   return (
