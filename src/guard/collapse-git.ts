@@ -1,0 +1,108 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { UserError } from "../base/errors.ts";
+import { stackPaths } from "../fleet/discover.ts";
+import { loadSettings, parseSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
+import type { Settings } from "../fleet/settings/schema.ts";
+import { findCommit, type Repository } from "../git/repository.ts";
+import { revisionTree } from "../git/revision-tree.ts";
+import { git, tryGit } from "../git/run.ts";
+import { isWithin, type Tree } from "../git/tree.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Hold, Revision } from "../ledger/records.ts";
+import { type Census, type Collapse, judgeCollapse, type ListedFile, takeCensus } from "./collapse.ts";
+import { type Candidate, passGate } from "./collapse-gate.ts";
+
+const DEEPEN_BY = 50;
+const FETCH_DEADLINE_MS = 60_000;
+
+/** Whether `head` is a collapse from `base`, by the settings of `base`. Both are commit ids. */
+export async function collapseBetween(repo: Repository, base: string, head: string): Promise<Collapse | undefined> {
+  const [before, after] = await Promise.all([revisionTree(repo, base), revisionTree(repo, head)]);
+  const kept = new Set(after.files());
+  if (before.files().every((path) => kept.has(path))) return undefined;
+  return judgeCollapse(await censusOf(before), filesOf(after));
+}
+
+/** `passGate` for a commit. `stacks` are those of that commit. For the accepted revision it starts no git process. */
+export function collapseGate(
+  repo: Repository,
+  revision: Revision,
+  ledger: Ledger,
+  { record, stacks }: { record: boolean; stacks: string[] },
+): Promise<Hold | undefined> {
+  let reading: Promise<Tree> | undefined;
+  const tree = (): Promise<Tree> => (reading ??= revisionTree(repo, revision.id));
+  const candidate: Candidate = {
+    files: async () => filesOf(await tree()),
+    census: async () => censusOf(await tree(), stacks),
+    async parent() {
+      const [first] = (await findCommit(repo, revision.id))?.parents ?? [];
+      const parent = first === undefined ? undefined : await findCommit(repo, first);
+      if (!parent) return undefined;
+      const before = await revisionTree(repo, parent.id);
+      const kept = new Set((await tree()).files());
+      if (before.files().every((path) => kept.has(path))) return undefined;
+      return { id: parent.id, time: parent.time, subject: parent.subject, census: await censusOf(before) };
+    },
+  };
+  return passGate(ledger, revision, candidate, { record });
+}
+
+/**
+ * A collapse that deletes the settings also hides where the fleet's root and its ledger are, and with them the revision
+ * to compare with. This finds both in history, or gives `undefined` if no collapse has taken the settings away.
+ * With `fetch`, a clone of depth 1 that has no settings is deepened first, since nothing in it could tell.
+ */
+export async function beforeCollapse(
+  repo: Repository,
+  cwd: string,
+  { fetch }: { fetch: boolean },
+): Promise<{ repo: Repository; ledger: Settings["ledger"] } | undefined> {
+  if (existsSync(join(repo.root, SETTINGS_FILE))) return undefined;
+  const head = await findCommit(repo, "HEAD");
+  const [parent] = head?.parents ?? [];
+  if (!head || parent === undefined) return undefined;
+  if (fetch && repo.shallow && !(await findCommit(repo, parent))) await deepen(repo, head.id);
+  for (let root = realpathSync(cwd); isWithin(repo.top, root); root = dirname(root)) {
+    const former = { ...repo, root, prefix: relative(repo.top, root) };
+    const good = await lastWithSettings(former);
+    if (good !== undefined && (await collapseBetween(former, good, head.id))) {
+      return { repo: former, ledger: settingsOf(await revisionTree(former, good)).ledger };
+    }
+    if (root === repo.top) break;
+  }
+  return undefined;
+}
+
+/** The parent of the commit that last deleted the settings file. */
+async function lastWithSettings(repo: Repository): Promise<string | undefined> {
+  const log = ["log", "-1", "--first-parent", "--no-show-signature", "--no-follow", "--format=%P", "HEAD"];
+  const parents = await git(repo, [...log, "--", `:(literal)${join(repo.prefix, SETTINGS_FILE)}`]);
+  return /^[0-9a-f]+/.exec(parents)?.[0];
+}
+
+/** If it fails, the guard knows what it knew before. */
+async function deepen(repo: Repository, commit: string): Promise<void> {
+  const fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", `--deepen=${DEEPEN_BY}`, "origin", commit];
+  await tryGit(repo, fetch, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) }).catch(() => undefined);
+}
+
+async function censusOf(tree: Tree, stacks?: string[]): Promise<Census> {
+  const settings = settingsOf(tree);
+  return takeCensus(filesOf(tree), stacks ?? stackPaths(tree, settings), settings.guard.collapse);
+}
+
+/** A past revision's settings cannot be put right, so where they do not parse the defaults stand in. */
+function settingsOf(tree: Tree): Settings {
+  try {
+    return loadSettings(tree);
+  } catch (error) {
+    if (error instanceof UserError) return parseSettings("");
+    throw error;
+  }
+}
+
+function filesOf(tree: Tree): ListedFile[] {
+  return tree.files().map((path) => ({ path, hash: tree.id(path) }));
+}
