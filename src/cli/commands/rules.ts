@@ -1,3 +1,40 @@
-import type { Declare } from "../command.ts";
+import { type Declare, examples } from "../command.ts";
 
-export const rulesCommands: Declare = () => {};
+const FILES = "only these files or directories (default: every tracked .tf and .tofu file)";
+const RULE = "only this rule; may be repeated";
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export const rulesCommands: Declare = (program, act) => {
+  program
+    .command("check")
+    .description("list the resources that break the rules in holdfast.yaml")
+    .argument("[files...]", FILES)
+    .option("--rule <id>", RULE, collect)
+    .option("--sarif", "print a SARIF 2.1.0 log, for code scanning")
+    .addHelpText(
+      "after",
+      examples("holdfast check", "holdfast check --rule ndots stacks/app", "holdfast check --sarif > holdfast.sarif"),
+    )
+    .action(act(async () => (await import("../handlers/check.ts")).check));
+
+  program
+    .command("fix")
+    .description("edit the work tree so that it keeps the rules in holdfast.yaml")
+    .argument("[files...]", FILES)
+    .option("--rule <id>", RULE, collect)
+    .option("--dry-run", "write nothing, and print a patch that git apply takes")
+    .option("--from-drift", "first add rules for the admission, controller and conflict findings in the ledger")
+    .option(
+      "--accept <id>",
+      "with --from-drift, take an offered rule that ignores a declared field; may be repeated",
+      collect,
+    )
+    .addHelpText(
+      "after",
+      examples("holdfast fix", "holdfast fix --dry-run > sweep.patch", "holdfast drift; holdfast fix --from-drift"),
+    )
+    .action(act(async () => (await import("../handlers/fix.ts")).fix));
+};

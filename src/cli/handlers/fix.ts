@@ -1,0 +1,54 @@
+import { planFix } from "../../rules/fix.ts";
+import { patchOf } from "../../rules/patch.ts";
+import { writeChanges } from "../../rules/write.ts";
+import type { Context, Handler, Report } from "../command.ts";
+import { checkLines, exitOf, extentOf, type Fix, NO_RULES, summaryLines } from "../rule-report.ts";
+import { ruleTargets } from "../rule-targets.ts";
+import { color, table } from "../style.ts";
+
+interface Options {
+  rule?: string[];
+  dryRun?: boolean;
+  fromDrift?: boolean;
+  accept?: string[];
+}
+
+export const fix: Handler<Options> = async (context, paths, options) => {
+  const prepared = await prepare(context, paths, options);
+  if (!options.dryRun) await writeChanges(prepared.tree.root, prepared.plan.changes);
+  return present(context, prepared, options.dryRun === true);
+};
+
+async function prepare(context: Context, paths: string[], options: Options): Promise<Fix> {
+  const { tree, rules, sources } = await ruleTargets(context, paths, options.rule);
+  return { tree, plan: planFix(sources, rules), idle: rules.length === 0 ? NO_RULES : "Nothing to fix." };
+}
+
+function present(context: Context, prepared: Fix, dryRun: boolean): Report {
+  const { changes, fixed, before, after } = prepared.plan;
+  const patch = dryRun ? changes.map((change) => patchOf(prepared.tree, change)).join("") : undefined;
+  const byRule = [...new Set(fixed.map((violation) => violation.rule))].map((rule) => [
+    color.green(dryRun ? "would fix" : "fixed"),
+    rule,
+    extentOf(fixed.filter((violation) => violation.rule === rule)),
+  ]);
+  const quiet = changes.length === 0 && exitOf(after) === 0 && !prepared.needsPerson;
+  const account = [...(quiet ? [prepared.idle] : []), ...table(byRule), ...summaryLines(after)];
+  const text = [
+    ...(prepared.preface ?? []),
+    checkLines(after).join("\n"),
+    account.join("\n"),
+    ...(prepared.advice ?? []),
+  ]
+    .filter((paragraph) => paragraph !== "")
+    .join("\n\n");
+  // With --dry-run, standard output is the patch and nothing else.
+  if (dryRun && !context.json) process.stderr.write(`${text}\n`);
+  // A dry run leaves the work tree as it was, so what it found still stands.
+  const standing = dryRun ? { ...before, violations: [...fixed, ...after.violations] } : after;
+  return {
+    json: { ...standing, fixed, files: changes.map((change) => change.path), patch, ...prepared.json },
+    text: patch ?? text,
+    exit: exitOf(standing) || (prepared.needsPerson || (dryRun && changes.length > 0) ? 2 : 0),
+  };
+}

@@ -1,0 +1,34 @@
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import { UserError } from "../base/errors.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { openFleetRepository } from "../fleet/repository.ts";
+import { loadSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
+import { follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
+import { workTree } from "../git/work-tree.ts";
+import { compileRule, type Rule, selectRules } from "../rules/rule.ts";
+import { isConfiguration, type Source, sourcesOf } from "../rules/sources.ts";
+import type { Context } from "./command.ts";
+
+/** The rules and the files that `check` and `fix` were asked about. */
+export async function ruleTargets(
+  { cwd, env }: Context,
+  paths: string[],
+  ruleIds: string[] = [],
+): Promise<{ tree: Tree; rules: Rule[]; sources: Source[] }> {
+  const tree = await workTree(await openFleetRepository(cwd, env));
+  const rules = selectRules(loadSettings(tree).rules.map(compileRule), ruleIds);
+  const { tracked, read } = sourcesOf(tree);
+  const here = realpathSync(cwd);
+  const named = paths.flatMap((path) => {
+    const name = nameIn(tree, resolve(here, path));
+    const found = follow(tree, name);
+    if (!found.entry) throw new UserError(`${path} does not exist`, { hint: didYouMean(name, tracked) });
+    if (found.entry.type === "directory")
+      return tracked.filter((file) => isWithin(found.path, resolve(tree.root, file)));
+    // A commit hook names whatever changed, and a change to the rules bears on every file.
+    if (name === SETTINGS_FILE) return tracked;
+    return isConfiguration(name) ? [name] : [];
+  });
+  return { tree, rules, sources: rules.length === 0 ? [] : read(paths.length === 0 ? tracked : named) };
+}

@@ -1,0 +1,68 @@
+import type { RuleSettings } from "../fleet/settings/rules.ts";
+import type { Tree } from "../git/tree.ts";
+import type { Diagnostic } from "../hcl/ast.ts";
+import { positionOf } from "../hcl/position.ts";
+import { judge } from "./judge.ts";
+import { addressOf, type Resource, resourcesOf } from "./resource.ts";
+import { compileRule, type Rule } from "./rule.ts";
+import { type Source, sourcesOf } from "./sources.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** A resource that a rule finds something missing from. */
+export interface Violation {
+  rule: string;
+  file: string;
+  line: number;
+  address: string;
+  message: string;
+  /** Whether `fix` settles all of it. */
+  fixable: boolean;
+  /** Why it does not, or why the resource is skipped. */
+  reason?: string;
+}
+
+export interface CheckResult {
+  violations: Violation[];
+  /** What a rule leaves alone on purpose: a field that the resource declares, or a resource that opts out. */
+  skipped: Violation[];
+  /** Files that do not parse, and so could not be checked. */
+  errors: Diagnostic[];
+}
+
+/** Checks every tracked configuration file of a tree. */
+export function checkTree(tree: Tree, rules: readonly RuleSettings[]): CheckResult {
+  if (rules.length === 0) return check([], []);
+  const sources = sourcesOf(tree);
+  return check(sources.read(sources.tracked), rules.map(compileRule));
+}
+
+export function check(sources: readonly Source[], rules: readonly Rule[]): CheckResult {
+  const result: CheckResult = { violations: [], skipped: [], errors: [] };
+  for (const source of sources) {
+    const relevant = rules.filter((rule) => rule.matchesFile(source.names));
+    if (relevant.length === 0) continue;
+    result.errors.push(...source.file.diagnostics.map((diagnostic) => ({ ...diagnostic, file: source.path })));
+    for (const resource of source.file.diagnostics.length > 0 ? [] : resourcesOf(source)) {
+      for (const { rule, verdicts } of judge(relevant, resource)) {
+        const skipped = verdicts.filter((verdict) => verdict.kind === "skipped");
+        const broken = verdicts.filter((verdict) => verdict.kind !== "skipped");
+        if (skipped.length > 0) result.skipped.push(summarize(rule, resource, skipped));
+        if (broken.length > 0) result.violations.push(summarize(rule, resource, broken));
+      }
+    }
+  }
+  return result;
+}
+
+function summarize(rule: Rule, resource: Resource, verdicts: readonly Verdict[]): Violation {
+  const reasons = new Set(verdicts.flatMap((verdict) => (verdict.kind === "fixable" ? [] : [verdict.reason])));
+  return {
+    rule: rule.id,
+    file: resource.source.path,
+    line: positionOf(resource.source.file, resource.block.start).line,
+    address: addressOf(resource),
+    message: verdicts.map((verdict) => verdict.subject).join("; "),
+    fixable: reasons.size === 0,
+    ...(reasons.size > 0 && { reason: [...reasons].join("; ") }),
+  };
+}

@@ -1,0 +1,110 @@
+import type { Fleet } from "../../fleet/stack.ts";
+import { parse } from "../../hcl/parse.ts";
+import type { Finding } from "../../ledger/drift-records.ts";
+import type { StackRecord } from "../../ledger/records.ts";
+import { establish } from "../fix.ts";
+import { judge, matches } from "../judge.ts";
+import { optOutOf } from "../opt-out.ts";
+import { type Resource, resourcesOf } from "../resource.ts";
+import { compileRule, type Rule } from "../rule.ts";
+import type { Source, Sources } from "../sources.ts";
+import { definitionOf } from "./definition.ts";
+import { isForRules, type Remedy, remediesFor } from "./remedy.ts";
+
+export interface StackFinding {
+  stack: string;
+  finding: Finding;
+}
+
+/** A finding that no rule can settle. */
+export interface Unresolved extends StackFinding {
+  reason: string;
+}
+
+/** A remedy that no rule provides yet, and the resources whose findings call for it. */
+export interface Need {
+  remedy: Remedy;
+  evidence: Map<Resource, StackFinding[]>;
+}
+
+export interface Needs {
+  needs: Need[];
+  unresolved: Unresolved[];
+  /** The fleet's own rules that would settle a finding, once they are established. */
+  existing: Rule[];
+  /** Every resource of the fleet. */
+  resources: Resource[];
+}
+
+/** By stack, what the last drift check found, and the conflicts that hold a plan. */
+export function findingsIn(records: ReadonlyMap<string, StackRecord>): Map<string, Finding[]> {
+  return new Map(
+    [...records].map(([path, { drift, setback }]) => [
+      path,
+      [...(drift?.findings ?? []), ...(setback?.hold?.objections.flatMap(({ finding }) => finding ?? []) ?? [])],
+    ]),
+  );
+}
+
+export function gatherNeeds(sources: Sources, fleet: Fleet, findings: ReadonlyMap<string, readonly Finding[]>): Needs {
+  const resourcesIn = remembered((source: Source) => (source.file.diagnostics.length > 0 ? [] : resourcesOf(source)));
+  const resources = new Set(sources.read(sources.tracked).flatMap(resourcesIn));
+  const rules = fleet.settings.rules.map(compileRule);
+  const needs = new Map<string, Need>();
+  const unresolved: Unresolved[] = [];
+  const existing = new Set<Rule>();
+
+  /** Says why not, if the remedy is ruled out. */
+  function consider(remedy: Remedy, resource: Resource, shown: StackFinding): string | undefined {
+    const probe = compileRule({ id: "proposed", ...remedy.action });
+    const verdicts = judge([probe], resource).flatMap((judgement) => judgement.verdicts);
+    if (verdicts.length === 0) return undefined;
+    const obstacle = verdicts.find((verdict) => verdict.kind === "unfixable");
+    if (obstacle) return `${resource.source.path}: ${obstacle.reason}`;
+    const provider = rules.find((rule) => provides(rule, probe, resource));
+    if (provider && optOutOf(resource, provider.id)) return `it opts out of the rule ${provider.id}`;
+    if (provider) existing.add(provider);
+    else {
+      const need = needs.get(JSON.stringify(remedy)) ?? { remedy, evidence: new Map<Resource, StackFinding[]>() };
+      need.evidence.set(resource, [...(need.evidence.get(resource) ?? []), shown]);
+      needs.set(JSON.stringify(remedy), need);
+      resources.add(resource);
+    }
+    return undefined;
+  }
+
+  for (const stack of fleet.stacks) {
+    const definition = remembered((address: string) => definitionOf(sources, stack, address, resourcesIn));
+    for (const finding of (findings.get(stack.path) ?? []).filter(isForRules)) {
+      const shown = { stack: stack.path, finding };
+      const resource = definition(finding.address);
+      const remedies = typeof resource === "string" ? resource : remediesFor(finding, resource);
+      if (typeof remedies === "string") unresolved.push({ ...shown, reason: remedies });
+      else if (typeof resource !== "string") {
+        const [reason] = remedies.flatMap((remedy) => consider(remedy, resource, shown) ?? []);
+        if (reason !== undefined) unresolved.push({ ...shown, reason });
+      }
+    }
+  }
+  const ordered = [...needs].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, need]) => need);
+  return { needs: ordered, unresolved, existing: [...existing], resources: [...resources] };
+}
+
+/** Whether establishing `rule` on this resource, opt-outs aside, would leave nothing for `probe` to ask. */
+function provides(rule: Rule, probe: Rule, resource: Resource): boolean {
+  if (matches(rule, resource) !== true) return false;
+  const { source, block } = resource;
+  const alone = { ...source, file: parse(source.file.text.slice(block.start, block.end), source.path) };
+  // No comment can opt out of an id with a space in it.
+  const edited = establish(alone, [{ ...rule, id: "any rule" }]);
+  return typeof edited !== "string" && resourcesOf(alone, edited).every((one) => judge([probe], one).length === 0);
+}
+
+function remembered<Key, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new Map<Key, Result>();
+  return (key) => {
+    const result = results.get(key) ?? compute(key);
+    results.set(key, result);
+    return result;
+  };
+}

@@ -1,0 +1,79 @@
+import { isObject } from "../../base/digest.ts";
+import type { RuleSettings } from "../../fleet/settings/rules.ts";
+import { type AttributePath, parsePath, printPath } from "../../hcl/attribute-path.ts";
+import type { Finding } from "../../ledger/drift-records.ts";
+import { declares } from "../ignore-changes.ts";
+import { locate } from "../locate.ts";
+import type { Resource } from "../resource.ts";
+import { abbreviatePath } from "../workloads.ts";
+
+/** What would settle a finding. Equal remedies have equal JSON. */
+export interface Remedy {
+  /** The part of a rule that does it. */
+  action: Pick<RuleSettings, "ignoreChanges" | "set" | "declared">;
+  /** The kind of object, where one resource type stands for many. */
+  kind?: string | undefined;
+  /** The field's own name, for the rule's id and marker. */
+  field: string;
+  /** Whether git's value for the field would stop being applied, which a person must choose. */
+  yields: boolean;
+}
+
+/** `computed_fields` replaces this default of the provider's, so a new list has to repeat it. */
+const COMPUTED_BY_DEFAULT = ["metadata.annotations", "metadata.labels"];
+const STRING_MAPS = new Set(["labels", "annotations", "data", "binary_data", "node_selector", "match_labels"]);
+
+export function isForRules({ cause }: Finding): boolean {
+  return cause === "admission" || cause === "controller" || cause === "conflict";
+}
+
+/** The remedies for a finding, or why a rule cannot help. */
+export function remediesFor(finding: Finding, resource: Resource): Remedy[] | string {
+  const kind = finding.object?.kind;
+  if (resource.type === "helm_release") return "the object belongs to a Helm release: change its values";
+  if (finding.cause === "conflict") {
+    if (resource.type !== "kubernetes_manifest") return `${resource.type} has no field_manager block to force`;
+    return [{ action: { set: { "field_manager.force_conflicts": true } }, kind, field: "conflicts", yields: false }];
+  }
+  const path = parsePath(finding.path);
+  if (path === undefined) return "it is not about one field";
+  const fields = singleKeys(path, finding);
+  if (fields.length === 0) return "it does not say which key differs, and a whole map is never ignored";
+  return fields.map(({ path: field, wanted }) => {
+    const name = field.findLast((step) => step.kind === "name")?.name ?? "";
+    const yields = wanted || locate(resource, field).some((location) => declares(resource, location) !== false);
+    if (resource.type === "kubernetes_manifest") {
+      const computed = [...COMPUTED_BY_DEFAULT, printPath(field).replace(/^(manifest|object)\./, "")];
+      return { action: { set: { computed_fields: computed } }, kind, field: name, yields };
+    }
+    const ignoreChanges = [abbreviatePath(field, resource.type)];
+    return { action: yields ? { ignoreChanges, declared: true } : { ignoreChanges }, field: name, yields };
+  });
+}
+
+/** The finding's field, or if that is a map, the keys that differ. `wanted` says whether git has a value for it. */
+function singleKeys(path: AttributePath, finding: Finding): { path: AttributePath; wanted: boolean }[] {
+  const [wanted, found] = [finding.wanted, finding.found].map(dataOf);
+  const last = path.at(-1);
+  const isMap = last?.kind === "name" && !last.quoted && (STRING_MAPS.has(last.name) || isObject(found));
+  if (!isMap) return [{ path, wanted: !isBlank(wanted) }];
+  if (!isObject(found) || !(isObject(wanted) || isBlank(wanted))) return [];
+  const before = new Map(Object.entries(isObject(wanted) ? wanted : {}));
+  const after = new Map(Object.entries(found));
+  return [...new Set([...after.keys(), ...before.keys()])]
+    .filter((key) => JSON.stringify(before.get(key)) !== JSON.stringify(after.get(key)))
+    .map((name) => ({ path: [...path, { kind: "name", name, quoted: true }], wanted: before.has(name) }));
+}
+
+/** A value that is masked or cut short stays text. */
+function dataOf(json: string | undefined): unknown {
+  try {
+    return json === undefined ? undefined : JSON.parse(json);
+  } catch {
+    return json;
+  }
+}
+
+function isBlank(value: unknown): boolean {
+  return value === undefined || value === null || value === "" || (Array.isArray(value) && value.length === 0);
+}

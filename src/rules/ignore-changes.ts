@@ -1,0 +1,122 @@
+import type { Expression } from "../hcl/ast.ts";
+import { type AttributePath, isUnder, pathOf, printPath } from "../hcl/attribute-path.ts";
+import { appendToBlock, appendToList, listAttribute, pageOf } from "../hcl/insert.ts";
+import { enclose } from "../hcl/print.ts";
+import { attributeOf, blocksOf, referenceOf, stringOf, walkExpression } from "../hcl/walk.ts";
+import { type Location, locate } from "./locate.ts";
+import type { Resource } from "./resource.ts";
+import type { Rule } from "./rule.ts";
+import type { Module } from "./sources.ts";
+import { editInside, markerFor, type Verdict } from "./verdict.ts";
+import { expandPath } from "./workloads.ts";
+
+export function judgeIgnoreChanges(rule: Rule, resource: Resource): Verdict[] {
+  const verdicts: Verdict[] = [];
+  const missing: AttributePath[] = [];
+  for (const text of rule.ignoreChanges) {
+    const wanted = expandPath(text, resource.type);
+    if (!wanted) {
+      verdicts.push({ kind: "unfixable", subject: lacks([text]), reason: `${resource.type} has no pod template` });
+    }
+    for (const location of wanted ? locate(resource, wanted) : []) {
+      const path = fullPath(location);
+      if (isIgnored(resource, path) || missing.some((other) => isUnder(other, path))) continue;
+      const objection = objectionTo(rule, resource, location);
+      if (objection) verdicts.push(objection);
+      else missing.push(path);
+    }
+  }
+  return missing.length === 0 ? verdicts : [addEntries(rule, resource, missing.map(printPath)), ...verdicts];
+}
+
+/** The whole path that a location was sought by, as `ignore_changes` must spell it. */
+export function fullPath(location: Location): AttributePath {
+  return "rest" in location ? [...location.path, ...location.rest] : location.path;
+}
+
+/** Whether `ignore_changes` covers a path: by `all`, by a parent, or by any spelling of it. */
+export function isIgnored({ block }: Resource, path: AttributePath): boolean {
+  return blocksOf(block.body, "lifecycle").some(({ body }) => {
+    const value = attributeOf(body, "ignore_changes")?.value;
+    if (value === undefined) return false;
+    if (value.kind !== "tuple") return (value.kind === "variable" ? value.name : stringOf(value)) === "all";
+    return value.items.map(pathOf).some((entry) => entry !== undefined && isUnder(entry, path));
+  });
+}
+
+/** Whether the resource's own text sets what a location leads to; `undefined` if that cannot be told. */
+export function declares({ source }: Resource, location: Location): boolean | undefined {
+  if (location.kind === "absent") return false;
+  if (location.kind === "value") return !(location.value.kind === "literal" && location.value.value === null);
+  if (location.kind === "block") return true;
+  const [key, ...deeper] = location.rest;
+  if (location.value === undefined || key?.kind !== "name" || deeper.length > 0) return undefined;
+  return namesKey(source.module, location.value, key.name);
+}
+
+function objectionTo(rule: Rule, resource: Resource, location: Location): Verdict | undefined {
+  const path = fullPath(location);
+  const subject = lacks([printPath(path)]);
+  const hidden = location.kind === "opaque" ? location.reason : "the resource does not have that list";
+  if (path.some((step) => step.kind === "each")) {
+    return location.kind === "absent"
+      ? { kind: "skipped", subject, reason: hidden }
+      : { kind: "unfixable", subject, reason: hidden };
+  }
+  const declared = !rule.declared && declares(resource, location);
+  if (declared === undefined) {
+    return {
+      kind: "unfixable",
+      subject,
+      reason: `${hidden}, so it may be declared (declared: true ignores it anyway)`,
+    };
+  }
+  return declared ? { kind: "skipped", subject, reason: `it declares ${printPath(path)} itself` } : undefined;
+}
+
+/**
+ * Whether a computed map has the key in its own text, its locals or its variables' defaults. What only a caller passes
+ * in is not the resource's own declaration, but what it decodes from a file may be.
+ */
+function namesKey(module: Module, map: Expression, key: string): boolean | undefined {
+  const pending = new Set([map]);
+  let named = false;
+  let decodes = false;
+  for (const expression of pending) {
+    walkExpression(expression, (node) => {
+      named ||= stringOf(node) === key;
+      decodes ||= node.kind === "call" && node.name.endsWith("decode");
+      const [root, name = ""] = referenceOf(node) ?? [];
+      const definition = root === "local" || root === "var" ? module.definition(root, name) : undefined;
+      if (definition) pending.add(definition);
+    });
+  }
+  return named || (decodes ? undefined : false);
+}
+
+function addEntries(rule: Rule, resource: Resource, entries: string[]): Verdict {
+  const subject = lacks(entries);
+  if (resource.sealed) return { kind: "unfixable", subject, reason: resource.sealed };
+  const page = pageOf(resource.source.file.text, resource.block);
+  const marker = markerFor(rule, resource);
+  const lines = listAttribute(page, "ignore_changes", entries);
+  const [lifecycle] = blocksOf(resource.block.body, "lifecycle");
+  if (!lifecycle) {
+    const block = enclose("lifecycle {", [...marker, ...lines], "}", page.unit);
+    return editInside(page, resource.block, subject, () => appendToBlock(page, resource.block, block, []));
+  }
+  const attribute = attributeOf(lifecycle.body, "ignore_changes");
+  if (!attribute) return editInside(page, lifecycle, subject, () => appendToBlock(page, lifecycle, lines, marker));
+  const list = attribute.value;
+  if (list.kind !== "tuple") return { kind: "unfixable", subject, reason: "ignore_changes is not a plain list" };
+  const splices = appendToList(page, list, entries, { lines: marker, anchor: attribute.start });
+  const staysInList = splices.every(({ start }) => start > list.start);
+  const gainsLines = splices.some(({ text }) => text.includes("\n"));
+  const hasLines = page.text.slice(list.start, list.end).includes("\n");
+  if (!gainsLines || (staysInList && hasLines)) return { kind: "fixable", subject, splices };
+  return editInside(page, lifecycle, subject, () => splices);
+}
+
+function lacks(paths: string[]): string {
+  return `ignore_changes lacks ${paths.join(", ")}`;
+}

@@ -1,0 +1,45 @@
+import type { Block, Body, HclFile } from "../hcl/ast.ts";
+import { blocksOf } from "../hcl/walk.ts";
+import { isOverride, type Source } from "./sources.ts";
+
+/** A `resource` block, as the engine sees it once override files are merged in. */
+export interface Resource {
+  type: string;
+  name: string;
+  block: Block;
+  source: Source;
+  /** Why it must not be edited. */
+  sealed: string | undefined;
+}
+
+/** `file` is the source's file, or an edited version of it. */
+export function resourcesOf(source: Source, file: HclFile = source.file): Resource[] {
+  if (isOverride(source.path)) return [];
+  const edited = file === source.file ? source : { ...source, file };
+  return blocksOf(file.body, "resource").map((block) => {
+    const [type = "", name = ""] = block.labels;
+    const overrides = source.module.overrides(block);
+    const body = overrides.reduce((base, override) => merged(base, override.block.body), block.body);
+    const sealed = source.sealed ?? (overrides[0] && `${overrides[0].path} overrides the resource`);
+    return { type, name, block: { ...block, body }, source: edited, sealed };
+  });
+}
+
+export function addressOf({ type, name }: Resource): string {
+  return `${type}.${name}`;
+}
+
+/** An override replaces attributes by name and nested blocks by type, but merges into `lifecycle`. */
+function merged(base: Body, override: Body): Body {
+  const nameOf = (block: Block): string => (block.type === "dynamic" ? (block.labels[0] ?? "") : block.type);
+  const replaced = new Set([...override.attributes.map(({ name }) => name), ...override.blocks.map(nameOf)]);
+  const [lifecycle] = blocksOf(base, "lifecycle");
+  const blocks = override.blocks.map((block) =>
+    block.type === "lifecycle" && lifecycle ? { ...block, body: merged(lifecycle.body, block.body) } : block,
+  );
+  return {
+    ...base,
+    attributes: [...base.attributes.filter(({ name }) => !replaced.has(name)), ...override.attributes],
+    blocks: [...base.blocks.filter((block) => !replaced.has(nameOf(block))), ...blocks],
+  };
+}

@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import { open, readFile, rename, rm, stat } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { ifMissing, UserError } from "../base/errors.ts";
+import type { FileChange } from "./patch.ts";
+
+/**
+ * Replaces each file in one step, keeping its mode. All new contents are on disk before the first file is replaced, so
+ * a full disk or a read-only directory leaves every file as it was.
+ */
+export async function writeChanges(root: string, changes: readonly FileChange[]): Promise<void> {
+  const drafts = changes.map((change) => {
+    const target = resolve(root, change.path);
+    return { change, target, draft: join(dirname(target), `.holdfast-${randomBytes(6).toString("hex")}`) };
+  });
+  try {
+    for (const { change, target, draft } of drafts) await writeDraft(draft, target, change.after);
+    for (const { change, target } of drafts) {
+      if ((await readFile(target, "utf8").catch(ifMissing)) === change.before) continue;
+      throw new UserError(`${change.path} changed while it was being fixed`, {
+        hint: "Nothing was written. Try again.",
+      });
+    }
+    for (const { target, draft } of drafts) await rename(draft, target);
+  } finally {
+    for (const { draft } of drafts) await rm(draft, { force: true });
+  }
+}
+
+async function writeDraft(draft: string, target: string, text: string): Promise<void> {
+  const old = await stat(target).catch(ifMissing);
+  const file = await open(draft, "wx", old?.mode);
+  try {
+    await file.writeFile(text);
+    // Root in a container must not take a mounted checkout's files away from their owner.
+    if (old && process.getuid?.() === 0) await file.chown(old.uid, old.gid);
+    if (old) await file.chmod(old.mode);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
