@@ -1,0 +1,46 @@
+variable "name" { type = string }
+variable "namespace" { type = string }
+
+variable "key" {
+  description = "The entry in Vault whose fields become the Secret's."
+  type        = string
+}
+
+variable "type" {
+  type    = string
+  default = "Opaque"
+}
+
+resource "kubernetes_manifest" "this" {
+  manifest = {
+    apiVersion = "external-secrets.io/v1"
+    kind       = "ExternalSecret"
+    metadata = {
+      name      = var.name
+      namespace = var.namespace
+    }
+    spec = {
+      refreshInterval = "15m"
+      secretStoreRef  = { kind = "ClusterSecretStore", name = "vault-kv" }
+      target          = { name = var.name, template = { type = var.type } }
+      dataFrom        = [{ extract = { key = var.key } }]
+    }
+  }
+
+  # The operator writes the Secret some time after this object appears. Whatever reads it must not come first.
+  wait {
+    condition {
+      type   = "Ready"
+      status = "True"
+    }
+  }
+
+  timeouts {
+    create = "2m"
+    update = "2m"
+  }
+}
+
+output "name" {
+  value = kubernetes_manifest.this.manifest.spec.target.name
+}

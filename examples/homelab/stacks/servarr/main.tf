@@ -1,0 +1,80 @@
+variable "domain" { type = string }
+variable "nfs_server" { type = string }
+variable "storage_class" { type = string }
+variable "wait_for_pods" { type = bool }
+
+module "namespace" {
+  source = "../../modules/namespace"
+  name   = "servarr"
+  tier   = "aux"
+  labels = { "keel.sh/enrolled" = "true" }
+}
+
+module "tls" {
+  source    = "../../modules/tls-secret"
+  namespace = module.namespace.name
+}
+
+module "secrets" {
+  source    = "../../modules/external-secret"
+  name      = "servarr-secrets"
+  namespace = module.namespace.name
+  key       = "servarr"
+}
+
+data "kubernetes_secret_v1" "secrets" {
+  metadata {
+    name      = module.secrets.name
+    namespace = module.namespace.name
+  }
+
+  # The name is known at plan time, so without this the first plan would read a Secret that does not exist yet.
+  depends_on = [module.secrets]
+}
+
+locals {
+  homepage = jsondecode(data.kubernetes_secret_v1.secrets.data["homepage_credentials"])
+
+  context = {
+    namespace     = module.namespace
+    domain        = var.domain
+    secret        = module.secrets.name
+    tls_secret    = module.tls.name
+    storage_class = var.storage_class
+    nfs_server    = var.nfs_server
+    wait_for_pods = var.wait_for_pods
+  }
+}
+
+module "prowlarr" {
+  source  = "./prowlarr"
+  context = local.context
+  api_key = local.homepage.prowlarr.api_key
+}
+
+module "qbittorrent" {
+  source   = "./qbittorrent"
+  context  = local.context
+  username = local.homepage.qbittorrent.username
+  password = local.homepage.qbittorrent.password
+}
+
+module "flaresolverr" {
+  source  = "./flaresolverr"
+  context = local.context
+}
+
+module "listenarr" {
+  source  = "./listenarr"
+  context = local.context
+}
+
+module "aiostreams" {
+  source  = "./aiostreams"
+  context = local.context
+}
+
+module "mam_farming" {
+  source  = "./mam-farming"
+  context = local.context
+}
