@@ -6,6 +6,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { hasStatus, KubeError } from "../kube/errors.ts";
 import { labelFor } from "../kube/names.ts";
 import { type HasMetadata, type Kind, microTime, type ObjectRef } from "../kube/objects.ts";
+import { isOutage } from "../kube/outage.ts";
 import { CLAIM_EXPIRY_MS, type ClaimRecord } from "./claims.ts";
 import { MAX_ENTRY_BYTES, tooLarge } from "./entries.ts";
 import { FORMAT, newerFormat } from "./format.ts";
@@ -177,7 +178,7 @@ export class KubernetesStore implements Store {
         return result;
       } catch (error) {
         const wait = this.#reached && kind !== "claim" ? RETRY_WAITS_MS[attempt] : undefined;
-        if (wait === undefined || !hasStatus(error, 0, 429, 500, 502, 503, 504)) throw this.#explain(error);
+        if (wait === undefined || !isOutage(error)) throw this.#explain(error);
         await sleep(wait);
       }
     }

@@ -1,0 +1,115 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { constants } from "node:os";
+import { messageOf } from "../src/base/errors.ts";
+import { pause } from "../src/base/pause.ts";
+import { signalProcess } from "../src/base/process-table.ts";
+import { type Cluster, request } from "./cluster.ts";
+import { type Container, type Image, type Pod, prepareContainer } from "./kubelet-container.ts";
+
+export type { Pod };
+
+/** One pod's processes. As in a container, all of them die with the first, and its files go too. Linux only. */
+export class PodProcess {
+  readonly pod: Pod;
+  running = true;
+  readonly #cluster: Cluster;
+  readonly #image: Image;
+  readonly #done: Promise<void>;
+  #child: ChildProcess | undefined;
+  #stopping = false;
+
+  constructor(cluster: Cluster, pod: Pod, image: Image) {
+    this.pod = pod;
+    this.#cluster = cluster;
+    this.#image = image;
+    mkdirSync(image.directory, { recursive: true });
+    this.#done = this.#run()
+      .catch((error: unknown) => this.#report({ phase: "Failed", reason: "StandInError", message: messageOf(error) }))
+      .finally(() => {
+        this.running = false;
+      });
+  }
+
+  /** What its containers have printed. */
+  log(): string {
+    return existsSync(this.#logFile) ? readFileSync(this.#logFile, "utf8") : "";
+  }
+
+  terminate(graceMs: number): void {
+    if (this.#stopping) return;
+    this.#stopping = true;
+    if (graceMs > 0) this.#child?.kill("SIGTERM");
+    setTimeout(() => this.kill(), graceMs).unref();
+  }
+
+  /** As when the kernel kills it for want of memory. */
+  kill(): Promise<void> {
+    this.#stopping = true;
+    if (this.running) this.#killAll();
+    return this.#done;
+  }
+
+  get #logFile(): string {
+    return `${this.#image.directory}.log`;
+  }
+
+  async #run(): Promise<void> {
+    const { initContainers = [], containers } = this.pod.spec;
+    const [main] = containers;
+    let exitCode = 0;
+    for (const container of [...initContainers, main]) {
+      if (exitCode === 0) exitCode = await this.#runContainer(container, container === main);
+    }
+    rmSync(this.#image.directory, { recursive: true, force: true, maxRetries: 5 });
+    const ended = exitCode === 0 ? { reason: "Completed" } : { reason: "Error", message: this.log().slice(-2048) };
+    await this.#reportContainer(exitCode === 0 ? "Succeeded" : "Failed", { terminated: { exitCode, ...ended } });
+  }
+
+  async #runContainer(container: Container, main: boolean): Promise<number> {
+    const { argv, env } = await prepareContainer(this.#cluster, this.pod, container, this.#image);
+    if (this.#stopping) return 128 + constants.signals.SIGKILL;
+    const log = openSync(this.#logFile, "a");
+    const options = { cwd: this.#image.directory, env: { ...env, LAB_POD: this.pod.metadata.uid }, detached: true };
+    this.#child = spawn(argv[0] ?? "", argv.slice(1), { ...options, stdio: ["ignore", log, log] });
+    closeSync(log);
+    const exit = once(this.#child, "exit") as Promise<[number | null, NodeJS.Signals]>;
+    const [[code, signal]] = await Promise.all([exit, main && this.#reportContainer("Running", { running: {} })]);
+    while (this.#killAll()) await pause(20);
+    return code ?? 128 + constants.signals[signal];
+  }
+
+  /** Engines leave the process group, so what belongs to the pod is told by a variable that all of it inherits. */
+  #killAll(): boolean {
+    const mark = `LAB_POD=${this.pod.metadata.uid}`;
+    const members = readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && environmentOf(pid).includes(mark));
+    for (const pid of members) signalProcess(Number(pid), "SIGKILL");
+    return members.length > 0;
+  }
+
+  #reportContainer(phase: string, state: object): Promise<void> {
+    const [{ name, image }] = this.pod.spec.containers;
+    const ready = phase === "Running";
+    return this.#report({
+      phase,
+      conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
+      containerStatuses: [{ name, image, imageID: "", ready, restartCount: 0, state }],
+    });
+  }
+
+  /** A pod that was deleted by force has no status to write. */
+  async #report(status: object): Promise<void> {
+    const { namespace, name } = this.pod.metadata;
+    const path = `/api/v1/namespaces/${namespace}/pods/${name}/status`;
+    await request(this.#cluster, path, { method: "PATCH", body: { status } }).catch(() => undefined);
+  }
+}
+
+function environmentOf(pid: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, "latin1");
+  } catch {
+    return "";
+  }
+}

@@ -1,0 +1,58 @@
+/**
+ * A Job and whoever follows it talk through one Secret, so neither needs a route to the other and either may restart.
+ * The starter writes `assignment`; the runner writes `progress` as it goes, and `ending` last.
+ */
+import { gunzipSync, gzipSync } from "node:zlib";
+import { UserError } from "../../base/errors.ts";
+import { MAX_PART_BYTES, type Parcel, type Secret } from "./parcel.ts";
+
+/** Raise it for any change to the mailbox or to a payload that another version would misread. */
+export const JOB_FORMAT = 1;
+/** How long after creating a Job its starter may take to write the mailbox. After that, the starter has died. */
+export const DELIVERY_MS = 120_000;
+
+export type HandlerName = "stack" | "terraform";
+
+export interface Assignment {
+  format: number;
+  handler: HandlerName;
+  /** Gzipped JSON. */
+  payload: Parcel;
+  files?: Parcel | undefined;
+}
+
+/** The latest events. Its presence says that the runner has started. */
+export interface Progress {
+  /** How many came before these. */
+  first: number;
+  events: unknown[];
+}
+
+export type Ending<Result = unknown> = { kind: "done"; result: Result } | { kind: "failed"; reason: string };
+
+export interface Mailbox {
+  assignment: Assignment;
+  progress?: Progress;
+  ending?: Ending;
+}
+
+export function pack(value: unknown): Buffer {
+  return gzipSync(JSON.stringify(value));
+}
+
+export function unpack<Value>(bytes: Buffer): Value {
+  return JSON.parse(gunzipSync(bytes).toString()) as Value;
+}
+
+export function mailboxData(entries: Partial<Mailbox>): Record<string, string> {
+  const packed = Object.entries(entries).map(([key, value]) => [key, pack(value)] as const);
+  if (packed.reduce((size, [, bytes]) => size + bytes.length, 0) > MAX_PART_BYTES) {
+    throw new UserError("the Job finished, but its result is too large for a Secret");
+  }
+  return Object.fromEntries(packed.map(([key, bytes]) => [key, bytes.toString("base64")]));
+}
+
+export function readMailbox({ data = {} }: Secret): Mailbox {
+  const entries = Object.entries(data).map(([key, text]) => [key, unpack(Buffer.from(text, "base64"))]);
+  return Object.fromEntries(entries) as Mailbox;
+}

@@ -1,0 +1,15 @@
+import { type Kubelet, startKubelet } from "../../lab/kubelet.ts";
+import { afterFile, cliPath, engineEnv, lab, temporaryDirectory } from "../support/index.ts";
+
+/** Runs the pods of these namespaces until the test file ends, with `holdfast` standing for the built CLI. */
+export async function runPods(namespaces: string[], holdfast = [process.execPath, cliPath()]): Promise<Kubelet> {
+  const env = engineEnv({ VAULT_TOKEN: undefined });
+  const kubelet = await startKubelet(lab.cluster, {
+    namespaces,
+    env,
+    directory: temporaryDirectory(),
+    commands: { holdfast },
+  });
+  afterFile(kubelet.stop);
+  return kubelet;
+}
