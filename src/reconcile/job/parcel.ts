@@ -66,10 +66,6 @@ export async function fetchParcel(client: KubeClient, parcel: Parcel): Promise<B
   );
 }
 
-export async function deleteParcel(client: KubeClient, parcel: Parcel): Promise<void> {
-  for (const ref of partsOf(parcel)) await client.delete(ref);
-}
-
 function partsOf({ namespace, name, parts }: Parcel): ObjectRef[] {
   return Array.from({ length: parts }, (_, index) => ({ ...SECRET, namespace, name: `${name}-${index}` }));
 }
