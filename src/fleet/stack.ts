@@ -5,6 +5,10 @@ export interface Fleet {
   settings: Settings;
   /** In dependency order, ties broken by path. */
   stacks: Stack[];
+  /** What a person should know, although it stops nothing. */
+  warnings?: string[];
+  /** For each glob input that is too wide to list in every stack, by its hash: the hash of each file in it. */
+  scopes?: Record<string, Record<string, string>>;
 }
 
 export interface Stack {
@@ -38,7 +42,10 @@ export interface Input {
   /** A file's path, a glob, or the name of a variable or setting. */
   name: string;
   kind: "hcl" | "data" | "glob" | "variable" | "settings";
-  /** Of the tokens for `hcl`, of the bytes for `data`. `absent` for a file or variable that does not exist. */
+  /**
+   * Of the tokens for `hcl`, of the bytes for `data`, and `absent` for a file that does not exist. A `glob` is `present`
+   * for a file that counts only by being there, or else covers many files at once.
+   */
   hash: string;
   /** How the stack reaches it, for `explain`. */
   via: string;

@@ -13,11 +13,12 @@ export function blobId(content: Uint8Array, objectFormat: string): string {
   return createHash(objectFormat).update(`blob ${content.length}\0`).update(content).digest("hex");
 }
 
-/** Whether these bytes are the blob `id`, but for line endings. They are not if a filter such as git-crypt made them. */
-export function isBlob(content: Buffer, id: string): boolean {
+/** The blob `id`, given the bytes of its checkout; `undefined` if more than line endings differ, as under git-crypt. */
+export function asCommitted(content: Buffer, id: string): Buffer | undefined {
   const format = id.length === 40 ? "sha1" : "sha256";
-  if (blobId(content, format) === id) return true;
-  return blobId(Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1"), format) === id;
+  if (blobId(content, format) === id) return content;
+  const unix = Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
+  return blobId(unix, format) === id ? unix : undefined;
 }
 
 /**

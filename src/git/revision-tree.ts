@@ -77,7 +77,8 @@ async function listInto(stored: Map<string, Stored>, place: GitPlace, commit: st
   return ids.keys();
 }
 
-function directoriesOf(paths: Iterable<string>): Map<string, string[]> {
+/** The names in each directory on the way to these paths. */
+export function directoriesOf(paths: Iterable<string>): Map<string, string[]> {
   const directories = new Map<string, string[]>();
   for (let path of paths) {
     while (path !== "/") {

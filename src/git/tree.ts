@@ -28,7 +28,7 @@ export interface Tree {
 export interface Entry {
   /** A submodule whose content is at hand is a `directory`. */
   type: "file" | "symlink" | "directory" | "submodule";
-  /** Whatever lies outside the repository counts as `ignored`. */
+  /** `ignored` also stands for what lies outside the repository, and for a directory with nothing else in it. */
   status: "tracked" | "untracked" | "ignored";
 }
 

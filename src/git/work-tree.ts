@@ -4,9 +4,9 @@ import { UserError } from "../base/errors.ts";
 import { ENGINE_DIRECTORIES } from "./directory-tree.ts";
 import { childrenOnDisk, idOnDisk, readFromDisk, typeOnDisk } from "./disk.ts";
 import type { Repository } from "./repository.ts";
-import { cacheDirectoryOf, entryOfMode } from "./revision-tree.ts";
+import { cacheDirectoryOf, directoriesOf, entryOfMode } from "./revision-tree.ts";
 import { type GitPlace, git, gitSync, nestedPlace } from "./run.ts";
-import { absoluteIn, childOf, DIRECTORY, type Entry, nameIn, namesUnder, type Tree } from "./tree.ts";
+import { absoluteIn, childOf, type Entry, nameIn, namesUnder, type Tree } from "./tree.ts";
 
 /** A file that git knows of. */
 interface Listed {
@@ -18,6 +18,11 @@ interface Listed {
   place: GitPlace;
 }
 
+interface Listing {
+  listed: ReadonlyMap<string, Listed>;
+  directories: ReadonlyMap<string, unknown>;
+}
+
 const UNTRACKED: Entry = { type: "file", status: "untracked" };
 const BATCHED_BYTES = 2 ** 18;
 
@@ -26,10 +31,11 @@ export async function workTree(repo: Repository): Promise<Tree> {
   if (repo.bare) throw new UserError(`${repo.top} is a bare repository`, { hint: "Clone it, or name a revision." });
   const listed = new Map<string, Listed>();
   await listInto(listed, repo);
-  return view(repo, listed, true);
+  return view(repo, { listed, directories: directoriesOf(listed.keys()) }, true);
 }
 
-function view(repo: Repository, listed: ReadonlyMap<string, Listed>, trustIndex: boolean): Tree {
+function view(repo: Repository, listing: Listing, trustIndex: boolean): Tree {
+  const { listed, directories } = listing;
   const { root, top } = repo;
   const entries = new Map<string, Entry | undefined>();
   const ids = new Map<string, string>();
@@ -41,7 +47,8 @@ function view(repo: Repository, listed: ReadonlyMap<string, Listed>, trustIndex:
     if (known && ((trustIndex && known.clean) || known.entry.type === "submodule")) return known.entry;
     if (!entries.has(path)) {
       const type = typeOnDisk(path);
-      entries.set(path, type === "directory" ? DIRECTORY : type && { type, status: known?.entry.status ?? "ignored" });
+      const status = directories.has(path) ? "tracked" : (known?.entry.status ?? "ignored");
+      entries.set(path, type && { type, status });
     }
     return entries.get(path);
   }
@@ -84,7 +91,7 @@ function view(repo: Repository, listed: ReadonlyMap<string, Listed>, trustIndex:
     children: (path) => childrenOnDisk(absoluteIn(root, path)),
     id: (path) => identify(absoluteIn(root, path)),
     read: (path) => readFromDisk(absoluteIn(root, path), nameIn(repo, absoluteIn(root, path))),
-    reread: () => view(repo, listed, false),
+    reread: () => view(repo, listing, false),
   };
 }
 

@@ -1,0 +1,172 @@
+/** Decides which directories are stacks. */
+import { basename, dirname, resolve } from "node:path";
+import { digest } from "../base/digest.ts";
+import { childOf, follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
+import { FleetCache } from "./cache.ts";
+import { type Examined, examine, planSettings } from "./examine.ts";
+import { matchesStack } from "./globs.ts";
+import { isCiphertext } from "./inputs/content.ts";
+import { isEngineWritten, isModuleFile, UNIT_FILES } from "./inputs/file-names.ts";
+import { outlineOfText, type Summary } from "./inputs/outline.ts";
+import { Inquiry, Source } from "./inputs/source.ts";
+import { unlessUnreadable } from "./inputs/unreadable.ts";
+import { type Declared, declaredFor } from "./settings/for-stack.ts";
+import type { Settings } from "./settings/schema.ts";
+
+export interface Discovered {
+  path: string;
+  declared: Declared;
+  examined: Examined;
+}
+
+export interface Discovery {
+  /** Sorted by path. */
+  stacks: Discovered[];
+  /** Directories that would be stacks but for `exclude`. */
+  excluded: Set<string>;
+  /** Directories with module files that are neither a stack nor anybody's module. */
+  unused: string[];
+  source: Source;
+  warnings: string[];
+}
+
+export const WHAT_IS_A_STACK =
+  "A stack is a directory with a terragrunt.hcl, or one that declares a `backend` or `cloud` block and is nobody's " +
+  "module. For a root module with no backend, name its directory under `include` in holdfast.yaml.";
+
+/** The ids of a tree's stacks. */
+export function stackPaths(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv = {}): string[] {
+  return discover(tree, settings, env).stacks.map(({ path }) => path);
+}
+
+export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv): Discovery {
+  const cache = FleetCache.of(tree);
+  const source = new Source(tree, env, cache);
+  const { units, roots, warnings } = candidatesIn(tree);
+  const backends = new Set<string>();
+  const modules = new Set<string>();
+  for (const path of roots) {
+    const directory = resolve(tree.root, path);
+    for (const summary of summariesOf(source, directory)) {
+      if (summary.backend) backends.add(path);
+      for (const called of summary.sources) modules.add(realPath(tree, resolve(directory, called)));
+    }
+  }
+  const isModule = (path: string): boolean => modules.has(resolve(tree.root, path));
+  const isNamed = (path: string): boolean => matchesStack(settings.include, path);
+  const found = [...new Set([...units, ...roots])]
+    .filter((path) => units.has(path) || isNamed(path) || (backends.has(path) && !isModule(path)))
+    .sort()
+    .map((path) => examineCached(source, cache, settings, path));
+
+  for (const { path, examined } of found) {
+    for (const module of examined.modules) if (module !== resolve(tree.root, path)) modules.add(module);
+  }
+  const shared = sharedConfigs(tree, found);
+  const stacks = found.filter(({ path, examined }) => {
+    if (examined.kind === "terraform") return isNamed(path) || !isModule(path);
+    return (examined.runnable && !shared.has(path)) || settings.include.includes(path);
+  });
+  const excluded = new Set(stacks.map(({ path }) => path).filter((path) => isExcluded(settings, path)));
+  const known = new Set(found.map(({ path }) => path));
+  return {
+    stacks: stacks.filter(({ path }) => !excluded.has(path)),
+    excluded,
+    unused: [...roots].filter((path) => !known.has(path) && !isModule(path) && !isExcluded(settings, path)),
+    source,
+    warnings: [...warnings.filter(({ path }) => !isExcluded(settings, path)).map(({ text }) => text), ...cache.save()],
+  };
+}
+
+/** Excluding a directory excludes all below it, but for the root, which may be a stack itself. */
+function isExcluded(settings: Settings, path: string): boolean {
+  if (matchesStack(settings.exclude, path)) return true;
+  return path.includes("/") && isExcluded(settings, dirname(path));
+}
+
+function candidatesIn(tree: Tree): {
+  units: Set<string>;
+  roots: Set<string>;
+  warnings: { path: string; text: string }[];
+} {
+  const units = new Set<string>();
+  const roots = new Set<string>();
+  const warnings = [];
+  for (const file of tree.files()) {
+    if (!/\.(tf|tofu|hcl|json)$/.test(file)) continue;
+    const [name, path] = [basename(file), dirname(file)];
+    if (file.includes(".terra") && path.split("/").some(isEngineWritten)) continue;
+    if (UNIT_FILES.includes(name)) units.add(path);
+    else if (isModuleFile(name)) roots.add(path);
+    else if (name === "terragrunt.stack.hcl") {
+      const text = `${file} is not expanded: its units count once \`terragrunt stack generate\` has made them and git has them`;
+      warnings.push({ path, text });
+    }
+  }
+  const expanded = new Set([...units].map((path) => path.replace(/(^|\/)\.terragrunt-stack\/.*/, "") || "."));
+  return { units, roots, warnings: warnings.filter(({ path }) => !expanded.has(path)) };
+}
+
+/** A file that cannot be read might declare a backend, and examining its directory will say what is wrong. */
+function summariesOf(source: Source, directory: string): Summary[] {
+  const unreadable = (): Summary[] => [{ hash: "", backend: true, sources: [] }];
+  const names = unlessUnreadable(
+    () => source.children(directory),
+    () => ["main.tf"],
+  ).filter(isModuleFile);
+  return names.flatMap((name) => unlessUnreadable(() => summaryOf(source, childOf(directory, name)), unreadable));
+}
+
+function summaryOf(source: Source, link: string): Summary[] {
+  const { tree } = source;
+  const own = tree.entry(link);
+  const { path, entry } = own?.type === "symlink" ? follow(tree, link) : { path: link, entry: own };
+  if (entry?.type !== "file") return [];
+  const summary = source.summary(path, basename(link));
+  if (summary) return [summary];
+  const content = tree.read(path);
+  return isCiphertext(content) ? [] : [outlineOfText(content.toString("utf8"), basename(link), "module")];
+}
+
+function realPath(tree: Tree, path: string): string {
+  return unlessUnreadable(
+    () => follow(tree, path).path,
+    () => path,
+  );
+}
+
+/** Directories whose terragrunt.hcl is there to be included: from below, or from anywhere if it has no code beside it. */
+function sharedConfigs(tree: Tree, found: Discovered[]): Set<string> {
+  const shared = new Set<string>();
+  for (const { path, examined } of found) {
+    for (const file of examined.includes.filter((included) => UNIT_FILES.includes(basename(included)))) {
+      const directory = dirname(file);
+      const own = resolve(tree.root, path);
+      if (directory === own || shared.has(nameIn(tree, directory))) continue;
+      if (isWithin(directory, own) || !tree.children(directory).some(isModuleFile)) shared.add(nameIn(tree, directory));
+    }
+  }
+  return shared;
+}
+
+function examineCached(source: Source, cache: FleetCache, settings: Settings, path: string): Discovered {
+  const declared = declaredFor(settings, path);
+  const key = digest([planSettings(declared, settings.engine), declared.inputs]);
+  const valid = cache
+    .traces(path)
+    .find((trace) => trace.declared === key && answersTo(source, trace.questions) === trace.answers);
+  if (valid) return { path, declared, examined: valid.examined };
+  const inquiry = new Inquiry(source);
+  const examined = examine(inquiry, path, declared, settings.engine);
+  const questions = inquiry.questions();
+  const answers = examined.repeatable ? answersTo(source, questions) : undefined;
+  if (answers !== undefined) cache.keepTrace(path, { declared: key, questions, answers, examined });
+  return { path, declared, examined };
+}
+
+function answersTo(source: Source, questions: string[]): string | undefined {
+  return unlessUnreadable<string | undefined>(
+    () => source.answers(questions),
+    () => undefined,
+  );
+}

@@ -1,0 +1,117 @@
+/** Works out one directory as a stack: its inputs, and the fingerprints made from them. */
+import { resolve } from "node:path";
+import { digest, sha256 } from "../base/digest.ts";
+import { childOf, follow } from "../git/tree.ts";
+import { isGlob, splitGlob } from "./globs.ts";
+import { countNamedFiles } from "./inputs/commands.ts";
+import { UNIT_FILES } from "./inputs/file-names.ts";
+import { Gathering } from "./inputs/gathering.ts";
+import { gatherLockFile, gatherRootModule, plainRoot } from "./inputs/root-module.ts";
+import type { Inquiry } from "./inputs/source.ts";
+import { unlessUnreadable } from "./inputs/unreadable.ts";
+import type { Declared } from "./settings/for-stack.ts";
+import { SETTINGS_FILE } from "./settings/load.ts";
+import type { Input, Stack } from "./stack.ts";
+import { gatherUnit, type UnitFacts } from "./terragrunt/unit.ts";
+
+/** Plain JSON, with no value from any file or variable in it, so that it can be cached. */
+export interface Examined
+  extends UnitFacts,
+    Pick<Stack, "kind" | "fingerprint" | "initFingerprint" | "inputs" | "widenings"> {
+  errors: string[];
+  /** The absolute directories of the modules that it uses. */
+  modules: string[];
+  remoteState: boolean;
+  /** False if a file could not be read, which may not happen next time. */
+  repeatable: boolean;
+}
+
+/** The settings that can change a plan. `undefined` if all are at their defaults. */
+export function planSettings({ settings }: Declared, engine: string | undefined): object | undefined {
+  const { env, envFrom, varFiles, backendConfig, workspace } = settings;
+  const all = { engine: settings.engine ?? engine, env, envFrom, varFiles, backendConfig, workspace };
+  const set = Object.entries({ ...all, before: settings.hooks.before }).filter(
+    ([, value]) => value !== undefined && Object.keys(value).length > 0,
+  );
+  return set.length > 0 ? Object.fromEntries(set) : undefined;
+}
+
+export function examine(inquiry: Inquiry, path: string, declared: Declared, engine: string | undefined): Examined {
+  const gathering = new Gathering(inquiry, declared.settings);
+  const { tree } = gathering;
+  let kind: Stack["kind"] = "terraform";
+  let facts: UnitFacts = { edges: [], lockFile: false, includes: [], runnable: true, skipped: false };
+  let found: Pick<Stack, "inputs" | "widenings"> = { inputs: [], widenings: [] };
+  let repeatable = true;
+  /** A file that cannot be read is this stack's error, and does not stop the others. */
+  const attempt = (step: () => void): void =>
+    unlessUnreadable(step, (error) => {
+      gathering.errors.add(error.message);
+      repeatable = false;
+    });
+  attempt(() => {
+    const directory = follow(tree, resolve(tree.root, path)).path;
+    const unit = UNIT_FILES.find((name) => tree.entry(childOf(directory, name)));
+    gatherDeclared(gathering, directory, declared, engine);
+    if (unit) {
+      kind = "terragrunt";
+      facts = gatherUnit(gathering, directory, unit);
+    } else {
+      gatherRootModule(gathering, plainRoot(directory));
+      facts.lockFile = gatherLockFile(gathering, [directory]);
+    }
+  });
+  attempt(() => {
+    found = gathering.finish();
+  });
+  const fingerprint = fingerprintOf(found.inputs);
+  return {
+    ...facts,
+    ...found,
+    kind,
+    fingerprint,
+    initFingerprint: gathering.variableSetup ? fingerprint : sha256([...gathering.setup].sort().join("\n")),
+    errors: [...gathering.errors],
+    modules: [...gathering.modules],
+    remoteState: gathering.remoteState,
+    repeatable,
+  };
+}
+
+/** A file outside the repository has another name on each machine, so only its content counts. */
+function fingerprintOf(inputs: Input[]): string {
+  return sha256(inputs.map(({ name, hash }) => `${name.startsWith("/") ? "" : name}\0${hash}\0`).join(""));
+}
+
+function gatherDeclared(gathering: Gathering, directory: string, declared: Declared, engine: string | undefined): void {
+  const { settings } = declared;
+  const relevant = planSettings(declared, engine);
+  if (relevant) {
+    const hash = digest(relevant);
+    gathering.other({ name: SETTINGS_FILE, kind: "settings", hash, via: "its settings" });
+    gathering.setup.add(hash);
+  }
+  const workspace = settings.workspace === undefined && gathering.variable("TF_WORKSPACE", "the workspace");
+  if (typeof workspace === "string") gathering.setup.add(workspace);
+  for (const file of settings.backendConfig.filter((value) => !value.includes("="))) {
+    const outline = gathering.hcl(resolve(directory, file), "whole", `backendConfig in ${SETTINGS_FILE}`);
+    if (typeof outline === "string") gathering.variableSetup = true;
+    else gathering.setup.add(outline.hash);
+  }
+  // People write these paths from the fleet's root or from the stack, and a wrong guess would miss a change.
+  const directories = [...new Set([gathering.tree.root, directory])];
+  for (const text of [...settings.hooks.before, ...Object.values(settings.envFrom)]) {
+    countNamedFiles(gathering, { text, directories, at: SETTINGS_FILE });
+  }
+  for (const base of directories) {
+    for (const pattern of declared.inputs) gatherGlob(gathering, base, pattern.replace(/\/+$/, ""));
+  }
+}
+
+function gatherGlob(gathering: Gathering, base: string, pattern: string): void {
+  const via = `inputs in ${SETTINGS_FILE}`;
+  const { path, entry } = follow(gathering.tree, resolve(base, pattern));
+  if (entry?.type === "file") gathering.data(resolve(base, pattern), via);
+  else if (entry !== undefined) gathering.cover({ directory: path, glob: "**", counts: "bytes", untracked: true }, via);
+  else if (isGlob(pattern)) gathering.cover({ ...splitGlob(base, pattern), counts: "bytes", untracked: true }, via);
+}

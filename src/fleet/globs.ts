@@ -1,0 +1,42 @@
+import { posix } from "node:path";
+import picomatch from "picomatch";
+
+export type Matcher = (path: string) => boolean;
+
+const compiled = new Map<string, Matcher>();
+
+/** A glob as the engine's `fileset` reads it: `*`, `?`, `**`, classes and braces, all of which match a leading dot. */
+export function globMatcher(glob: string): Matcher {
+  let matcher = compiled.get(glob);
+  if (matcher === undefined) {
+    const plain = glob.replace(/(?<!\\)[()|"]/g, "\\$&").replaceAll("[!", "[^");
+    matcher = picomatch(plain, { dot: true, noextglob: true, nonegate: true });
+    compiled.set(glob, matcher);
+  }
+  return matcher;
+}
+
+/** A path or glob from the settings in the form of a stack's id: `./stacks/app/` is `stacks/app`. */
+export function normalPath(path: string): string {
+  return posix.normalize(path).replace(/^\/|\/$/g, "") || ".";
+}
+
+export function isGlob(text: string): boolean {
+  return /[*?[{]/.test(text);
+}
+
+/** Whether any of the settings' globs matches a stack's id. */
+export function matchesStack(globs: readonly string[], path: string): boolean {
+  return globs.some((written) => {
+    const glob = normalPath(written);
+    return glob === path || glob === "**" || (isGlob(glob) && globMatcher(glob)(path));
+  });
+}
+
+/** Moves the fixed start of a glob into the directory that it is relative to. */
+export function splitGlob(directory: string, glob: string): { directory: string; glob: string } {
+  const segments = posix.normalize(glob).split("/");
+  const wild = segments.findIndex((segment) => isGlob(segment) || segment.includes("\\"));
+  const fixed = segments.splice(0, wild < 0 ? segments.length - 1 : wild);
+  return { directory: posix.join(directory, ...fixed, "."), glob: segments.join("/") };
+}

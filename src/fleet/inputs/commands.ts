@@ -1,0 +1,93 @@
+/** What a command that a provisioner or hook runs might read. A shell cannot be followed, so this errs on the wide side. */
+import { dirname, resolve } from "node:path";
+import { follow, isWithin } from "../../git/tree.ts";
+import { alternatives, elementsOf, textOf, type Value } from "../../hcl/value.ts";
+import type { Gathering } from "./gathering.ts";
+import { programScope, scopeOfPartial } from "./scope.ts";
+
+export interface Command {
+  /** With `GAP` for each part that is not known. */
+  text: string;
+  /** Where it runs. */
+  directories: readonly string[];
+  at: string;
+}
+
+export const GAP = "\0";
+
+/** Programs that read no file but those named on their command line. */
+const INERT = new Set(
+  (
+    ": [ [[ base64 basename cat chmod cp curl cut date dirname done echo esac exit export false fi for grep head kill " +
+    "ln mkdir mktemp mv printf pwd read rm rmdir seq set sleep sort tail tee test touch tr trap true wait wc }"
+  ).split(" "),
+);
+const LEADING = /^(\s|[!{]|(if|then|else|elif|do|while|until|exec|time)\s|\w+=\S*)+/;
+
+/** A command given as a string, a list of words or an object that holds them. */
+export function commandText(value: Value): string {
+  return alternatives(value)
+    .map((option) => {
+      const elements = elementsOf(option);
+      if (elements) return elements.map(([, element]) => commandText(element)).join(" ");
+      const text = option === null ? "" : textOf(option);
+      return typeof text === "string" ? text : text.pieces.join(GAP);
+    })
+    .join("\n");
+}
+
+/** Counts the tracked files that a command names, and gives them. Files that it writes to are left out. */
+export function countNamedFiles(gathering: Gathering, command: Command): string[] {
+  const files = namedPaths(gathering, command).filter(({ type }) => type === "file");
+  return files.map(({ path }) => gathering.data(path, `command at ${command.at}`).path);
+}
+
+/** Counts what a command names, and, if it may run a script, all in `homes` and beside each file that it names. */
+export function countCommand(gathering: Gathering, command: Command, homes: readonly string[]): void {
+  const files = countNamedFiles(gathering, command);
+  const widen = (directory: string, glob?: string): void =>
+    gathering.widen(programScope(directory, glob), command.at, "a command may run a script, which may read any file");
+  for (const word of wordsOf(command.text).filter((word) => word.includes(GAP))) {
+    if (!/^\.\.?\//.test(word) && !word.startsWith(`${gathering.tree.top}/`)) continue;
+    for (const directory of command.directories) {
+      const scope = scopeOfPartial(gathering.tree, directory, { pieces: word.split(GAP) });
+      widen(scope.directory, scope.glob);
+    }
+  }
+  if (isInert(command.text)) return;
+  const named = namedPaths(gathering, command).flatMap(({ path, type }) => (type === "directory" ? [path] : []));
+  const wide = new Set([...homes, ...command.directories, ...named].filter((one) => isWithin(gathering.tree.top, one)));
+  for (const directory of wide) {
+    if (![...wide].some((other) => other !== directory && isWithin(other, directory))) widen(directory);
+  }
+  for (const directory of new Set(files.map((file) => dirname(file)))) {
+    if ([...wide].some((covered) => isWithin(covered, directory))) continue;
+    widen(directory, homes.some((home) => isWithin(directory, home)) ? "*" : "**");
+  }
+}
+
+function isInert(text: string): boolean {
+  if (/[*?]/.test(text.replace(/"[^"]*"|'[^']*'|\$[?*]/g, ""))) return false;
+  const substitutions = [...text.matchAll(/(?:\$\((?!\()|`)([^\s)`]+)/g)].map(([, program = ""]) => program);
+  const programs = text
+    .replace(/\\\n|\$?\(\([^)]*\)\)|\d?[<>]&[\d-]|^\s*#.*/gm, " ")
+    .replace(/"(?:[^"\\]|\\.)*"|'[^']*'|\$\([^()]*\)/gs, "_")
+    .split(/[;&|\n()]/)
+    .map((statement) => statement.replace(LEADING, "").split(/\s/, 1)[0] ?? "");
+  return [...programs, ...substitutions].every((program) => program === "" || INERT.has(program));
+}
+
+function wordsOf(text: string): string[] {
+  const read = text.replace(/>>?\s*("[^"]*"|'[^']*'|[^\s;&|]+)/g, " ");
+  const quoted = [...read.matchAll(/"([^"\n]+)"|'([^'\n]+)'/g)].map(([, double, single]) => double ?? single ?? "");
+  return [...new Set([...quoted, ...read.replace(/["']/g, "").split(/[\s;&|()<>=`,@]+/)])];
+}
+
+function namedPaths({ tree }: Gathering, { text, directories }: Command): { path: string; type: string }[] {
+  const words = wordsOf(text).filter((word) => /[./]/.test(word) && word.length < 1024 && !/[\0$:]/.test(word));
+  const paths = directories.flatMap((directory) => words.map((word) => resolve(directory, word.replace(/[*?].*/, ""))));
+  return [...new Set(paths)].flatMap((path) => {
+    const entry = isWithin(tree.top, path) ? follow(tree, path).entry : undefined;
+    return entry?.status === "tracked" ? [{ path, type: entry.type === "directory" ? entry.type : "file" }] : [];
+  });
+}

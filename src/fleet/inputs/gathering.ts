@@ -1,0 +1,179 @@
+import { basename, dirname } from "node:path";
+import { type Followed, follow, isWithin, nameIn, type Tree } from "../../git/tree.ts";
+import { unknown, type Value } from "../../hcl/value.ts";
+import type { Input, StackSettings, Widening } from "../stack.ts";
+import { isCiphertext, readOutline } from "./content.ts";
+import { isEngineWritten, LOCK_FILE } from "./file-names.ts";
+import { type Dialect, type Outline, outlineOfText } from "./outline.ts";
+import { describeScope, programScope, type Scope } from "./scope.ts";
+import { secretHash } from "./secret-hash.ts";
+import type { Inquiry } from "./source.ts";
+
+/** A scope with more files is one input, or a fleet that widens in a shared module would grow quadratically. */
+const LISTED_MEMBERS = 200;
+/** Ignored files are often secrets, but a slow hash for each file of an ignored build directory would be too slow. */
+const SECRET_FILES = 16;
+/** A file that counts in several ways keeps the one that notices most. */
+const STRICTNESS: Partial<Record<Input["kind"], number>> = { glob: 0, hcl: 1, data: 2 };
+
+/** The inputs of one stack, as they are found. Paths are absolute. */
+export class Gathering {
+  readonly inquiry: Inquiry;
+  readonly tree: Tree;
+  readonly settings: StackSettings;
+  readonly errors = new Set<string>();
+  /** The directories of the modules that the stack uses. */
+  readonly modules = new Set<string>();
+  /** Facts that `init` depends on. */
+  readonly setup = new Set<string>();
+  /** Files and directories that the stack writes itself. */
+  readonly products = new Set<string>();
+  variableSetup = false;
+  remoteState = false;
+  /** Whether a hook runs first, and so may fetch what is missing now. */
+  prepared: boolean;
+  readonly #files = new Map<string, Omit<Input, "name">>();
+  readonly #others = new Map<string, Input>();
+  readonly #scopes = new Map<string, { scope: Scope; via: string }>();
+  readonly #widenings = new Map<string, Widening>();
+
+  constructor(inquiry: Inquiry, settings: StackSettings) {
+    this.inquiry = inquiry;
+    this.tree = inquiry.tree;
+    this.settings = settings;
+    this.prepared = settings.hooks.before.length > 0;
+  }
+
+  name(path: string): string {
+    return isWithin(this.tree.top, path) ? nameIn(this.tree, path) : path;
+  }
+
+  /** Resolves a path. The symlinks on the way count, and so does the commit of a submodule that hides the rest. */
+  reach(path: string, via: string): Followed {
+    const found = follow(this.tree, path);
+    this.passed(found, via);
+    return found;
+  }
+
+  passed({ path, entry, links }: Followed, via: string): void {
+    for (const link of links) if (isWithin(this.tree.top, link)) this.#add(link, "data", this.tree.id(link), via);
+    if (entry?.type === "submodule") this.#add(path, "data", this.tree.id(path), via);
+  }
+
+  /** Counts a file by its bytes, or its absence. */
+  data(path: string, via: string): Followed {
+    const found = this.reach(path, via);
+    if (found.entry?.type === "file") this.#add(found.path, "data", this.tree.id(found.path), via);
+    else if (found.entry?.type !== "submodule") this.#add(found.path, "data", "absent", via);
+    return found;
+  }
+
+  /** Counts only whether a file is there. */
+  presence({ path, entry }: Followed, via: string): void {
+    this.#add(path, "glob", entry ? "present" : "absent", via);
+  }
+
+  /** Counts an HCL file by its tokens. A syntax error becomes the stack's error. */
+  hcl(path: string, dialect: Dialect, via: string): Outline | "absent" | "sealed" {
+    const found = this.reach(path, via);
+    if (found.entry?.type === "submodule") return "sealed";
+    if (found.entry?.type !== "file") {
+      this.#add(found.path, "hcl", "absent", via);
+      return "absent";
+    }
+    const outline = readOutline(this.tree, found.path, dialect, basename(path), (_, real) => this.inquiry.text(real));
+    this.#add(found.path, outline ? "hcl" : "data", outline?.hash ?? this.tree.id(found.path), via);
+    return outline ? this.#checked(outline, found.path) : "sealed";
+  }
+
+  /** As `hcl`, for a file that must be understood: a sealed one is read where it is unlocked, and widens where not. */
+  code(path: string, dialect: Dialect, via: string): Outline | "absent" | "sealed" {
+    const outline = this.hcl(path, dialect, via);
+    if (outline !== "sealed") return outline;
+    const found = follow(this.tree, path);
+    const content = found.entry?.type === "file" ? this.tree.read(found.path) : undefined;
+    this.variableSetup = true;
+    this.widen(programScope(dirname(path)), `${this.name(path)}:1`, "git holds no readable text for this file");
+    if (content === undefined || isCiphertext(content)) return outline;
+    return this.#checked(outlineOfText(content.toString("utf8"), basename(path), dialect), found.path);
+  }
+
+  /** An environment variable as the engine will see it: `undefined` if it is not set. */
+  variable(name: string, via: string): Value | undefined {
+    if (Object.hasOwn(this.settings.envFrom, name)) return unknown(`${name} comes from a command`);
+    if (Object.hasOwn(this.settings.env, name)) return this.settings.env[name];
+    const value = this.inquiry.variable(name);
+    if (value !== undefined) this.other({ name, kind: "variable", hash: secretHash(name, value), via });
+    return value;
+  }
+
+  other(input: Input): void {
+    if (!this.#others.has(input.name)) this.#others.set(input.name, input);
+  }
+
+  cover(scope: Scope, via: string): void {
+    const key = JSON.stringify(scope);
+    if (!this.#scopes.has(key)) this.#scopes.set(key, { scope, via });
+  }
+
+  widen(scope: Scope, at: string, reason: string): void {
+    const described = describeScope(this.tree, scope);
+    this.cover(scope, `widened at ${at}`);
+    const key = `${reason} ${described}`;
+    if (!this.#widenings.has(key)) this.#widenings.set(key, { at, reason, scope: described });
+  }
+
+  /** The hashes of the files and variables so far. */
+  hashes(): string[] {
+    return [...this.#files.values(), ...this.#others.values()].map(({ hash }) => hash);
+  }
+
+  finish(): { inputs: Input[]; widenings: Widening[] } {
+    for (const { scope, via } of this.#scopes.values()) this.#expand(scope, via);
+    let secrets = 0;
+    const files = [...this.#files]
+      .filter(([path]) => this.#counts(path))
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([path, input]): Input => {
+        const secret = input.kind !== "glob" && this.tree.entry(path)?.status === "ignored" && secrets++ < SECRET_FILES;
+        return { name: this.name(path), ...input, hash: secret ? secretHash("file", input.hash) : input.hash };
+      });
+    const others = [...this.#others.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    return { inputs: [...files, ...others], widenings: [...this.#widenings.values()] };
+  }
+
+  #expand(scope: Scope, via: string): void {
+    const { files, hash } = this.inquiry.members(scope);
+    const holdsProduct = [...this.products].some((product) => files.has(product));
+    if (files.size > LISTED_MEMBERS && !holdsProduct) {
+      const input: Input = { name: describeScope(this.tree, scope), kind: "glob", hash, via };
+      this.#others.set(JSON.stringify(scope), input);
+      return;
+    }
+    for (const [path, member] of files) {
+      const known = this.#files.get(path);
+      if (known?.kind === "hcl" && scope.counts !== "bytes") continue;
+      this.#add(path, member === this.tree.id(path) ? "data" : "hcl", member, via);
+    }
+  }
+
+  #counts(path: string): boolean {
+    if (!isWithin(this.tree.top, path)) return this.#files.get(path)?.hash !== "absent";
+    if (path.slice(this.tree.top.length).split("/").some(isEngineWritten)) return false;
+    if (path.endsWith(`/${LOCK_FILE}`) && this.tree.entry(path)?.status !== "tracked") return false;
+    for (const product of this.products) {
+      if (isWithin(product, path) && this.#files.get(path)?.kind !== "hcl") return false;
+    }
+    return true;
+  }
+
+  #add(path: string, kind: Input["kind"], hash: string, via: string): void {
+    const known = this.#files.get(path);
+    if (!known || (STRICTNESS[kind] ?? 0) > (STRICTNESS[known.kind] ?? 0)) this.#files.set(path, { kind, hash, via });
+  }
+
+  #checked(outline: Outline, path: string): Outline {
+    if (outline.error) this.errors.add(`${this.name(path)}:${outline.error}`);
+    return outline;
+  }
+}

@@ -1,0 +1,221 @@
+/** Follows a root module through its module calls, and counts what each instance reads. */
+import { posix, resolve } from "node:path";
+import { UserError } from "../../base/errors.ts";
+import { follow } from "../../git/tree.ts";
+import type { Block, Expression } from "../../hcl/ast.ts";
+import { evaluate, type Scope } from "../../hcl/evaluate.ts";
+import { alternatives, choice, lazy, object, textOf, unknown, type Value } from "../../hcl/value.ts";
+import { attributeOf } from "../../hcl/walk.ts";
+import { countChart, countMentions, countPath } from "./arguments.ts";
+import { commandText, countCommand } from "./commands.ts";
+import type { Gathering } from "./gathering.ts";
+import { memoized } from "./memo.ts";
+import { type Module, type ModuleFile, mergeModule, readModuleFiles } from "./module.ts";
+import { callReader, eachPath, type Reading } from "./reads.ts";
+import { repeat } from "./repeat.ts";
+import { programScope } from "./scope.ts";
+import { isLocalSource, repetitionsOf, type Site } from "./sites.ts";
+import { type Assignments, valueOfVariable } from "./variables.ts";
+
+/** What all instances in one stack share. */
+interface Walk {
+  gathering: Gathering;
+  bases: readonly string[];
+  modules: Map<string, Module>;
+  /** Modules that read the same files whatever their arguments, by `path.module`. One visit is enough. */
+  settled: Set<string>;
+  instances: number;
+}
+
+interface Instance {
+  walk: Walk;
+  module: Module;
+  /** `path.module`. */
+  path: string;
+  /** The real directories from the root module down to this one. */
+  chain: string[];
+  dormant: boolean;
+  /** Whether an argument has been read. */
+  particular: boolean;
+  names: Record<string, Value>;
+}
+
+const MAX_INSTANCES = 50_000;
+
+export function gatherModuleTree(gathering: Gathering, bases: string[], module: Module, given: Assignments): void {
+  const walk: Walk = { gathering, bases, modules: new Map(), settled: new Set(), instances: 0 };
+  visit(instantiate({ walk, module, path: ".", chain: bases, dormant: false }, given));
+}
+
+function instantiate(start: Omit<Instance, "names" | "particular">, given: Assignments): Instance {
+  const { walk, module } = start;
+  if (++walk.instances > MAX_INSTANCES) throw new UserError(`it has more than ${MAX_INSTANCES} module instances`);
+  const instance: Instance = { ...start, particular: false, names: {} };
+  instance.names = {
+    path: object([
+      ["module", start.path],
+      ["root", "."],
+      ["cwd", choice([...walk.bases])],
+    ]),
+    var: memoized("var", (name) => {
+      instance.particular = true;
+      return anyDefinition(module.variables.get(name), ({ item }) => valueOfVariable(item, given(name, item)));
+    }),
+    local: memoized("local", (name) =>
+      anyDefinition(module.locals.get(name), ({ item, file }) => evaluate(item, scopeOf(instance, file))),
+    ),
+    module: memoized("module", (name) =>
+      anyDefinition(module.calls.get(name), ({ item, file }) => outputsOf(instance, item, file)),
+    ),
+    terraform: memoized("terraform", (name) => (name === "workspace" ? workspaceOf(walk.gathering) : undefined)),
+  };
+  return instance;
+}
+
+function anyDefinition<Item>(definitions: Item[] | undefined, value: (item: Item) => Value): Value | undefined {
+  return definitions && choice(definitions.map(value));
+}
+
+function workspaceOf(gathering: Gathering): Value {
+  return gathering.settings.workspace ?? gathering.variable("TF_WORKSPACE", "terraform.workspace") ?? "default";
+}
+
+function readingAt({ walk, dormant }: Instance, file: ModuleFile, offset: number): Reading {
+  const at = `${file.shown}:${file.outline.lineOf(offset)}`;
+  return { gathering: walk.gathering, bases: walk.bases, at, wanted: true, dormant };
+}
+
+function scopeOf(instance: Instance, file: ModuleFile): Scope {
+  return {
+    variable: (name) => (Object.hasOwn(instance.names, name) ? instance.names[name] : resourceAt(instance, name)),
+    call: (name, args, node) => callReader(readingAt(instance, file, node.start), name, args),
+  };
+}
+
+/** Of a resource, only the name of a file that it writes is known beforehand, as in `local_file.key.filename`. */
+function resourceAt(instance: Instance, reference: string): Value {
+  const products = instance.module.files.flatMap((file) =>
+    file.outline.sites.flatMap(({ use, expression }) =>
+      use.kind === "product" ? [{ file, expression, name: `${use.address}.${use.attribute}` }] : [],
+    ),
+  );
+  const product = products.find(({ name }) => name === reference);
+  if (product) return evaluate(product.expression, scopeOf(instance, product.file));
+  const complete = reference.split(".").length >= (reference.startsWith("data") ? 3 : 2);
+  if (complete && !products.some(({ name }) => name.startsWith(`${reference}.`))) {
+    return unknown(`${reference} is known only to the engine`);
+  }
+  return lazy((name) => resourceAt(instance, `${reference}.${name}`));
+}
+
+function visit(instance: Instance): void {
+  const { walk, module } = instance;
+  for (const file of module.files) {
+    for (const site of file.outline.sites) {
+      repeat(scopeOf(instance, file), site.within, (scope, dormant) => {
+        const reading = { ...readingAt(instance, file, site.expression.start), dormant: dormant || instance.dormant };
+        countSite(instance, site, scope, reading);
+      });
+    }
+  }
+  for (const { item, file } of [...module.calls.values()].flat()) {
+    repeat(scopeOf(instance, file), repetitionsOf(item), (scope, dormant) => {
+      for (const child of childrenOf(instance, item, file, scope, dormant)) {
+        if (walk.settled.has(child.path)) continue;
+        visit(child);
+        if (!child.particular && !child.dormant) walk.settled.add(child.path);
+      }
+    });
+  }
+}
+
+function countSite(instance: Instance, { use, expression }: Site, outer: Scope, reading: Reading): void {
+  const { gathering, bases } = reading;
+  const wanted = use.kind === "read" ? use.nested : use.kind !== "mention";
+  const scope: Scope = { ...outer, call: (name, args) => callReader({ ...reading, wanted }, name, args) };
+  const optional = (other: Expression | undefined): Value => (other ? evaluate(other, scope) : null);
+  const value = evaluate(expression, scope);
+  if (use.kind === "path") countPath(reading, value);
+  else if (use.kind === "mention") countMentions(reading, value);
+  else if (use.kind === "chart") countChart(reading, value, optional(use.repository));
+  else if (use.kind === "product") {
+    for (const path of alternatives(value).filter((option) => typeof option === "string")) {
+      for (const base of bases) gathering.products.add(follow(gathering.tree, resolve(base, path)).path);
+    }
+  } else if (use.kind === "command") {
+    const directories: string[] = [];
+    eachPath(reading, optional(use.directory) ?? ".", (candidates) => directories.push(...candidates));
+    const interpreter = commandText(optional(use.interpreter)).replace(/^(\S*\/)?(env )?(ba|da|z)?sh( -\w+)*$/, "");
+    const text = `${interpreter} ${commandText(value)}`;
+    const homes = bases.map((base) => resolve(base, instance.path));
+    countCommand(gathering, { text, directories, at: reading.at }, homes);
+  }
+}
+
+/** The local modules that a call can mean: one, unless OpenTofu computes its source. */
+function childrenOf(parent: Instance, call: Block, file: ModuleFile, scope: Scope, dormant: boolean): Instance[] {
+  const { walk } = parent;
+  const reading = readingAt(parent, file, call.start);
+  const source = attributeOf(call.body, "source")?.value;
+  const given: Assignments = (name) => {
+    const argument = attributeOf(call.body, name);
+    return argument && evaluate(argument.value, scope);
+  };
+  return alternatives(source ? evaluate(source, scope) : "").flatMap((option) => {
+    const text = textOf(option);
+    const start = typeof text === "string" ? text : (text.pieces[0] ?? "");
+    if (!isLocalSource(start) && (start !== "" || typeof text === "string")) return [];
+    if (typeof text !== "string") {
+      const pieces = [start && `${parent.path}/${start}`, ...text.pieces.slice(1), ""];
+      eachPath({ ...reading, dormant: false }, { ...text, pieces }, () => null);
+      return [];
+    }
+    const found = moduleAt(parent, text.replaceAll("\\", "/"), reading.at, `module "${call.labels[0]}"`);
+    return found ? [instantiate({ walk, ...found, dormant: dormant || parent.dormant }, given)] : [];
+  });
+}
+
+function moduleAt(
+  parent: Instance,
+  source: string,
+  at: string,
+  call: string,
+): Pick<Instance, "module" | "path" | "chain"> | undefined {
+  const { gathering, bases, modules } = parent.walk;
+  const via = `${call} at ${at}`;
+  const places = bases.map((base) => ({ base, ...gathering.reach(resolve(base, parent.path, source), via) }));
+  const found = places.find(({ entry }) => entry?.type === "directory");
+  if (found === undefined) {
+    if (places.some(({ entry }) => entry?.type === "submodule")) {
+      for (const base of bases) gathering.widen(programScope(base), at, `${call} lies in a submodule that is not here`);
+    } else if (!gathering.prepared) {
+      gathering.errors.add(`${at}: the source of ${call}, ${source}, is not a directory`);
+    }
+    return undefined;
+  }
+  if (parent.chain.includes(found.path)) {
+    gathering.errors.add(`${at}: ${call} calls itself, through ${source}`);
+    return undefined;
+  }
+  let module = modules.get(found.path);
+  if (module === undefined) {
+    module = mergeModule(gathering, readModuleFiles(gathering, found.path, gathering.tree.children(found.path), via));
+    modules.set(found.path, module);
+    gathering.modules.add(found.path);
+  }
+  gathering.setup.add(`${parent.path} ${call} ${gathering.name(found.path)}`);
+  return { module, path: posix.relative(found.base, found.path) || ".", chain: [...parent.chain, found.path] };
+}
+
+function outputsOf(parent: Instance, call: Block, file: ModuleFile): Value {
+  const name = `module.${call.labels[0]}`;
+  const single = repetitionsOf(call).length === 0;
+  const [child, ...others] = single ? childrenOf(parent, call, file, scopeOf(parent, file), false) : [];
+  if (child === undefined || others.length > 0) return unknown(`${name} is known only to the engine`);
+  return memoized(name, (output) =>
+    anyDefinition(child.module.outputs.get(output), ({ item, file: home }) => {
+      const value = attributeOf(item.body, "value")?.value;
+      return value ? evaluate(value, scopeOf(child, home)) : null;
+    }),
+  );
+}

@@ -1,0 +1,145 @@
+/** What is kept of an HCL file once it is parsed. Dropping the rest of the syntax tree lets a large fleet fit in memory. */
+import { sha256 } from "../../base/digest.ts";
+import type { Attribute, Block, Body, HclFile } from "../../hcl/ast.ts";
+import { hashBlock, hashFile } from "../../hcl/hash.ts";
+import { parse } from "../../hcl/parse.ts";
+import { positionOf } from "../../hcl/position.ts";
+import { attributeOf, stringOf, walkBody } from "../../hcl/walk.ts";
+import { declaresBackend, findSites, isLocalSource, type Site } from "./sites.ts";
+
+export type Dialect = "module" | "whole";
+
+/** What discovery needs of a file. It holds none of the file's values, so it can be cached. */
+export interface Summary {
+  hash: string;
+  backend: boolean;
+  /** The local modules that it calls. */
+  sources: string[];
+}
+
+export interface Outline extends Summary {
+  /** `line:column: message`, if it does not parse. */
+  error: string | undefined;
+  /** For a module, only the blocks that expressions can refer to. For a var file or Terragrunt file, all of it. */
+  body: Body;
+  sites: Site[];
+  lineOf(offset: number): number;
+  /** Facts that `init` depends on. */
+  setup: string[];
+  /** Whether variables can change what `init` does, as they can in OpenTofu. */
+  variableSetup: boolean;
+  remoteState: boolean;
+  /** Whether it declares a resource or calls a module. */
+  resources: boolean;
+}
+
+const KEPT_BLOCKS = new Set(["locals", "variable", "module", "output"]);
+const MEMO_CHARACTERS = 2 ** 23;
+
+const memo = new Map<string, Outline>();
+let memoCharacters = 0;
+
+export function outlineKey(id: string, name: string, dialect: Dialect): string {
+  return `${id}${dialect === "module" ? "m" : "w"}${/\.(hcl\.|tfvars\.)?json$/.exec(name)?.[0] ?? ""}`;
+}
+
+export function knownOutline(key: string): Outline | undefined {
+  return memo.get(key);
+}
+
+/** Parses a file and remembers it by `key`, which must stand for its content. */
+export function outlineOf(key: string, text: string, name: string, dialect: Dialect): Outline {
+  const known = memo.get(key);
+  if (known) return known;
+  const outline = extract(parse(text, name), dialect);
+  const kept = [...outline.body.attributes, ...outline.body.blocks, ...outline.sites.map((site) => site.expression)];
+  // A syntax tree takes over ten times the room of its text, and the text is kept as well.
+  memoCharacters += kept.reduce((sum, { start, end }) => sum + end - start, text.length / 16 + 64);
+  if (memoCharacters > MEMO_CHARACTERS) {
+    memo.clear();
+    memoCharacters = 0;
+  }
+  memo.set(key, outline);
+  return outline;
+}
+
+/** For text that has no git id, such as the content of a Terragrunt `generate` block. */
+export function outlineOfText(text: string, name: string, dialect: Dialect): Outline {
+  return outlineOf(outlineKey(sha256(text), name, dialect), text, name, dialect);
+}
+
+function extract(file: HclFile, dialect: Dialect): Outline {
+  const [diagnostic] = file.diagnostics;
+  const outline: Outline = {
+    hash: hashFile(file),
+    backend: false,
+    sources: [],
+    error: diagnostic && `${diagnostic.line}:${diagnostic.column}: ${diagnostic.message}`,
+    body: dialect === "whole" ? file.body : { start: 0, end: 0, attributes: [], blocks: [] },
+    sites: [],
+    lineOf: lineFinder({ filename: file.filename, text: file.text }),
+    setup: [],
+    variableSetup: false,
+    remoteState: false,
+    resources: false,
+  };
+  if (dialect === "whole") return outline;
+  for (const block of file.body.blocks) addBlock(outline, block);
+  outline.setup = [...new Set(outline.setup)];
+  if (diagnostic) guessAround(outline, file.text);
+  return outline;
+}
+
+/** A function of its own, so that the closure holds on to the text and not to the whole tree. */
+function lineFinder(source: Pick<HclFile, "filename" | "text">): (offset: number) => number {
+  return (offset) => positionOf(source, offset).line;
+}
+
+function addBlock(outline: Outline, block: Block): void {
+  const [label = ""] = block.labels;
+  findSites(block, (use, expression, within) =>
+    outline.sites.push({ use, expression, within, line: outline.lineOf(expression.start) }),
+  );
+  if (KEPT_BLOCKS.has(block.type)) outline.body.blocks.push(block);
+  outline.resources ||= block.type === "resource" || block.type === "module";
+  if (block.type === "terraform") {
+    outline.backend ||= declaresBackend(block);
+    outline.setup.push(hashBlock(block));
+    walkBody(block.body, (node) => {
+      outline.variableSetup ||= node.kind === "variable" && (node.name === "var" || node.name === "local");
+    });
+  } else if (block.type === "module") {
+    const [source, version] = ["source", "version"].map((name) => attributeOf(block.body, name));
+    const text = stringOf(source?.value);
+    if (text !== undefined && isLocalSource(text)) outline.sources.push(text);
+    outline.setup.push(`module ${label} ${text} ${stringOf(version?.value)}`);
+    outline.variableSetup ||= [source, version].some(isComputed);
+  } else if (block.type === "provider") {
+    outline.setup.push(`provider ${label} ${stringOf(attributeOf(block.body, "version")?.value)}`);
+  } else {
+    addProviders(outline, block);
+  }
+}
+
+/** A resource needs a provider even if none is declared: the one that its type or `provider` argument names. */
+function addProviders(outline: Outline, block: Block): void {
+  if (block.type === "check") for (const inner of block.body.blocks) addProviders(outline, inner);
+  if (block.labels.length !== 2) return;
+  const [type = ""] = block.labels;
+  const provider = attributeOf(block.body, "provider");
+  outline.setup.push(type.split("_", 1)[0] ?? "");
+  if (provider)
+    outline.setup.push(hashBlock({ ...block, body: { ...block.body, attributes: [provider], blocks: [] } }));
+  outline.remoteState ||= type === "terraform_remote_state";
+}
+
+function isComputed(attribute: Attribute | undefined): boolean {
+  return attribute !== undefined && attribute.value.kind !== "literal";
+}
+
+/** A syntax error must not make a stack vanish, nor turn its modules into stacks. */
+function guessAround(outline: Outline, text: string): void {
+  const plain = text.replaceAll("\0", "");
+  outline.backend ||= /^[^#/\n]*\b(backend\s+"[\w-]+"?|(backend\s+\w+|cloud)\s*\{|(backend|cloud)"\s*:)/m.test(plain);
+  for (const [, source = ""] of plain.matchAll(/\bsource"?\s*[=:]\s*"(\.\.?\/[^"\n]*)"/g)) outline.sources.push(source);
+}

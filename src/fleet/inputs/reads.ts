@@ -1,0 +1,189 @@
+/** The engine's functions that read the disk. Each counts what it reads, and gives what can be known of the result. */
+import { homedir } from "node:os";
+import { isAbsolute, join, relative, resolve } from "node:path";
+import { parseDocument } from "yaml";
+import type { Followed } from "../../git/tree.ts";
+import { fromData } from "../../hcl/collection-functions.ts";
+import { evaluate, type Scope } from "../../hcl/evaluate.ts";
+import { parseTemplate } from "../../hcl/parse.ts";
+import {
+  across,
+  alternatives,
+  choice,
+  is,
+  MAX_TEXT,
+  memberOf,
+  set,
+  textOf,
+  unknown,
+  unknownFrom,
+  type Value,
+} from "../../hcl/value.ts";
+import { globMatcher, splitGlob } from "../globs.ts";
+import type { Gathering } from "./gathering.ts";
+import { programScope, scopeOfPartial } from "./scope.ts";
+import { depthOf, walkFiles } from "./walk.ts";
+
+/** The circumstances of one call. */
+export interface Reading {
+  gathering: Gathering;
+  /** What relative paths start from. Terragrunt lays a unit over its source, so there can be two; the first wins. */
+  bases: readonly string[];
+  /** `file:line` of the call. */
+  at: string;
+  /** Whether anything depends on the result. Most reads only have to be counted. */
+  wanted: boolean;
+  /** The resource has no instances as things stand, so a path that cannot be resolved is not worth widening for. */
+  dormant: boolean;
+  /** The templates being rendered around the call. */
+  templates?: readonly string[];
+}
+
+const BY_BYTES = /^file(md5|sha1|sha256|sha512|base64(sha256|sha512)?)$/;
+const MAX_TEMPLATE_DEPTH = 8;
+
+/** `undefined` for any other function. */
+export function callReader(reading: Reading, name: string, args: Value[]): Value | undefined {
+  const [first = null, second = null] = args;
+  const via = `${name}() at ${reading.at}`;
+  switch (name) {
+    case "file":
+      return eachPath(reading, first, (paths) => contentOf(reading, readData(reading, paths, via)));
+    case "templatefile":
+      return eachPath(reading, first, (paths) => renderFile(reading, readData(reading, paths, via), second));
+    case "templatestring":
+      return across([first], ([text]) => (typeof text === "string" ? render(reading, text, second) : opaque(name)));
+    case "fileexists":
+      return eachPath(reading, first, (paths) => exists(reading, paths, via));
+    case "fileset":
+      return across([first, second], ([directory = null, glob = null]) => fileset(reading, directory, glob, via));
+    case "abspath":
+      return across([first], ([path = null]) => absolute(reading.bases, path));
+    case "pathexpand":
+      return across([first], ([path = null]) => (typeof path === "string" ? expandHome(path) : path));
+    case "yamldecode":
+      return across([first], ([text]) => decodeYaml(text));
+    default:
+      if (!BY_BYTES.test(name)) return undefined;
+      eachPath(reading, first, (paths) => readData(reading, paths, via)?.path ?? null);
+      return opaque(name);
+  }
+}
+
+/** Calls `use` with the places that each alternative of a path can mean. One that is not known widens. */
+export function eachPath(reading: Reading, path: Value, use: (candidates: string[]) => Value): Value {
+  const { gathering, bases } = reading;
+  return choice(
+    alternatives(path).map((option) => {
+      if (option === null || option === "") return unknown("there is no path");
+      const text = textOf(option);
+      if (typeof text === "string") return use([...new Set(bases.map((base) => resolve(base, expandHome(text))))]);
+      const pieces = text.pieces.with(0, expandHome(text.pieces[0] ?? ""));
+      for (const base of reading.dormant ? [] : bases) {
+        const scope = scopeOfPartial(gathering.tree, base, { pieces });
+        gathering.widen(scope, reading.at, `the path is not known: ${text.reason}`);
+      }
+      return unknown(text.reason);
+    }),
+  );
+}
+
+/** Counts the first candidate that exists, or else that none does. */
+export function readData({ gathering }: Reading, candidates: string[], via: string): Followed | undefined {
+  const present = candidates.find((path) => gathering.reach(path, via).entry);
+  const found = (present ? [present] : candidates).map((path) => gathering.data(path, via));
+  return found.find(({ entry }) => entry?.type === "file");
+}
+
+function contentOf({ gathering, wanted }: Reading, file: Followed | undefined): Value {
+  const text = file && wanted ? gathering.inquiry.text(file.path) : undefined;
+  if (text !== undefined && text.length <= MAX_TEXT) return text;
+  return unknown(file ? `${gathering.name(file.path)} cannot be read here` : "a file is missing");
+}
+
+function renderFile(reading: Reading, file: Followed | undefined, variables: Value): Value {
+  const { gathering, templates = [] } = reading;
+  if (file === undefined) return unknown("a template is missing");
+  const text = gathering.inquiry.text(file.path);
+  if (text !== undefined && templates.length < MAX_TEMPLATE_DEPTH) {
+    return render({ ...reading, templates: [...templates, file.path] }, text, variables);
+  }
+  const reason = `the template ${gathering.name(file.path)} may read files, and cannot be followed`;
+  for (const base of reading.bases) gathering.widen(programScope(base), reading.at, reason);
+  return unknown(reason);
+}
+
+function render(reading: Reading, text: string, variables: Value): Value {
+  const reads = /file\w*\s*\(/.test(text);
+  const template = reads || reading.wanted ? parseTemplate(text) : undefined;
+  if (template === undefined) return opaque("templatefile");
+  const scope: Scope = {
+    variable: (name) => memberOf(variables, name),
+    call: (name, args) => callReader({ ...reading, wanted: true }, name, args),
+  };
+  return evaluate(template, scope);
+}
+
+function exists({ gathering }: Reading, candidates: string[], via: string): Value {
+  const found = candidates.map((path) => gathering.reach(path, via));
+  for (const one of found) gathering.presence(one, via);
+  if (found.some(({ entry }) => entry?.type === "submodule")) return unknown("the file lies in an absent submodule");
+  return found.some(({ entry }) => entry !== undefined);
+}
+
+function fileset(reading: Reading, directory: Value, glob: Value, via: string): Value {
+  if (directory === null || glob === null) return unknown("there is no path");
+  if (typeof directory === "string" && typeof glob === "string") {
+    const names = reading.bases.flatMap((base) => matchFiles(reading.gathering, resolve(base, directory), glob, via));
+    const hidden = names.some(({ entry }) => entry?.type === "submodule");
+    return hidden ? unknown("the files lie in an absent submodule") : set(names.map(({ name }) => name));
+  }
+  const start = textOf(directory);
+  const { reason } = unknownFrom([directory, glob], "the pattern is not a string");
+  const pieces = typeof start === "string" ? [`${start || "."}/`, ""] : [...start.pieces, ""];
+  return eachPath(reading, { kind: "partial", pieces, reason }, () => null);
+}
+
+/** Counts the presence of each file that a glob matches, and gives them with names relative to `start`. */
+export function matchFiles(
+  gathering: Gathering,
+  start: string,
+  pattern: string,
+  via: string,
+): (Followed & { name: string })[] {
+  const { directory, glob } = splitGlob(start, pattern);
+  if (glob === "") return [];
+  const matches = globMatcher(glob);
+  return walkFiles(gathering.tree, directory, { depth: depthOf(glob), ignored: true })
+    .filter(({ name, entry }) => entry?.type === "submodule" || (entry !== undefined && name !== "" && matches(name)))
+    .map((file) => {
+      gathering.passed(file, via);
+      gathering.presence(file, via);
+      return { ...file, name: relative(start, join(directory, file.name)) };
+    });
+}
+
+function absolute(bases: readonly string[], path: Value): Value {
+  if (typeof path === "string") return choice(bases.map((base) => resolve(base, path)));
+  if (!is(path, "partial") || path.pieces[0] === "" || isAbsolute(path.pieces[0] ?? "")) return path;
+  return choice(bases.map((base) => ({ ...path, pieces: path.pieces.with(0, `${base}/${path.pieces[0]}`) })));
+}
+
+function expandHome(path: string): string {
+  return /^~(\/|$)/.test(path) ? homedir() + path.slice(1) : path;
+}
+
+/** The engine reads `yes` and `off` as booleans, as YAML 1.1 does. */
+function decodeYaml(text: Value | undefined): Value {
+  if (typeof text !== "string") return unknownFrom([text], "the YAML is not a string");
+  const document = parseDocument(text, { version: "1.1", logLevel: "silent" });
+  try {
+    return document.errors.length === 0 ? fromData(document.toJSON()) : unknown("the YAML is not valid");
+  } catch {
+    return unknown("the YAML has too many aliases");
+  }
+}
+
+function opaque(name: string): Value {
+  return unknown(`${name}() is left to the engine`);
+}

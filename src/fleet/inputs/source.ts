@@ -1,0 +1,165 @@
+/**
+ * Everything that gathering a stack's inputs learns, it learns by putting a question to a `Source`. A result therefore
+ * holds for any tree that answers the same questions alike, which is all that the cache has to check.
+ */
+import { basename } from "node:path";
+import { sha256 } from "../../base/digest.ts";
+import type { Tree } from "../../git/tree.ts";
+import { committedText, readOutline } from "./content.ts";
+import { isEngineWritten, isModuleFile, LOCK_FILE } from "./file-names.ts";
+import { outlineKey, type Summary } from "./outline.ts";
+import { membersOf, type Scope } from "./scope.ts";
+import { secretHash } from "./secret-hash.ts";
+
+export interface Members {
+  hash: string;
+  /** By absolute path. */
+  files: ReadonlyMap<string, string>;
+}
+
+interface Summaries {
+  summary(key: string): Summary | undefined;
+  keepSummary(key: string, summary: Summary): void;
+}
+
+/** A tree and an environment, with what has been worked out from them so far. */
+export class Source {
+  readonly tree: Tree;
+  readonly env: NodeJS.ProcessEnv;
+  /** By the hash of their members. */
+  readonly scopes = new Map<string, Members>();
+  readonly #summaries: Summaries | undefined;
+  readonly #answers = new Map<string, string>();
+  readonly #children = new Map<string, string[]>();
+  readonly #members = new Map<string, Members>();
+
+  constructor(tree: Tree, env: NodeJS.ProcessEnv, summaries?: Summaries) {
+    this.tree = tree;
+    this.env = env;
+    this.#summaries = summaries;
+  }
+
+  /** A directory's names, less those that come and go as engines run. */
+  children(path: string): string[] {
+    let names = this.#children.get(path);
+    if (names === undefined) {
+      names = this.tree.children(path).filter((name) => name !== LOCK_FILE && !isEngineWritten(name));
+      this.#children.set(path, names);
+    }
+    return names;
+  }
+
+  /** `undefined` for a sealed file. */
+  summary(path: string, name = basename(path)): Summary | undefined {
+    const dialect = isModuleFile(name) ? "module" : "whole";
+    const key = outlineKey(this.tree.id(path), name, dialect);
+    const known = this.#summaries?.summary(key);
+    const outline = known ? undefined : readOutline(this.tree, path, dialect, name);
+    if (outline)
+      this.#summaries?.keepSummary(key, { hash: outline.hash, backend: outline.backend, sources: outline.sources });
+    return known ?? outline;
+  }
+
+  members(scope: Scope): Members {
+    const key = JSON.stringify(scope);
+    let members = this.#members.get(key);
+    if (members === undefined) {
+      const files = membersOf(this.tree, scope, (path) => this.summary(path)?.hash ?? this.tree.id(path));
+      const lines = [...files].map(([path, hash]) => `${path.slice(this.tree.top.length)}\0${hash}`);
+      members = { files, hash: sha256(lines.sort().join("\0")) };
+      this.#members.set(key, members);
+      this.scopes.set(members.hash, members);
+    }
+    return members;
+  }
+
+  /** A hash of the answers to some questions, as an `Inquiry` noted them. */
+  answers(questions: readonly string[]): string {
+    let all = "";
+    for (const question of questions) {
+      let answer = this.#answers.get(question);
+      if (answer === undefined) {
+        answer = this.#answer(question.charAt(0), question.slice(1));
+        this.#answers.set(question, answer);
+      }
+      all += `${answer}\0`;
+    }
+    return sha256(all);
+  }
+
+  #answer(kind: string, subject: string): string {
+    const { tree, env } = this;
+    const path = subject.startsWith("/") ? subject : `${tree.top}${subject.slice(1)}`;
+    if (kind === ASK.members) return this.members(JSON.parse(subject) as Scope).hash;
+    if (kind === ASK.variable) return env[subject] === undefined ? "" : secretHash(subject, env[subject]);
+    if (kind === ASK.variables) return variableNames(env).join();
+    if (kind === ASK.children) return this.children(path).join("/");
+    const entry = tree.entry(path);
+    if (entry === undefined) return "";
+    if (kind === ASK.bytes) return entry.type === "file" ? sha256(tree.read(path)) : "";
+    return `${entry.type} ${entry.status} ${kind === ASK.id && entry.type !== "directory" ? tree.id(path) : ""}`;
+  }
+}
+
+const ASK = { entry: "e", id: "i", bytes: "b", children: "c", members: "m", variable: "v", variables: "V" };
+
+/** A view of a source that notes each question put to it. */
+export class Inquiry {
+  readonly tree: Tree;
+  readonly #source: Source;
+  readonly #asked = new Set<string>();
+
+  constructor(source: Source) {
+    const { tree } = source;
+    this.#source = source;
+    this.tree = {
+      ...tree,
+      entry: (path) => tree.entry(this.#note(ASK.entry, path)),
+      children: (path) => source.children(this.#note(ASK.children, path)),
+      id: (path) => tree.id(this.#note(ASK.id, path)),
+      read: (path) => tree.read(this.#note(ASK.id, path)),
+    };
+  }
+
+  /** An id's answer includes the entry's. */
+  questions(): string[] {
+    const implied = (question: string): boolean =>
+      question.startsWith(ASK.entry) && this.#asked.has(ASK.id + question.slice(1));
+    return [...this.#asked].filter((question) => !implied(question));
+  }
+
+  /** As `committedText`. The id does not say what a sealed file holds here, so its bytes are noted. */
+  text(path: string): string | undefined {
+    const text = committedText(this.tree, path);
+    if (text === undefined) this.#note(ASK.bytes, path);
+    return text;
+  }
+
+  members(scope: Scope): Members {
+    this.#asked.add(ASK.members + JSON.stringify(scope));
+    return this.#source.members(scope);
+  }
+
+  variable(name: string): string | undefined {
+    this.#asked.add(ASK.variable + name);
+    return this.#source.env[name];
+  }
+
+  /** The names of the `TF_VAR_` variables that are set. */
+  variables(): string[] {
+    this.#asked.add(ASK.variables);
+    return variableNames(this.#source.env);
+  }
+
+  #note(kind: string, path: string): string {
+    const { top } = this.tree;
+    this.#asked.add(path.startsWith(top) ? `${kind}.${path.slice(top.length)}` : kind + path);
+    return path;
+  }
+}
+
+function variableNames(env: NodeJS.ProcessEnv): string[] {
+  return Object.keys(env)
+    .filter((name) => name.startsWith("TF_VAR_") && env[name] !== undefined)
+    .sort();
+}

@@ -1,0 +1,93 @@
+/** Drafts a first holdfast.yaml from what a repository holds. */
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { readText, type Tree } from "../git/tree.ts";
+import { discover } from "./discover.ts";
+import { isModuleFile, LOCK_FILE } from "./inputs/file-names.ts";
+import { parseSettings } from "./settings/load.ts";
+
+export interface Proposal {
+  text: string;
+  /** Root modules with no backend, which it names under `include`. */
+  include: string[];
+  exclude: string[];
+}
+
+const SAMPLES = /^(.*?\/)??(_[^/]*|examples?|tests?|testdata|fixtures|templates?)(?=\/|$)/;
+const SHOWN = 20;
+
+export function proposeSettings(tree: Tree, env: NodeJS.ProcessEnv): Proposal {
+  const { stacks, unused } = discover(tree, parseSettings(""), env);
+  const paths = stacks.map(({ path }) => path);
+  const samples = [...new Set(paths.flatMap((path) => SAMPLES.exec(path)?.[0] ?? []))];
+  const exclude = paths.every((path) => SAMPLES.test(path)) ? [] : samples;
+  const candidates = unused.filter((path) => !SAMPLES.test(path) && !/(^|\/)modules?\//.test(path));
+  const include = candidates.filter((path) => looksLikeRoot(tree, path));
+  const doubtful = candidates.filter((path) => !include.includes(path));
+  const readers = stacks.filter(({ examined }) => examined.remoteState && examined.edges.length === 0);
+  const sections = [
+    "# Holdfast's settings for this fleet. Every key is optional.",
+    engineSection(tree, [...paths, ...include]),
+    "# How many stacks run at once.\nparallelism: 4",
+    listSection(
+      "include",
+      "Root modules that declare no backend, and so keep their state on this disk.",
+      include,
+      doubtful,
+    ),
+    listSection("exclude", "These look like samples or templates, not like stacks to apply.", exclude, []),
+    "# CI runners that keep no disk need the ledger in the cluster.\n# ledger: { kubernetes: { namespace: holdfast } }",
+    stacksSection(
+      paths[0] ?? "stacks/vault",
+      readers.map(({ path }) => path),
+    ),
+  ];
+  return { text: `${sections.filter((section) => section !== "").join("\n\n")}\n`, include, exclude };
+}
+
+/** A module leaves providers to its caller, and has no state or variable values of its own. */
+function looksLikeRoot(tree: Tree, path: string): boolean {
+  return tree.children(path).some((name) => {
+    if (/^terraform\.(tfstate|tfvars)$/.test(name)) return true;
+    const isFile = isModuleFile(name) && tree.entry(join(path, name))?.type === "file";
+    return isFile && /^provider\s/m.test(readText(tree, join(path, name)) ?? "");
+  });
+}
+
+/** A lock file names the registry of the engine that wrote it. */
+function engineSection(tree: Tree, paths: string[]): string {
+  const locks = paths.map((path) => readText(tree, join(path, LOCK_FILE)) ?? "");
+  const tofu = locks.some((text) => text.includes("registry.opentofu.org"));
+  const terraform = locks.some((text) => text.includes("registry.terraform.io"));
+  if (tofu === terraform) return "# By default tofu if it is on PATH, else terraform.\n# engine: tofu";
+  return `# The engine that wrote the lock files.\nengine: ${tofu ? "tofu" : "terraform"}`;
+}
+
+function listSection(key: string, comment: string, certain: string[], doubtful: string[]): string {
+  if (certain.length + doubtful.length === 0) return "";
+  return [
+    `# ${comment}`,
+    certain.length > 0 ? `${key}:` : `# ${key}:`,
+    ...certain.map((path) => `  - ${scalar(path)}`),
+    ...doubtful.slice(0, SHOWN).map((path) => `#  - ${scalar(path)}`),
+  ].join("\n");
+}
+
+function stacksSection(example: string, readers: string[]): string {
+  return [
+    "# Settings by stack. Later entries win.",
+    "# stacks:",
+    `#   - match: ${scalar(example)}`,
+    "#     apply: approve # hold every plan until a person approves it",
+    ...readers
+      .slice(0, SHOWN)
+      .flatMap((path) => [
+        `#   - match: ${scalar(path)}`,
+        "#     dependsOn: [] # the stacks whose terraform_remote_state it reads",
+      ]),
+  ].join("\n");
+}
+
+function scalar(text: string): string {
+  return stringify(text, { lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true }).trim();
+}

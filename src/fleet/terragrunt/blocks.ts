@@ -1,0 +1,39 @@
+import { is, object, type Value } from "../../hcl/value.ts";
+import { attributeOf, blocksOf } from "../../hcl/walk.ts";
+import type { Reading } from "../inputs/reads.ts";
+import { bodyValue, type Config, layersOf, valueIn } from "./config.ts";
+
+/** A block of a unit's configuration once its includes are merged. */
+export interface Merged {
+  label: string;
+  attributes: Map<string, Value>;
+  reading: Reading;
+}
+
+/** The blocks of one type. A later one replaces its namesake, or under a deep merge only the attributes that it sets. */
+export function mergedBlocks(unit: Config, type: string): Merged[] {
+  const merged = new Map<string, Merged & { deep: boolean }>();
+  for (const { config, deep } of layersOf(unit)) {
+    for (const { label, value, start } of blocksIn(config, type)) {
+      const earlier = merged.get(label);
+      const kept = earlier && (earlier.deep || type === "terraform") ? earlier.attributes : [];
+      const attributes = new Map([...kept, ...(is(value, "object") ? value.entries : [])]);
+      merged.set(label, { label, attributes, reading: config.reading(start), deep });
+    }
+  }
+  return [...merged.values()];
+}
+
+/** Terragrunt also takes `remote_state = {…}` and `generate = { name = {…} }` for blocks. */
+function blocksIn({ outline, scope }: Config, type: string): { label: string; value: Value; start: number }[] {
+  const written = blocksOf(outline.body, type).map(({ labels, body, start }) => ({
+    label: labels[0] ?? "",
+    value: bodyValue(scope, body),
+    start,
+  }));
+  const value = valueIn(scope, outline.body, type) ?? object([]);
+  const start = attributeOf(outline.body, type)?.start ?? 0;
+  if (!is(value, "object") || value.entries.size === 0) return written;
+  if (type !== "generate") return [...written, { label: "", value, start }];
+  return [...written, ...[...value.entries].map(([label, inner]) => ({ label, value: inner, start }))];
+}

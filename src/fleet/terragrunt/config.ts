@@ -1,0 +1,193 @@
+/** Evaluates Terragrunt's configuration files, as far as that can be done without running anything. */
+import { dirname } from "node:path";
+import { childOf } from "../../git/tree.ts";
+import type { Block, Body, Expression } from "../../hcl/ast.ts";
+import { evaluate, type Scope } from "../../hcl/evaluate.ts";
+import { choice, lazy, memberOf, object, unknown, type Value } from "../../hcl/value.ts";
+import { attributeOf, blocksOf, stringOf } from "../../hcl/walk.ts";
+import type { Gathering } from "../inputs/gathering.ts";
+import { memoized } from "../inputs/memo.ts";
+import type { Outline } from "../inputs/outline.ts";
+import { eachPath, type Reading } from "../inputs/reads.ts";
+import { NO_SCOPE } from "../inputs/variables.ts";
+import { callTerragrunt, type Place } from "./functions.ts";
+
+/** One file, evaluated for one unit. */
+export interface Config {
+  path: string;
+  outline: Outline;
+  scope: Scope;
+  includes: Include[];
+  /** The circumstances of an expression in it. Relative paths start from the unit. */
+  reading(offset: number): Reading;
+}
+
+export interface Include {
+  label: string;
+  config: Config;
+  strategy: string;
+}
+
+/** What the files of one unit share. */
+export interface Unit {
+  gathering: Gathering;
+  directory: string;
+  /** What `read_terragrunt_config` has read, by path. `undefined` while it is being read. */
+  read: Map<string, Config | undefined>;
+  /** The files that it includes. */
+  included: Set<string>;
+}
+
+export const VALUES_FILE = "terragrunt.values.hcl";
+const MAX_INCLUDE_DEPTH = 8;
+
+/** Reads a file as a configuration of its own, with its includes. */
+export function openConfig(unit: Unit, path: string, via: string): Config | "absent" | "sealed" {
+  return open(unit, path, via, { home: dirname(path), parents: [] }, 0);
+}
+
+function open(
+  unit: Unit,
+  path: string,
+  via: string,
+  where: Pick<Place, "home" | "parents">,
+  depth: number,
+): Config | "absent" | "sealed" {
+  const { gathering } = unit;
+  const outline = gathering.code(path, "whole", via);
+  if (typeof outline === "string") return outline;
+  const reading = (offset: number): Reading => {
+    const at = `${gathering.name(path)}:${outline.lineOf(offset)}`;
+    return { gathering, bases: [where.home], at, wanted: true, dormant: false };
+  };
+  const parents = [...where.parents];
+  const place: Place = { ...where, parents, file: path, unit: unit.directory, read: (file) => readConfig(unit, file) };
+  const backends = [...blocksOf(outline.body, "remote_state"), attributeOf(outline.body, "remote_state") ?? []].flat();
+  const includes: Include[] = [];
+  const scope: Scope = {
+    variable: (name) => (Object.hasOwn(names, name) ? names[name] : undefined),
+    call(name, args, node) {
+      const inBackend = backends.some(({ start, end }) => start <= node.start && node.end <= end);
+      return callTerragrunt({ ...place, inBackend }, reading(node.start), name, args);
+    },
+  };
+  const names: Record<string, Value> = {
+    local: memoized("local", (name) => valueIn(scope, localsOf(outline.body), name)),
+    include: memoized("include", (name) => exposed(includes, name)),
+    values: memoized("values", (name) => unitValue(gathering, where.home, name)),
+    dependency: unknown("it is an output of another stack"),
+  };
+  for (const block of blocksOf(outline.body, "include")) {
+    const found = openIncludes(unit, block, scope, reading(block.start), where.home, depth);
+    includes.push(...found);
+    parents.push(...found.map(({ label, config }) => ({ label, directory: dirname(config.path) })));
+  }
+  return { path, outline, scope, includes, reading };
+}
+
+function openIncludes(
+  unit: Unit,
+  block: Block,
+  scope: Scope,
+  reading: Reading,
+  home: string,
+  depth: number,
+): Include[] {
+  const { gathering } = unit;
+  const [label = ""] = block.labels;
+  const strategy = stringOf(attributeOf(block.body, "merge_strategy")?.value) ?? "shallow";
+  const includes: Include[] = [];
+  if (depth >= MAX_INCLUDE_DEPTH) {
+    gathering.errors.add(`${reading.at}: includes go round in a circle, or more than ${MAX_INCLUDE_DEPTH} deep`);
+    return includes;
+  }
+  eachPath(reading, valueIn(scope, block.body, "path") ?? null, ([path = ""]) => {
+    const parents = [{ label, directory: dirname(path) }];
+    unit.included.add(path);
+    const config = open(unit, path, `include at ${reading.at}`, { home, parents }, depth + 1);
+    if (config === "absent") gathering.errors.add(`${reading.at}: there is no ${gathering.name(path)} to include`);
+    if (typeof config !== "string") includes.push({ label, config, strategy });
+    return null;
+  });
+  return includes;
+}
+
+function readConfig(unit: Unit, { path, via }: { path: string; via: string }): Value | undefined {
+  if (!unit.read.has(path)) {
+    unit.read.set(path, undefined);
+    const config = openConfig(unit, path, via);
+    if (config === "absent") unit.read.delete(path);
+    if (typeof config === "string") return config === "absent" ? undefined : unknown(`${via} reads a sealed file`);
+    unit.read.set(path, config);
+    for (const layer of [config, ...allIncludes(config)]) evaluateAll(layer);
+  }
+  const config = unit.read.get(path);
+  return config ? configValue(config) : unknown(`${unit.gathering.name(path)} cannot be worked out`);
+}
+
+/** Every file that a configuration includes, merged or not. */
+export function allIncludes(config: Config): Config[] {
+  return config.includes.flatMap((include) => [...allIncludes(include.config), include.config]);
+}
+
+/** The files that make up a configuration, weakest first. `deep` says how the later ones are merged over each. */
+export function layersOf(config: Config, deep = false): { config: Config; deep: boolean }[] {
+  const merged = config.includes.filter(({ strategy }) => strategy !== "no_merge");
+  return [...merged.flatMap((include) => layersOf(include.config, include.strategy === "deep")), { config, deep }];
+}
+
+/** Terragrunt evaluates all of a file, so whatever any expression reads is an input. */
+export function evaluateAll({ outline, scope }: Config): void {
+  const visit = (body: Body): void => {
+    for (const { value } of body.attributes) if (value.kind !== "literal") evaluate(value, scope);
+    for (const block of body.blocks) {
+      if (block.type !== "locals") visit(block.body);
+      else for (const { name } of block.body.attributes) memberOf(scope.variable("local") ?? null, name);
+    }
+  };
+  visit(outline.body);
+}
+
+export function valueIn(scope: Scope, body: Body, name: string): Value | undefined {
+  const expression: Expression | undefined = attributeOf(body, name)?.value;
+  return expression && evaluate(expression, scope);
+}
+
+export function bodyValue(scope: Scope, body: Body): Value {
+  return object(body.attributes.map(({ name, value }) => [name, evaluate(value, scope)]));
+}
+
+function localsOf(body: Body): Body {
+  return { ...body, attributes: blocksOf(body, "locals").flatMap((block) => block.body.attributes) };
+}
+
+/** A configuration as `read_terragrunt_config` and an exposed include give it. */
+function configValue(config: Config): Value {
+  const { scope, outline } = config;
+  const { body } = outline;
+  return lazy((name) => {
+    const local = scope.variable("local") ?? null;
+    if (name === "locals") return object(localsOf(body).attributes.map((one) => [one.name, memberOf(local, one.name)]));
+    if (name === "dependency") return unknown("it is an output of another stack");
+    if (config.includes.length > 0) return unknown(`${name} is merged from several files`);
+    const blocks = blocksOf(body, name);
+    const [first] = blocks;
+    if (first === undefined) return valueIn(scope, body, name) ?? unknown(`the configuration has no ${name}`);
+    if (first.labels.length === 0) return bodyValue(scope, first.body);
+    return object(blocks.map((block) => [block.labels[0] ?? "", bodyValue(scope, block.body)]));
+  });
+}
+
+/** A lone include with no label is exposed as `include` itself. */
+function exposed(includes: Include[], name: string): Value | undefined {
+  const values = includes.flatMap(({ label, config }) => {
+    if (label === "") return [memberOf(configValue(config), name)];
+    return label === name ? [configValue(config)] : [];
+  });
+  return values.length > 0 ? choice(values) : undefined;
+}
+
+function unitValue(gathering: Gathering, home: string, name: string): Value | undefined {
+  const outline = gathering.hcl(childOf(home, VALUES_FILE), "whole", "values");
+  return typeof outline === "string" ? undefined : valueIn(NO_SCOPE, outline.body, name);
+}

@@ -1,0 +1,200 @@
+/** The inputs of a Terragrunt unit. */
+import { resolve } from "node:path";
+import { childOf } from "../../git/tree.ts";
+import type { Block } from "../../hcl/ast.ts";
+import {
+  alternatives,
+  booleanOf,
+  choice,
+  elementsOf,
+  is,
+  itemsOf,
+  memberOf,
+  textOf,
+  unknown,
+  type Value,
+} from "../../hcl/value.ts";
+import { blocksOf, walkBody } from "../../hcl/walk.ts";
+import { countMentions } from "../inputs/arguments.ts";
+import { commandText, countCommand } from "../inputs/commands.ts";
+import type { Gathering } from "../inputs/gathering.ts";
+import { eachPath, type Reading } from "../inputs/reads.ts";
+import { gatherLockFile, gatherRootModule, plainRoot } from "../inputs/root-module.ts";
+import { programScope } from "../inputs/scope.ts";
+import { type Assignments, fromArguments, fromText, fromVarFile } from "../inputs/variables.ts";
+import { mergedBlocks } from "./blocks.ts";
+import {
+  allIncludes,
+  type Config,
+  evaluateAll,
+  layersOf,
+  openConfig,
+  type Unit,
+  VALUES_FILE,
+  valueIn,
+} from "./config.ts";
+import { type Edge, edgesOf } from "./dependencies.ts";
+import { gatherGenerated } from "./generated.ts";
+
+export interface UnitFacts {
+  edges: Edge[];
+  lockFile: boolean;
+  /** The files that it includes. */
+  includes: string[];
+  /** Whether it has anything to run. A file with only shared settings does not, nor does a template for other units. */
+  runnable: boolean;
+  /** Whether `terragrunt run --all` would leave it out. */
+  skipped: boolean;
+}
+
+const REMOTE_SOURCE = /^(?!file:)\w+:|^git@|^[\w-]+(\.[\w-]+)+\//;
+
+export function gatherUnit(gathering: Gathering, directory: string, file: string): UnitFacts {
+  const unit: Unit = { gathering, directory, read: new Map(), included: new Set() };
+  const config = openConfig(unit, childOf(directory, file), "the stack's directory");
+  if (typeof config === "string") {
+    gatherRootModule(gathering, plainRoot(directory));
+    return {
+      edges: [],
+      lockFile: gatherLockFile(gathering, [directory]),
+      includes: [],
+      runnable: true,
+      skipped: false,
+    };
+  }
+  for (const layer of [config, ...allIncludes(config)]) evaluateAll(layer);
+  // Which value reaches the backend or a module's source is not followed, so all that was read so far counts for init.
+  for (const hash of gathering.hashes()) gathering.setup.add(hash);
+  const inner = layersOf(config).flatMap((layer) =>
+    blocksOf(layer.config.outline.body, "terraform").flatMap(({ body }) =>
+      body.blocks.map((block) => ({ block, config: layer.config })),
+    ),
+  );
+  gathering.prepared ||= inner.some(({ block }) => block.type === "before_hook");
+
+  const source = sourceOf(config);
+  const bases = [...new Set([directory, ...source.directories])];
+  const inputs = inputsOf(config);
+  const generated = gatherGenerated(gathering, config, bases);
+  const extra = inner.flatMap(({ block, config: home }) => gatherInner(home, block, bases));
+  const files = gatherRootModule(gathering, { bases, generated, inputs, extra });
+  if (source.unseen) gatherUnseen(config, directory, source.unseen);
+
+  const read = [...unit.read.values()].filter((other) => other !== undefined);
+  const hasCode = source.given || unit.included.size > 0 || files.some((one) => !generated.includes(one));
+  const generatesCode = generated.some(({ outline }) => outline.resources);
+  return {
+    edges: edgesOf(config, read),
+    lockFile: gatherLockFile(gathering, bases),
+    includes: [...unit.included],
+    runnable: (hasCode || generatesCode || config.outline.error !== undefined) && !isTemplate(config, directory),
+    skipped: isSkipped(config),
+  };
+}
+
+/** `unseen` is where a source is named whose code is not in this repository. */
+function sourceOf(config: Config): { given: boolean; directories: string[]; unseen?: Reading } {
+  const [block] = mergedBlocks(config, "terraform");
+  const source = block?.attributes.get("source") ?? null;
+  if (block === undefined || source === null) return { given: false, directories: [] };
+  const { reading } = block;
+  const { gathering } = reading;
+  const result: ReturnType<typeof sourceOf> = { given: true, directories: [] };
+  for (const option of alternatives(source).filter((one) => one !== null && one !== "")) {
+    const text = textOf(option);
+    if (typeof text !== "string" || REMOTE_SOURCE.test(text)) {
+      result.unseen = reading;
+      if (typeof text === "string" || REMOTE_SOURCE.test(text.pieces[0] ?? "")) continue;
+      eachPath(reading, { ...text, pieces: [...text.pieces, ""] }, () => null);
+      continue;
+    }
+    const local = resolve(reading.bases[0] ?? "", text.replace(/^file:(:|\/\/)|\?.*/g, ""));
+    const { path, entry } = gathering.reach(local, `terraform.source at ${reading.at}`);
+    if (entry?.type === "directory") {
+      result.directories.push(path);
+      gathering.modules.add(path);
+    } else if (entry !== undefined) {
+      gathering.data(path, `terraform.source at ${reading.at}`);
+      result.unseen = reading;
+    } else {
+      gathering.errors.add(`${reading.at}: terraform.source, ${gathering.name(local)}, does not exist`);
+    }
+  }
+  return result;
+}
+
+/** Code that cannot be seen may declare any variable, and read any file that is copied to it or named in an input. */
+function gatherUnseen(config: Config, directory: string, reading: Reading): void {
+  const { gathering } = reading;
+  gathering.widen(programScope(directory), reading.at, "the module is not in this repository, and may read any file");
+  for (const name of gathering.inquiry.variables()) gathering.variable(name, `terraform.source at ${reading.at}`);
+  for (const { config: layer } of layersOf(config)) {
+    const inputs = layer.outline.body.attributes.find(({ name }) => name === "inputs");
+    if (inputs) countMentions(layer.reading(inputs.start), valueIn(layer.scope, layer.outline.body, "inputs") ?? null);
+  }
+}
+
+function inputsOf(config: Config): Assignments {
+  const layers = layersOf(config);
+  const deep = layers.some((layer) => layer.deep);
+  return (name, declaration) => {
+    let value: Value | undefined;
+    for (const { config: layer } of layers) {
+      const options = alternatives(valueIn(layer.scope, layer.outline.body, "inputs") ?? null).map((inputs) => {
+        if (inputs === null || (is(inputs, "object") && !inputs.entries.has(name))) return value;
+        const given = memberOf(inputs, name);
+        const merges = deep && value !== undefined && elementsOf(given) !== undefined;
+        return merges ? unknown(`the input ${name} is merged from several files`) : given;
+      });
+      const set = options.filter((option) => option !== undefined);
+      if (set.length > 0) value = set.length < options.length ? unknown(`the input ${name} may be unset`) : choice(set);
+    }
+    // Terragrunt leaves a null input out, and hands over the others as text.
+    if (value === null) return undefined;
+    return typeof value === "string" ? fromText(value, declaration) : value;
+  };
+}
+
+/** A hook or `extra_arguments` block. */
+function gatherInner(config: Config, block: Block, bases: string[]): Assignments[] {
+  const reading = { ...config.reading(block.start), bases };
+  const get = (name: string): Value => valueIn(config.scope, block.body, name) ?? null;
+  const items = (name: string): Value[] =>
+    alternatives(get(name)).flatMap((value) => (value === null ? [] : (itemsOf(value) ?? [value])));
+  if (block.type === "before_hook") {
+    const directories: string[] = [];
+    eachPath(reading, get("working_dir") ?? ".", (candidates) => directories.push(...candidates));
+    const text = commandText(get("execute")).replace(/^(\S*\/)?(ba)?sh -c /, "");
+    countCommand(reading.gathering, { text, directories, at: reading.at }, bases);
+  }
+  if (block.type !== "extra_arguments") return [];
+  const environment = get("env_vars");
+  return [
+    ...items("required_var_files").map((path) => fromVarFile(reading, path, true)),
+    ...items("optional_var_files").map((path) => fromVarFile(reading, path, false)),
+    ...fromArguments(reading, items("arguments").flatMap(alternatives).map(commandText)),
+    (name, declaration) => {
+      const key = `TF_VAR_${name}`;
+      const unset = environment === null || (is(environment, "object") && !environment.entries.has(key));
+      return unset ? undefined : fromText(memberOf(environment, key), declaration);
+    },
+  ];
+}
+
+/** A unit in a catalog takes `values`, which exist only in the copies that `terragrunt stack generate` makes. */
+function isTemplate(config: Config, directory: string): boolean {
+  let usesValues = false;
+  walkBody(config.outline.body, (node) => {
+    usesValues ||= node.kind === "variable" && node.name === "values";
+    return node.kind !== "for" && !(node.kind === "call" && node.name === "try");
+  });
+  return usesValues && config.reading(0).gathering.tree.entry(childOf(directory, VALUES_FILE)) === undefined;
+}
+
+function isSkipped(config: Config): boolean {
+  const [exclude] = mergedBlocks(config, "exclude");
+  const actions = itemsOf(exclude?.attributes.get("actions")) ?? [];
+  const applies = actions.some((action) => action === "apply" || String(action).startsWith("all"));
+  const skip = valueIn(config.scope, config.outline.body, "skip");
+  return booleanOf(skip) === true || (applies && booleanOf(exclude?.attributes.get("if")) === true);
+}
