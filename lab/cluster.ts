@@ -51,13 +51,19 @@ export async function request<T = KubeObject>(
   path: string,
   options: RequestOptions = {},
 ): Promise<T> {
-  const { method = "GET", body } = options;
+  const { method = "GET" } = options;
+  const body = Buffer.from(JSON.stringify(options.body) ?? "");
   const contentType = options.contentType ?? (method === "PATCH" ? "application/merge-patch+json" : "application/json");
-  const headers = { authorization: `Bearer ${cluster.token}`, "content-type": contentType, "user-agent": "lab" };
+  const headers = {
+    authorization: `Bearer ${cluster.token}`,
+    "content-type": contentType,
+    "content-length": body.length,
+    "user-agent": "lab",
+  };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     httpsRequest(cluster.server + path, { method, headers, ca: cluster.ca }, resolve)
       .on("error", reject)
-      .end(body === undefined ? undefined : JSON.stringify(body));
+      .end(body);
   });
   const reply = await text(response);
   const status = response.statusCode ?? 0;

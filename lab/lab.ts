@@ -23,8 +23,9 @@ export interface OwnedLab {
   stop(): Promise<void>;
 }
 
-export async function startLab(prefix?: string): Promise<OwnedLab> {
-  const tools = prefix ?? (await installEnvironment(LAB_ENVIRONMENT));
+/** `installed` is the prefix of the lab's tools, for a caller that cannot see the user's cache. */
+export async function startLab(installed?: string): Promise<OwnedLab> {
+  const tools = installed ?? (await installEnvironment(LAB_ENVIRONMENT));
   const directory = await realpath(await mkdtemp(join(tmpdir(), "holdfast-lab-")));
   const env = await createSandbox(directory, tools);
   const starting = [
