@@ -25,3 +25,8 @@ export function table(rows: readonly (readonly string[])[]): string[] {
 export function indent(text: string, spaces: number): string {
   return text.replace(/^(?=.)/gm, " ".repeat(spaces));
 }
+
+/** Text from a repository or an engine, without the control characters that would let it redraw a terminal. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
+}

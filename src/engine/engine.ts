@@ -132,9 +132,9 @@ export class Engine {
     await this.#run(["state", "push", "-force", file], "init");
   }
 
-  /** `output -json`, as printed. */
-  async outputs(): Promise<string> {
-    return documentIn(await this.#read(["output", "-json"], "init"));
+  /** `output -json`, as printed. Terragrunt can also be asked about another unit's `directory`. */
+  async outputs(directory?: string): Promise<string> {
+    return documentIn(await this.#read(["output", "-json"], "init", directory));
   }
 
   async providerSchemas(): Promise<unknown> {
@@ -147,6 +147,12 @@ export class Engine {
 
   async forceUnlock(id: string): Promise<void> {
     await this.#run(["force-unlock", "-no-color", "-force", id], "init");
+  }
+
+  /** The type of the backend that `init` set up. */
+  async backend(): Promise<string> {
+    const [recorded] = await this.#options.invocation.backendRecords();
+    return recorded === undefined ? "local" : (JSON.parse(await readFile(recorded, "utf8")).backend?.type ?? "local");
   }
 
   /** What `init` installed can go without Holdfast's knowledge, as when a provider cache is emptied. */
@@ -170,8 +176,8 @@ export class Engine {
     return version !== undefined && version.localeCompare("1.9", "en", { numeric: true }) >= 0;
   }
 
-  async #read(args: string[], deadline: "init" | "plan"): Promise<string> {
-    const { files } = await this.#run(args, deadline, true);
+  async #read(args: string[], deadline: "init" | "plan", cwd?: string): Promise<string> {
+    const { files } = await this.#run(args, deadline, { document: true, cwd });
     if ((await stat(`${files}.out`)).size > DOCUMENT_LIMIT) {
       throw new UserError(`the output of ${args[0]} is larger than ${DOCUMENT_LIMIT >> 20} MiB`, {
         hint: "split the stack",
@@ -185,16 +191,16 @@ export class Engine {
   async #run(
     args: string[],
     deadline: "init" | "plan" | "apply",
-    document = false,
+    { document = false, cwd = this.#options.directory } = {},
   ): Promise<StepResult & { files: string }> {
-    const { invocation, directory, scratch, signal, timeouts, locate, onStart, onMessage } = this.#options;
+    const { invocation, scratch, signal, timeouts, locate, onStart, onMessage } = this.#options;
     const command = args[0] as string;
     if (signal.aborted) {
       throw new EngineError(command, { exit: "unstarted", stopped: "interrupted", errors: [], stderr: "" }, locate);
     }
     const files = join(scratch, `${this.#steps++}-${command}`);
     const running = await launch(
-      { argv: [...invocation.argv, ...args], cwd: directory, env: invocation.env, files },
+      { argv: [...invocation.argv, ...args], cwd, env: { ...invocation.env, PWD: cwd }, files },
       (process) => onStart({ command, files, process }),
     );
     const watch = { signal, deadline: Date.now() + timeouts[deadline], grace: timeouts.stop, document, onMessage };

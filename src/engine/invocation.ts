@@ -1,4 +1,5 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { findEngine, findTerragrunt } from "./binary.ts";
 
@@ -16,6 +17,8 @@ export interface Invocation {
   dataPaths: string[];
   /** Files in which `init` remembers the backend. Without them it takes the backend as declared, and migrates nothing. */
   backendMemory: string[];
+  /** The files in which `init` has recorded a backend. */
+  backendRecords(): Promise<string[]>;
   initArgs: string[];
 }
 
@@ -41,7 +44,6 @@ export function invocationFor(options: InvocationOptions): Invocation {
     TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: "true",
     ...options.env,
     TF_PLUGIN_CACHE_DIR: providerCache,
-    PWD: directory,
   };
   const identityOf = (...programs: (string | undefined)[]): unknown => [
     programs.map((program) => program && [program, statSync(program).mtimeMs]),
@@ -59,6 +61,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
       providerCache,
       dataPaths: [home],
       backendMemory: [join(data, "terraform.tfstate"), join(data, "environment")],
+      backendRecords: async () => [join(data, "terraform.tfstate")].filter(existsSync),
       initArgs: [],
     };
   }
@@ -70,7 +73,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
   return {
     argv: [terragrunt, "run", "--"],
     env: {
-      TG_LOG_FORMAT: "bare",
+      TG_LOG_CUSTOM_FORMAT: "terragrunt: %msg(path=relative,color=disable)",
       ...env,
       ...(engine && { TG_TF_PATH: engine }),
       TG_NON_INTERACTIVE: "true",
@@ -82,6 +85,10 @@ export function invocationFor(options: InvocationOptions): Invocation {
     providerCache,
     dataPaths: [options.env.TG_DOWNLOAD_DIR ?? join(directory, ".terragrunt-cache"), join(directory, ".terraform")],
     backendMemory: [],
+    backendRecords: async () =>
+      (await readdir(directory, { recursive: true }))
+        .filter((path) => path.endsWith(".terraform/terraform.tfstate"))
+        .map((path) => join(directory, path)),
     initArgs: ["-reconfigure"],
   };
 }

@@ -1,7 +1,7 @@
 /** What the ledger stores. All of it is plain JSON, free of secrets; times are ISO 8601. */
 import type { ProcessId } from "../base/process-id.ts";
 import type { Action } from "../engine/plan.ts";
-import type { DriftRecord } from "./drift-records.ts";
+import type { DriftRecord, Finding } from "./drift-records.ts";
 
 export interface Revision {
   /** A commit id, or a Flux source's revision. */
@@ -16,6 +16,11 @@ export interface FleetRecord {
   accepted?: AcceptedRevision;
   /** A collapse, which holds every stack. */
   hold?: Hold;
+  approval?: Approval;
+  /** The revision of the latest sync, with the ids of those known to come before it, newest first. */
+  latest?: Revision & { earlier: string[] };
+  /** What notification receivers have been told. */
+  notified?: unknown;
   /** Resources destroyed so far by each recent sync, for the fleet-wide budget. */
   destroyed?: { sync: string; count: number }[];
 }
@@ -28,6 +33,8 @@ export interface AcceptedRevision extends Revision {
 export interface StackRecord {
   path: string;
   applied?: Applied;
+  /** The latest apply that was started since, which may have done part of its work. */
+  attempted?: Pick<Applied, "revision" | "kind">;
   /** How the latest run ended, if not in convergence. */
   setback?: Setback;
   /** The run in flight. One that is still here when its claim is free has died. */
@@ -54,6 +61,8 @@ export interface Applied {
   /** A hash of the state's lineage. */
   lineage?: string;
   resources: number;
+  /** Short hashes of its resources' names, by which the stack is known again under another path. */
+  signature?: string[];
 }
 
 export interface Setback {
@@ -66,6 +75,8 @@ export interface Setback {
   hold?: Hold;
   /** Failed runs in a row. */
   failures: number;
+  /** For a run whose apply finished but was never recorded, the basis that it worked from. */
+  appliedBasis?: string;
 }
 
 export interface Hold {
@@ -91,6 +102,8 @@ export interface Objection {
   reason: string;
   /** Commands that settle it other than by approval. */
   commands?: string[];
+  /** For a conflict, what `fix --from-drift` needs. */
+  finding?: Finding;
 }
 
 export interface Approval {
@@ -109,6 +122,10 @@ export interface Flight {
   startedAt: string;
   /** `user@host`, as the engine writes it into a state lock. */
   who: string;
+  /** A hash of the fingerprint and the upstream outputs that it works from. */
+  basis: string;
+  /** Set once its apply has succeeded. */
+  applied?: boolean;
   /** The latest engine command. */
   step?: Step;
   /** What its apply meant to create. Written before the apply starts. */

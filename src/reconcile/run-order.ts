@@ -1,5 +1,7 @@
+import type { Engine } from "../engine/engine.ts";
 import type { Plan } from "../engine/plan.ts";
 import type { State } from "../engine/state.ts";
+import type { StateLock } from "../engine/state-lock.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import type { Stack } from "../fleet/stack.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -10,7 +12,7 @@ export interface RunOrder {
   id: string;
   /** The pass of the loop that it belongs to. Its runs share one destroy budget. */
   sync: string;
-  intent: Exclude<Intent, "exec">;
+  intent: Intent;
   stack: Stack;
   revision: Revision;
   settings: Settings;
@@ -20,10 +22,12 @@ export interface RunOrder {
   force: boolean;
   /** By upstream stack, a hash of the outputs that this one consumes. */
   consumed: Record<string, string>;
-  /** Objections that the loop already has, which hold any plan with changes. */
-  objections: Objection[];
+  /** The fleet's removed stacks: this one may be one of them, renamed. */
+  removed: string[];
   /** Resource addresses to pass as `-target`. */
   targets?: string[];
+  /** Whether the run puts back drift. */
+  heal?: boolean;
 }
 
 /** What is at hand where a run takes place. */
@@ -49,7 +53,7 @@ export interface RunExtension {
   /** Further values to mask. */
   secrets?: string[];
   args?: { init?: string[]; plan?: string[]; apply?: string[] };
-  afterInit?(engine: { forceUnlock(id: string): Promise<void> }): Promise<void>;
+  afterInit?(engine: Pick<Engine, "forceUnlock" | "backend">): Promise<void>;
   /** After each plan, empty or not. `approval` is the id that binds it. May add objections or waive the guards'. */
   judge?(planned: {
     plan: Plan;
@@ -59,7 +63,7 @@ export interface RunExtension {
     objections: Objection[];
     text(): Promise<string>;
   }): Promise<Objection[]>;
-  /** With the state as the run leaves it, and the engine's `output -json` as printed. */
+  /** With the state as the run leaves it, also when it is held, and the engine's `output -json` as printed. */
   settled?(result: { state: State; outputs(): Promise<string> }): Promise<void>;
 }
 
@@ -76,7 +80,7 @@ export interface RunResult {
   /** Where a run failed or met a lock. */
   stoppedIn?: Phase;
   /** The state lock that it met. */
-  lock?: { id: string; who: string; created: string };
+  lock?: StateLock;
 }
 
 /** Carries out one run, from claim to record. It resolves whatever the outcome. */

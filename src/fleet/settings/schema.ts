@@ -3,6 +3,7 @@ import { collapseSettings } from "./collapse.ts";
 import { driftSettings } from "./drift.ts";
 import { duration } from "./duration.ts";
 import { forgeSettings } from "./forge.ts";
+import { jobSettings } from "./jobs.ts";
 import { notifySettings } from "./notify.ts";
 import { rulesSettings } from "./rules.ts";
 import { serveSettings } from "./serve.ts";
@@ -100,6 +101,7 @@ export const settingsSchema = z.strictObject({
     })
     .prefault({}),
   drift: driftSettings,
+  jobs: jobSettings,
   rules: rulesSettings,
   serve: serveSettings,
   forge: forgeSettings,

@@ -1,0 +1,22 @@
+import { plan } from "../../reconcile/sync.ts";
+import { requireStacks, stacksNamed, withCheckout } from "../checkout.ts";
+import type { Handler } from "../command.ts";
+import { withProgress } from "../progress.ts";
+import { statusReport } from "../status-report.ts";
+
+interface Options {
+  parallelism?: number;
+  force?: boolean;
+  verbose?: boolean;
+}
+
+export const planCommand: Handler<Options> = (context, names, { parallelism, force, verbose }) =>
+  withCheckout(context, async (checkout) => {
+    const stacks = await stacksNamed(context, checkout, names);
+    const status = await withProgress(
+      context,
+      (progress) => plan(checkout, { ...progress, stacks, force, parallelism }),
+      { verbose },
+    );
+    return statusReport(requireStacks(checkout, status), { plans: true });
+  });

@@ -1,0 +1,63 @@
+import { digest, isObject } from "../base/digest.ts";
+import { shellCommand } from "../base/words.ts";
+import { actionOf, type Plan } from "../engine/plan.ts";
+import { managedCount, type State } from "../engine/state.ts";
+import type { Objection, StackRecord } from "../ledger/records.ts";
+
+const SIGNATURE_SIZE = 40;
+const NAMING = ["name", "namespace", "bucket", "path", "filename", "input"];
+
+/** A sample of the names of a stack's resources. The hashes are too short to give a value away. */
+export function signatureOf(state: State): string[] {
+  const marks = state.resources.flatMap(({ mode, type, name, instances }) =>
+    mode === "managed" ? instances.map(({ attributes }) => markOf(type, name, attributes)) : [],
+  );
+  return [...new Set(marks)].sort().slice(0, SIGNATURE_SIZE);
+}
+
+function markOf(type: string, name: string, values: unknown): string {
+  const attribute = (owner: unknown, key: string): unknown => {
+    const value = isObject(owner) ? owner[key] : undefined;
+    // State wraps a dynamic attribute with its type, and a plan does not.
+    return isObject(value) && "type" in value && "value" in value ? value.value : value;
+  };
+  const metadata = attribute(attribute(values, "manifest") ?? values, "metadata");
+  const named = type.startsWith("kubernetes_") ? [metadata].flat()[0] : values;
+  return digest([type, name, NAMING.map((key) => attribute(named, key) || null)]).slice(0, 4);
+}
+
+/**
+ * Objects if a stack with empty state is about to create what a removed stack still holds: it has that stack's files,
+ * or creates most of its resources. `inputs` are the new stack's, in the form that the ledger keeps.
+ */
+export function judgeRename(
+  stack: { path: string; inputs: Record<string, string> | undefined },
+  { plan, state }: { plan: Plan; state: State },
+  removed: StackRecord[],
+): Objection[] {
+  if (managedCount(state) > 0) return [];
+  const created = new Set(
+    (plan.resource_changes ?? [])
+      .filter((resource) => actionOf(resource) === "create")
+      .map(({ type, name, change }) => markOf(type, name, change.after)),
+  );
+  const files = ownFiles(stack.path, stack.inputs);
+  const former = removed.filter(({ path, applied }) => {
+    if (!applied || applied.resources === 0 || created.size === 0) return false;
+    const signature = applied.signature ?? [];
+    const shared = signature.filter((mark) => created.has(mark)).length;
+    return (files !== undefined && files === ownFiles(path, applied.inputs)) || shared > signature.length / 2;
+  });
+  return former.map(({ path }) => ({
+    guard: "rename",
+    reason: `this looks like ${path} renamed, but its state is empty: the plan would create everything again`,
+    commands: [shellCommand("holdfast", "move", path, stack.path)],
+  }));
+}
+
+function ownFiles(path: string, inputs: Record<string, string> = {}): string | undefined {
+  const own = Object.entries(inputs).filter(([name]) => name.startsWith(`${path}/`));
+  return own.length > 0
+    ? digest(Object.fromEntries(own.map(([name, hash]) => [name.slice(path.length), hash])))
+    : undefined;
+}

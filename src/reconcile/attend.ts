@@ -1,0 +1,153 @@
+/** What every run goes through, whatever its work: claim, inherit, open a session, and record how it ended. */
+import { messageOf, UserError } from "../base/errors.ts";
+import { pause } from "../base/pause.ts";
+import { shortRevision } from "../base/words.ts";
+import { lockIn } from "../engine/state-lock.ts";
+import { EngineError, endedAbruptly } from "../engine/step.ts";
+import { supersedes } from "../guard/revision-order.ts";
+import type { Claim } from "../ledger/ledger.ts";
+import type { RunRecord, StackRecord } from "../ledger/records.ts";
+import { workLeft } from "./applied.ts";
+import { FlightRecorder, whoAmI } from "./flight.ts";
+import { inherit } from "./inherit.ts";
+import { type Outcome, recordAfter } from "./outcome.ts";
+import { describeLock } from "./persist.ts";
+import type { RunOrder, RunResult, RunSite } from "./run-order.ts";
+import { InputsChanged, type Session, withSession } from "./session.ts";
+import { Transcript } from "./transcript.ts";
+
+const CLAIM_POLL_MS = 500;
+
+/** `record` is the stack's as it stood once the claim was ours. */
+export type Work = (session: Session, record: StackRecord) => Promise<Outcome>;
+
+export async function attend(order: RunOrder, site: RunSite, work: Work): Promise<RunResult> {
+  const transcript = new Transcript(order, site);
+  const startedAt = new Date().toISOString();
+  const conclude = async (outcome: Outcome): Promise<RunResult> => {
+    const { id, stack, intent, revision } = order;
+    const { plan, hold, approvedBy, lock, stoppedIn } = outcome;
+    const endedAt = new Date().toISOString();
+    const record: RunRecord = {
+      id,
+      stack: stack.path,
+      intent,
+      revision,
+      startedAt,
+      endedAt,
+      outcome: outcome.outcome,
+      reasons: outcome.reasons,
+      plan,
+      hold,
+      approvedBy,
+    };
+    if (!outcome.skipped) await site.ledger.putRun(record, transcript.text());
+    site.report({ stack: stack.path, run: id, type: "end", record });
+    return { record, ran: transcript.ran, stoppedIn, lock };
+  };
+
+  // A preview changes nothing, so it does not make a sync wait.
+  if (order.intent === "preview")
+    return conclude(await perform(order, site, transcript, work, await site.ledger.stack(order.stack.path)));
+  const claim = await waitForClaim(order, site, transcript);
+  if ("outcome" in claim) return conclude(claim);
+  try {
+    const claimed = { ...site, signal: AbortSignal.any([site.signal, claim.lost]) };
+    return await conclude(await whileClaimed(order, claimed, transcript, work, claim));
+  } finally {
+    await claim.release();
+  }
+}
+
+async function waitForClaim(order: RunOrder, site: RunSite, transcript: Transcript): Promise<Claim | Outcome> {
+  const deadline = Date.now() + order.settings.lockTimeout;
+  for (let told = false; !site.signal.aborted; told = true) {
+    const claim = await site.ledger.claim(order.stack.path, `${whoAmI()} (pid ${process.pid})`);
+    if (!("heldBy" in claim)) return claim;
+    const reason = `another Holdfast is running this stack: ${claim.heldBy}`;
+    if (Date.now() >= deadline) return { outcome: "locked", reasons: [reason], skipped: true };
+    if (!told) transcript.enter("waiting", reason);
+    await pause(CLAIM_POLL_MS, site.signal);
+  }
+  return { outcome: "interrupted", reasons: [...order.reasons, "not started: interrupted"], skipped: true };
+}
+
+async function whileClaimed(
+  order: RunOrder,
+  site: RunSite,
+  transcript: Transcript,
+  work: Work,
+  claim: Claim,
+): Promise<Outcome> {
+  const { ledger } = site;
+  const { path } = order.stack;
+  const found = await ledger.stack(path);
+  const record = found.flight ? await inherit(order, site, found.flight, transcript) : found;
+  const moot = await overtaken(order, site, record);
+  if (moot) return { ...moot, skipped: true };
+  if (order.intent === "drift") return perform(order, site, transcript, work, record);
+
+  const recorder = new FlightRecorder(order, ledger);
+  await recorder.takeOff();
+  const outcome = await perform(order, site, transcript, work, record, recorder);
+  await recorder.idle();
+  // Whoever has the claim now has taken this run for dead, and the record is theirs.
+  if (claim.lost.aborted) return { outcome: "failed", reasons: [messageOf(claim.lost.reason)] };
+  if (outcome.applied && site.refingerprint && (await site.refingerprint(order.stack)) !== order.stack.fingerprint) {
+    outcome.unsettled = new InputsChanged().message;
+  }
+  await ledger.updateStack(path, (now) => recordAfter(now, order, outcome, recorder.flight));
+  return outcome;
+}
+
+/** Another sync may have run the stack since this one selected it. */
+async function overtaken(order: RunOrder, { ledger }: RunSite, record: StackRecord): Promise<Outcome | undefined> {
+  const { intent, stack, consumed, force, revision } = order;
+  const left = workLeft(stack, record, consumed);
+  if (intent === "drift" && left.length > 0) return { outcome: "interrupted", reasons: left };
+  if (intent !== "apply") return undefined;
+  if (left.length === 0 && !force) return { outcome: "unchanged", reasons: ["applied by another sync"] };
+  const newer = [record.applied, record.attempted]
+    .flatMap((run) => run?.revision ?? [])
+    .filter(({ id }) => id !== revision.id);
+  const fleet = newer.length > 0 ? await ledger.fleet() : {};
+  const theirs = newer.find((other) => supersedes(fleet, other, revision));
+  return (
+    theirs && {
+      outcome: "blocked",
+      reasons: [`a sync of the newer revision ${shortRevision(theirs.id)} has run this stack`],
+    }
+  );
+}
+
+/** Does the work, and turns whatever it throws into an outcome with no secret in it. */
+async function perform(
+  order: RunOrder,
+  site: RunSite,
+  transcript: Transcript,
+  work: Work,
+  record: StackRecord,
+  recorder?: FlightRecorder,
+): Promise<Outcome> {
+  const outcome = await withSession({ order, site, transcript, recorder }, (session) => work(session, record)).catch(
+    (error: unknown): Outcome => ({ ...failureOf(error, site, transcript), stoppedIn: transcript.phase }),
+  );
+  const mask = (text: string): string => transcript.secrets.mask(text);
+  const objections = outcome.hold?.objections.map((objection) => ({ ...objection, reason: mask(objection.reason) }));
+  return { ...outcome, reasons: outcome.reasons.map(mask), hold: objections && { ...outcome.hold, objections } };
+}
+
+function failureOf(error: unknown, { signal }: RunSite, transcript: Transcript): Outcome {
+  if (error instanceof InputsChanged) return { outcome: "interrupted", reasons: [error.message] };
+  const outcome = signal.aborted ? "interrupted" : "failed";
+  if (error instanceof EngineError) {
+    const lock = lockIn(error);
+    if (lock) return { outcome: "locked", reasons: [describeLock(lock)], lock };
+    return { outcome, reasons: error.reasons, abrupt: endedAbruptly(error.result) };
+  }
+  const hint = error instanceof UserError ? error.hint : undefined;
+  transcript.say(
+    error instanceof UserError || !(error instanceof Error) ? messageOf(error) : (error.stack ?? error.message),
+  );
+  return { outcome, reasons: [[messageOf(error), hint ?? []].flat().join("\n")] };
+}

@@ -1,0 +1,101 @@
+/** One try at a stack: plan to a file, judge it, apply that file. */
+import { actionOf, type Plan } from "../engine/plan.ts";
+import { sensitiveInPlan, sensitiveInState } from "../engine/sensitive.ts";
+import type { State } from "../engine/state.ts";
+import type { StackRecord } from "../ledger/records.ts";
+import { appliedBy, basisOf } from "./applied.ts";
+import { runHooks } from "./hooks.ts";
+import { judge, type Planned } from "./judge.ts";
+import { mockedInputs } from "./mock-outputs.ts";
+import { creationsOf, recoverOrphans } from "./orphans.ts";
+import type { Outcome } from "./outcome.ts";
+import { InputsChanged, type Session } from "./session.ts";
+import { summarize } from "./summarize.ts";
+
+export async function converge(session: Session, record: StackRecord, spent: { budget: number }): Promise<Outcome> {
+  const { order, site, engine, transcript, recorder } = session;
+  if (record.setback?.appliedBasis === basisOf(order) && !record.interrupted && !order.force && !site.extension) {
+    return settle(session, { outcome: "unchanged", reasons: [`collected the apply of run ${record.setback.run}`] });
+  }
+
+  const { planned, orphans } = await recoverOrphans(session, record, () => makePlan(session, record));
+  const plan = summarize(planned.plan, session.secrets);
+  const mocked = order.intent === "destroy" ? [] : await mockedInputs(session, planned.saved);
+  if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan };
+
+  const { hold, approvedBy } = await judge(session, record, { ...planned, orphans, spent });
+  if (hold) {
+    await handOver(session, planned.state);
+    return { outcome: "held", reasons: hold.objections.map(({ reason }) => reason), plan, hold };
+  }
+  if (record.interrupted)
+    await site.ledger.updateStack(order.stack.path, (now) => ({ ...now, interrupted: undefined }));
+  const details = { reasons: order.reasons, plan, approvedBy };
+  if (!planned.saved.changes) return settle(session, { outcome: "unchanged", ...details }, planned.state);
+
+  if (site.refingerprint && (await site.refingerprint(order.stack)) !== session.baseline) throw new InputsChanged();
+  transcript.enter("apply");
+  recorder?.intend(creationsOf(planned.plan));
+  await engine.apply(planned.saved.file, site.extension?.args?.apply);
+  recorder?.applied();
+  return settle(session, { outcome: "applied", ...details });
+}
+
+/** Plans and judges, with no lock and nothing applied. */
+export async function preview(session: Session, record: StackRecord): Promise<Outcome> {
+  const planned = await makePlan(session, record);
+  const plan = summarize(planned.plan, session.secrets);
+  const mocked = await mockedInputs(session, planned.saved);
+  if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan };
+  const { hold } = await judge(session, record, { ...planned, orphans: [] });
+  if (!hold) return { outcome: planned.saved.changes ? "planned" : "unchanged", reasons: session.order.reasons, plan };
+  // `approve` knows only the holds that a sync has recorded.
+  const approval = hold.approval === record.setback?.hold?.approval ? hold.approval : undefined;
+  return {
+    outcome: "planned",
+    reasons: hold.objections.map(({ reason }) => reason),
+    plan,
+    hold: { ...hold, approval },
+  };
+}
+
+async function makePlan(session: Session, record: StackRecord): Promise<Planned> {
+  const { order, site, engine, transcript, secrets } = session;
+  transcript.enter("plan");
+  const { intent, targets } = order;
+  const saved = await engine.plan({
+    lock: intent !== "preview",
+    destroy: intent === "destroy",
+    targets,
+    args: site.extension?.args?.plan,
+  });
+  // `show` starts every provider again, so an empty plan is read only if someone needs it.
+  const readable = saved.changes || record.interrupted || site.extension?.judge;
+  const plan: Plan = readable ? await engine.show(saved.file) : {};
+  secrets.add(sensitiveInPlan(plan));
+  // The guards ask which state this is, unless there is no earlier one to compare it with.
+  const creates = plan.resource_changes?.some((resource) => actionOf(resource) === "create");
+  const state = record.applied || (creates && order.removed.length > 0) ? await engine.state() : undefined;
+  return { saved, plan, state };
+}
+
+/** Reads what the run has left, and runs the `after` hooks. */
+async function settle(session: Session, outcome: Outcome, known?: State): Promise<Outcome> {
+  const { order, site, engine, transcript, secrets, env } = session;
+  transcript.enter("record");
+  const state = known ?? (await engine.state());
+  secrets.add(sensitiveInState(state));
+  await handOver(session, state);
+  if (order.intent === "destroy") return { ...outcome, outcome: "destroyed" };
+  await runHooks(session, "after", env);
+  const applied = appliedBy(order, state);
+  // A stack that was renamed with its state is not removed: destroying its old self would destroy this one.
+  for (const path of applied.lineage === undefined ? [] : order.removed) {
+    if ((await site.ledger.stack(path)).applied?.lineage === applied.lineage) await site.ledger.forgetStack(path);
+  }
+  return { ...outcome, applied };
+}
+
+async function handOver({ site, engine }: Session, state: State | undefined): Promise<void> {
+  await site.extension?.settled?.({ state: state ?? (await engine.state()), outputs: () => engine.outputs() });
+}

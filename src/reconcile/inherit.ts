@@ -1,0 +1,95 @@
+import { existsSync } from "node:fs";
+import type { Message } from "../engine/output.ts";
+import { isRunning } from "../engine/process.ts";
+import { endedAbruptly, followStep, type StepResult } from "../engine/step.ts";
+import type { Flight, StackRecord } from "../ledger/records.ts";
+import { lockHeldAt, withInterrupted } from "./flight.ts";
+import type { RunOrder, RunSite } from "./run-order.ts";
+import { Transcript } from "./transcript.ts";
+
+/** Whether the engine of a stack's run in flight is alive on this machine, with or without its Holdfast. */
+export function engineAlive({ flight }: StackRecord): boolean {
+  return flight?.step?.process !== undefined && isRunning(flight.step.process);
+}
+
+/**
+ * Settles the run that a dead Holdfast left in flight: waits for its engine if that lives, writes it into the history,
+ * and keeps what recovery needs. The caller has the stack's claim.
+ */
+export async function inherit(
+  order: RunOrder,
+  site: RunSite,
+  flight: Flight,
+  watching: Transcript,
+): Promise<StackRecord> {
+  const { path } = order.stack;
+  const alive = engineAlive({ path, flight });
+  watching.enter(
+    "recover",
+    alive ? `waiting for the engine of run ${flight.run}, which outlived its Holdfast` : undefined,
+  );
+  const messages: Message[] = [];
+  const result = await collect(flight, order, site, (message) => messages.push(message));
+  const applied = flight.applied === true || (flight.step?.command === "apply" && result?.exit === 0);
+  const abrupt = flight.step !== undefined && (result === undefined || endedAbruptly(result));
+  const reasons = [
+    `Holdfast was killed during ${flight.step?.command ?? "this run"}${applied ? ", and the apply finished" : ""}`,
+  ];
+
+  // The secrets that the dead run knew are gone with it, so only the engine's lines about resources are kept.
+  const log = new Transcript(order, { ...site, report: () => {} });
+  for (const { type, address } of messages)
+    if (address && /^apply_(start|complete|errored)$/.test(type)) log.say(`${address}: ${type}`);
+  const { run: id, intent, revision, startedAt } = flight;
+  const outcome = applied ? "applied" : "interrupted";
+  await site.ledger.putRun(
+    { id, stack: path, intent, revision, startedAt, endedAt: new Date().toISOString(), outcome, reasons },
+    log.text(),
+  );
+
+  const dead = narrowed(flight, result && messages, order);
+  return site.ledger.updateStack(path, (record) => ({
+    ...record,
+    flight: undefined,
+    interrupted: abrupt ? withInterrupted(record, dead) : record.interrupted,
+    setback: {
+      state: "pending",
+      at: new Date().toISOString(),
+      run: id,
+      fingerprint: order.stack.fingerprint,
+      reasons: ["its last run was interrupted"],
+      failures: record.setback?.failures ?? 0,
+      ...(applied && { appliedBasis: flight.basis }),
+    },
+  }));
+}
+
+/** How the dead run's last command ended. `undefined` where its files are on a machine that is gone. */
+async function collect(
+  { step }: Flight,
+  { settings: { timeouts } }: RunOrder,
+  { signal }: RunSite,
+  onMessage: (message: Message) => void,
+): Promise<StepResult | undefined> {
+  if (!step?.process) return undefined;
+  const { command, files, process: id, startedAt } = step;
+  const kept = existsSync(`${files}.out`);
+  if (!kept && !isRunning(id)) return undefined;
+  const deadline =
+    Date.parse(startedAt) + (command === "apply" ? timeouts.apply : Math.max(timeouts.plan, timeouts.init));
+  const document = command !== "apply" && command !== "plan";
+  const result = await followStep({ id, files }, { signal, deadline, grace: timeouts.stop, document, onMessage });
+  if (!kept) return undefined;
+  return existsSync(`${files}.interrupted`) ? { ...result, stopped: "interrupted" } : result;
+}
+
+/** What the engine's own output adds: when it had the lock, and which resources it never began. */
+export function narrowed(flight: Flight, messages: Message[] | undefined, { stack }: RunOrder): Flight {
+  if (!messages || !flight.step) return flight;
+  const lockedBy = flight.step.lockedBy ?? messages.map(lockHeldAt).find(Boolean);
+  const begun = new Set(messages.map(({ address }) => address));
+  // Terragrunt passes output on through a pipe, and its last lines can die there.
+  const creates =
+    stack.kind === "terragrunt" ? flight.creates : flight.creates?.filter(({ address }) => begun.has(address));
+  return { ...flight, step: { ...flight.step, lockedBy }, creates };
+}

@@ -1,0 +1,40 @@
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { processTable } from "../base/process-table.ts";
+import { isEngine } from "../engine/process.ts";
+import type { StateLock } from "../engine/state-lock.ts";
+import type { Flight } from "../ledger/records.ts";
+
+/** Holdfast's engines do not wait for a lock, so one that has not taken it by then never did. */
+const LOCKS_WITHIN_MS = 60_000;
+
+const OPERATIONS: Record<string, string> = { plan: "OperationTypePlan", apply: "OperationTypeApply" };
+
+/**
+ * Whether a state lock was taken by the last command of a dead run: by the same user on the same host, for the same
+ * operation, after that command started and before it was seen to have the lock. Both times are by that host's clock.
+ */
+export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () => boolean = enginesOfOthers): boolean {
+  if (!step || lock.id === "" || lock.created === "") return false;
+  const sameHolder = who.startsWith("@") ? lock.who.endsWith(who) : lock.who === who;
+  // Any command takes a lock named `init` to create a state that does not exist yet.
+  const sameOperation = [OPERATIONS[step.command] ?? step.command, "init"].includes(lock.operation);
+  if (!sameHolder || !sameOperation || lock.created < step.startedAt) return false;
+  if (step.lockedBy !== undefined) return lock.created <= step.lockedBy;
+  // It died before it said anything, so the window is wider, and a live engine on that host could be the holder.
+  const inWindow = Date.parse(lock.created) <= Date.parse(step.startedAt) + LOCKS_WITHIN_MS;
+  return inWindow && !(who.endsWith(`@${hostname()}`) && strangers());
+}
+
+/** Whether an engine is running here that no Holdfast started. */
+function enginesOfOthers(): boolean {
+  return processTable().some((process) => isEngine(process) && !startedByHoldfast(process.pid));
+}
+
+function startedByHoldfast(pid: number): boolean {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, "latin1").includes("HOLDFAST_RUN=");
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,70 @@
+import { lstat, mkdir, mkdtemp, readdir, rm, symlink } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { ifMissing, UserError } from "../base/errors.ts";
+import { shortRevision } from "../base/words.ts";
+import { loadFleet } from "../fleet/load.ts";
+import { ENGINE_DIRECTORIES } from "../git/directory-tree.ts";
+import { findCommit, openRepository } from "../git/repository.ts";
+import { git, nestedPlace, tryGit } from "../git/run.ts";
+import { workTree } from "../git/work-tree.ts";
+import type { Revision } from "../ledger/records.ts";
+import type { Checkout } from "./checkout.ts";
+
+const FETCH_DEADLINE_MS = 120_000;
+
+/**
+ * Runs `work` on the fleet as it was at `revision`, in a work tree of its own. The user's untracked files are linked
+ * into it, since local state, kubeconfigs and var files are among them.
+ */
+export async function withPastCheckout<T>(
+  now: Checkout,
+  revision: Revision,
+  work: (past: Checkout) => Promise<T>,
+): Promise<T> {
+  const { repo, env } = now;
+  if (!(await findCommit(repo, revision.id))) {
+    const fetch = ["fetch", "--quiet", "--no-tags", ...(repo.shallow ? ["--depth=1"] : []), "origin", revision.id];
+    await tryGit(repo, fetch, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) }).catch(() => undefined);
+  }
+  const head = await findCommit(repo, revision.id);
+  if (!head) {
+    throw new UserError(
+      `revision ${shortRevision(revision.id)}, which the stack was last applied from, is not in this clone`,
+      {
+        hint: "Fetch it, for instance with `git fetch --unshallow`.",
+      },
+    );
+  }
+  await mkdir(now.home, { recursive: true, mode: 0o700 });
+  const parent = await mkdtemp(join(now.home, "past-"));
+  const top = join(parent, basename(repo.top));
+  try {
+    await git(repo, ["-c", "core.hooksPath=/dev/null", "worktree", "add", "--quiet", "--detach", top, head.id]);
+    const untracked = await git(repo, ["ls-files", "-z", "--others", "--directory"]);
+    for (const path of untracked.split("\0").filter(Boolean))
+      await link(join(repo.top, path), join(top, path.replace(/\/$/, "")));
+    const past = await openRepository(join(top, repo.prefix), nestedPlace(repo, top).env);
+    const tree = await workTree(past);
+    const then = loadFleet(tree, { env });
+    // Today's guards and deadlines apply.
+    const fleet = {
+      ...then,
+      settings: { ...now.fleet.settings, engine: then.settings.engine, stacks: then.settings.stacks },
+    };
+    return await work({ ...now, repo: past, root: past.root, tree, fleet, head, revision });
+  } finally {
+    await tryGit(repo, ["worktree", "remove", "--force", top]);
+    await rm(parent, { recursive: true, force: true });
+  }
+}
+
+async function link(source: string, target: string): Promise<void> {
+  if (ENGINE_DIRECTORIES.includes(basename(target))) return;
+  const there = await lstat(target).catch(ifMissing);
+  if (!there) {
+    await mkdir(dirname(target), { recursive: true });
+    await symlink(source, target);
+  } else if (there.isDirectory() && (await lstat(source)).isDirectory()) {
+    for (const name of await readdir(source)) await link(join(source, name), join(target, name));
+  }
+}

@@ -1,0 +1,190 @@
+import { mkdir, readdir, rm } from "node:fs/promises";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { digest } from "../base/digest.ts";
+import { UserError } from "../base/errors.ts";
+import { lockFile } from "../base/file-lock.ts";
+import type { Secrets } from "../base/secrets.ts";
+import { Engine } from "../engine/engine.ts";
+import { type Invocation, invocationFor } from "../engine/invocation.ts";
+import { lendLockFile, preserveLockFile } from "../engine/lock-file.ts";
+import type { Message } from "../engine/output.ts";
+import type { FlightRecorder } from "./flight.ts";
+import { environmentFor, runHooks } from "./hooks.ts";
+import type { RunOrder, RunSite } from "./run-order.ts";
+import { sensitiveVariables } from "./sensitive-variables.ts";
+import type { Transcript } from "./transcript.ts";
+
+/** A stack that is ready for its engine: its environment is made, and its `before` hooks have run. */
+export interface Session {
+  order: RunOrder;
+  site: RunSite;
+  /** The stack's directory, absolute. */
+  directory: string;
+  /** The environment of its hooks, which its engine's extends. */
+  env: NodeJS.ProcessEnv;
+  invocation: Invocation;
+  engine: Engine;
+  secrets: Secrets;
+  transcript: Transcript;
+  /** Absent for a run that takes no state lock and changes nothing. */
+  recorder: FlightRecorder | undefined;
+  /** The stack's fingerprint once its `before` hooks had run. */
+  baseline: string | undefined;
+}
+
+export interface Opening {
+  order: RunOrder;
+  site: RunSite;
+  transcript: Transcript;
+  recorder: FlightRecorder | undefined;
+  /** Told each message of the engine. */
+  onMessage?(message: Message): void;
+}
+
+/** Raised where a stack's files are no longer those that the run was ordered for. */
+export class InputsChanged extends UserError {
+  constructor() {
+    super("its inputs changed during the run");
+  }
+}
+
+/** Runs `work` with sole use of the stack's directory and engine data on this disk, and leaves nothing in the work tree. */
+export async function withSession<T>(opening: Opening, work: (session: Session) => Promise<T>): Promise<T> {
+  const { order, site } = opening;
+  const { path } = order.stack;
+  const home = join(site.home, "stacks", `${basename(path).slice(0, 40)}-${digest(path).slice(0, 10)}`);
+  await mkdir(home, { recursive: true, mode: 0o700 });
+  const patience = AbortSignal.any([site.signal, AbortSignal.timeout(Math.max(order.settings.lockTimeout, 20_000))]);
+  const lock = await lockFile(join(home, "in-use"), patience);
+  if (!lock) throw new UserError("another Holdfast is using this stack's directory");
+  const scratch = join(home, "runs", order.id);
+  try {
+    await mkdir(scratch, { recursive: true, mode: 0o700 });
+    await sweep(opening, scratch);
+    return await withHooks(opening, { home, scratch }, work);
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+    await lock.release();
+  }
+}
+
+/** Removes the plans and raw logs of dead runs, but for one that the next sync has yet to collect. */
+async function sweep({ order, site }: Opening, scratch: string): Promise<void> {
+  const others = (await readdir(dirname(scratch))).filter((run) => run !== order.id);
+  const uncollected = others.length > 0 ? (await site.ledger.stack(order.stack.path)).flight?.run : undefined;
+  for (const run of others)
+    if (run !== uncollected) await rm(join(dirname(scratch), run), { recursive: true, force: true });
+}
+
+interface Places {
+  home: string;
+  scratch: string;
+}
+
+async function withHooks<T>(opening: Opening, places: Places, work: (session: Session) => Promise<T>): Promise<T> {
+  const { order, site, transcript } = opening;
+  const { stack } = order;
+  const directory = resolve(site.root, site.extension?.directory ?? stack.path);
+  const env = await environmentFor(opening, directory);
+  const always = (outcome: string): Promise<void> => runHooks(opening, "always", { ...env, HOLDFAST_OUTCOME: outcome });
+  let result: T;
+  try {
+    const baseline = await runBeforeHooks(opening, env);
+    transcript.secrets.add(sensitiveVariables(directory, stack.settings.varFiles, env));
+    result = await withEngine(opening, { ...places, directory, env, baseline }, work);
+  } catch (error) {
+    // The first failure is the one to report; the hook's own is in the log.
+    const { phase } = transcript;
+    await always("failure").catch((second: Error) => transcript.say(second.message));
+    transcript.phase = phase;
+    throw error;
+  }
+  await always("success");
+  return result;
+}
+
+/** A hook may write inputs, such as a decrypted var file. Edits from anywhere else must not slip in with them. */
+async function runBeforeHooks(opening: Opening, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const { order, site } = opening;
+  const { stack } = order;
+  const watched = order.intent === "apply" && stack.settings.hooks.before.length > 0 ? site.refingerprint : undefined;
+  if (watched && (await watched(stack)) !== stack.fingerprint) throw new InputsChanged();
+  await runHooks(opening, "before", env);
+  return watched ? watched(stack) : stack.fingerprint;
+}
+
+async function withEngine<T>(
+  { order, site, transcript, recorder, onMessage }: Opening,
+  { home, scratch, directory, env, baseline }: Places & Pick<Session, "directory" | "env" | "baseline">,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const { stack, settings } = order;
+  const { kind } = stack;
+  const providerCache = join(site.home, "providers");
+  const invocation = invocationFor({
+    kind,
+    engine: stack.settings.engine ?? settings.engine,
+    env,
+    root: site.root,
+    directory,
+    home,
+    providerCache,
+  });
+  const locate = (file: string): string => relative(site.root, resolve(directory, file));
+  const loan = stack.lockFile
+    ? await preserveLockFile(directory)
+    : kind === "terraform"
+      ? await lendLockFile(directory, home)
+      : undefined;
+  const engine = new Engine({
+    invocation,
+    directory,
+    home,
+    scratch,
+    init: {
+      key: stack.initFingerprint,
+      lockFile: stack.lockFile ? "committed" : loan?.ours ? "ours" : "theirs",
+      args: [
+        ...stack.settings.backendConfig.map((value) => `-backend-config=${value}`),
+        ...(site.extension?.args?.init ?? []),
+      ],
+      workspace: stack.settings.workspace,
+    },
+    variables: stack.settings.varFiles.map((file) => `-var-file=${resolve(directory, file)}`),
+    timeouts: settings.timeouts,
+    signal: site.signal,
+    locate,
+    async onStart(step) {
+      transcript.ran = true;
+      await recorder?.stepStarts(step);
+    },
+    onMessage(message) {
+      recorder?.hear(message);
+      transcript.hear(message, locate);
+      onMessage?.(message);
+    },
+  });
+  try {
+    return await work({
+      order,
+      site,
+      directory,
+      env,
+      invocation,
+      engine,
+      secrets: transcript.secrets,
+      transcript,
+      recorder,
+      baseline,
+    });
+  } finally {
+    await loan?.end();
+  }
+}
+
+/** Brings the engine to where it can plan. */
+export async function initialise({ engine, site, transcript }: Session): Promise<void> {
+  transcript.enter("init");
+  await engine.init();
+  await site.extension?.afterInit?.(engine);
+}
