@@ -33,7 +33,7 @@ function buildOnce(target: string, tool: string, args: (out: string) => string[]
     execFileSync(process.execPath, [join(PROJECT, "node_modules", ".bin", tool), ...args(out)], {
       cwd: PROJECT,
       env: { ...process.env, NODE_ENV: "production" },
-      stdio: ["ignore", 2, 2],
+      stdio: "pipe",
     });
     renameSync(out, target);
   } catch (error) {
