@@ -1,6 +1,6 @@
 import { UserError } from "../base/errors.ts";
-import { type ForgeSettings, forgeKind } from "../fleet/settings/forge.ts";
 import type { ForgeAddress } from "./forge.ts";
+import { type ForgeSettings, forgeKind } from "./settings.ts";
 
 /** What the surroundings say of the forge. Settings override it, and `HOLDFAST_FORGE_*` overrides both. */
 export interface ForgeClues {
@@ -49,7 +49,7 @@ export function resolveForge(clues: ForgeClues, settings: ForgeSettings, env: No
   const repository =
     env.HOLDFAST_FORGE_REPOSITORY || settings.repository || clues.repository || missing("repository", "repository");
   if (!/^[\w.-]+(\/[\w.-]+)+$/.test(repository)) {
-    throw new UserError(`${repository} does not name a repository`, { hint: "set forge.repository to owner/name" });
+    throw new UserError(`${repository} does not name a repository`, { hint: "write it as owner/name" });
   }
   const token = (env.HOLDFAST_FORGE_TOKEN || clues.token)?.trim();
   if (!token) throw new UserError(`there is no token for ${url}`, { hint: "set HOLDFAST_FORGE_TOKEN" });
@@ -66,6 +66,6 @@ function webAddress(text: string): string {
 
 function missing(what: string, key: string): never {
   throw new UserError(`cannot tell the forge's ${what}`, {
-    hint: `set forge.${key} in holdfast.yaml, or HOLDFAST_FORGE_${key.toUpperCase()}`,
+    hint: `set HOLDFAST_FORGE_${key.toUpperCase()}; \`serve\` also reads forge.${key} in holdfast.yaml`,
   });
 }

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { UserError } from "../base/errors.ts";
-import type { ForgeSettings } from "../fleet/settings/forge.ts";
 import { type ForgeClues, resolveForge } from "./address.ts";
 import type { ForgeAddress } from "./forge.ts";
+import { forgeSettings } from "./settings.ts";
 
 /** The pull request that a CI job runs for. */
 export interface CiJob {
@@ -17,7 +17,8 @@ export interface CiJob {
 
 type JobClues = ForgeClues & Partial<Record<"number" | "commit" | "page", string | undefined>>;
 
-export function detectJob(settings: ForgeSettings, env: NodeJS.ProcessEnv): CiJob {
+/** Settings play no part: those at hand are the pull request's, which could send the token elsewhere. */
+export function detectJob(env: NodeJS.ProcessEnv): CiJob {
   const clues = woodpecker(env) ?? gitlabCi(env) ?? actions(env) ?? {};
   const number = env.HOLDFAST_PULL_REQUEST || clues.number;
   if (!number) {
@@ -27,7 +28,12 @@ export function detectJob(settings: ForgeSettings, env: NodeJS.ProcessEnv): CiJo
   }
   if (!/^[1-9]\d{0,9}$/.test(number)) throw new UserError(`${number} is not the number of a pull request`);
   const commit = number === clues.number ? clues.commit : undefined;
-  return { address: resolveForge(clues, settings, env), number: Number(number), commit, url: clues.page };
+  return {
+    address: resolveForge(clues, forgeSettings.parse({}), env),
+    number: Number(number),
+    commit,
+    url: clues.page,
+  };
 }
 
 function woodpecker(env: NodeJS.ProcessEnv): JobClues | undefined {

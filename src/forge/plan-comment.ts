@@ -11,6 +11,8 @@ export interface PlanReport {
   /** A collapse. */
   hold?: Hold | undefined;
   violations?: readonly Violation[] | undefined;
+  /** Whether it changes the settings, which the plans did not use. */
+  settingsChanged?: boolean | undefined;
   /** Why nothing could be planned. */
   error?: string | undefined;
   /** Where the whole result can be read. */
@@ -137,6 +139,8 @@ export function unplannedComment(reason: string): string {
 function body(report: PlanReport, lines: number): string[] {
   const blocks = [`### Holdfast: ${planStatus(report).description}`];
   if (report.error !== undefined) return [...blocks, codeBlock([shorten(report.error, 4000)])];
+  if (report.settingsChanged)
+    blocks.push("This changes `holdfast.yaml`. The plans used the settings of the base branch.");
   if (report.hold) blocks.push(codeBlock(objections(report.hold)));
   const resources = totals(report.stacks.map(({ plan }) => plan));
   if (resources) blocks.push(`Resources: ${resources}.`);

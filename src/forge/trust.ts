@@ -1,5 +1,5 @@
-import type { ForgeSettings } from "../fleet/settings/forge.ts";
 import type { Forge, PullRequest } from "./forge.ts";
+import type { ForgeSettings } from "./settings.ts";
 
 /** Why a pull request must not be planned, or `undefined` if it may be. `settings` must be the base branch's. */
 export async function whyUntrusted(

@@ -1,7 +1,7 @@
 import { digest } from "../base/digest.ts";
-import type { NotifySettings } from "../fleet/settings/notify.ts";
 import type { Finding } from "../ledger/drift-records.ts";
 import type { Hold, Objection } from "../ledger/records.ts";
+import type { NotifySettings } from "./settings.ts";
 
 /** The part of a `FleetStatus` that is worth telling. */
 export interface Observed {

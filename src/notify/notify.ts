@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
-import type { NotifySettings } from "../fleet/settings/notify.ts";
 import { deliver } from "./deliver.ts";
 import { newsSince, type Observed } from "./news.ts";
+import type { NotifySettings } from "./settings.ts";
 import { slack } from "./slack.ts";
 import { webhook } from "./webhook.ts";
 

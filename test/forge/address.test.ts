@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { forgeSettings } from "../../src/fleet/settings/forge.ts";
 import { forgeOfRemote } from "../../src/forge/address.ts";
 import { detectJob } from "../../src/forge/ci.ts";
+import { forgeSettings } from "../../src/forge/settings.ts";
 import { temporaryDirectory, writeFiles } from "../support/index.ts";
 
 const defaults = forgeSettings.parse({});
@@ -50,7 +50,7 @@ describe("the pull request of a CI job", () => {
   };
 
   it("is found in Woodpecker", () => {
-    expect(detectJob(defaults, woodpecker)).toEqual({
+    expect(detectJob(woodpecker)).toEqual({
       address: {
         kind: "gitea",
         url: "https://git.example.com",
@@ -72,7 +72,7 @@ describe("the pull request of a CI job", () => {
       GITHUB_RUN_ID: "9",
       GITHUB_EVENT_PATH: join(directory, "event.json"),
     };
-    expect(detectJob(defaults, env)).toMatchObject({
+    expect(detectJob(env)).toMatchObject({
       address: { kind: "github", token: "job" },
       number: 7,
       commit: "head",
@@ -83,13 +83,13 @@ describe("the pull request of a CI job", () => {
   it.each(["FORGEJO_ACTIONS", "GITEA_ACTIONS"])(
     "is on Gitea's API when %s is set beside GitHub's variables",
     (flag) => {
-      const job = detectJob(defaults, { ...actions, [flag]: "true", GITHUB_REF: "refs/pull/7/head" });
+      const job = detectJob({ ...actions, [flag]: "true", GITHUB_REF: "refs/pull/7/head" });
       expect(job).toMatchObject({ address: { kind: "gitea" }, number: 7 });
     },
   );
 
   it("is found in GitLab CI, in the project that it would be merged into", () => {
-    const job = detectJob(defaults, {
+    const job = detectJob({
       GITLAB_CI: "true",
       GITLAB_TOKEN: "job",
       CI_SERVER_URL: "https://gitlab.example.com",
@@ -106,10 +106,10 @@ describe("the pull request of a CI job", () => {
     });
   });
 
-  it("yields to the settings, which yield to HOLDFAST_ variables", () => {
-    const settings = forgeSettings.parse({ url: "http://forge.internal", repository: "acme/settings" });
-    const job = detectJob(settings, {
+  it("yields to HOLDFAST_ variables", () => {
+    const job = detectJob({
       ...woodpecker,
+      HOLDFAST_FORGE_URL: "http://forge.internal",
       HOLDFAST_FORGE_REPOSITORY: "acme/env",
       HOLDFAST_PULL_REQUEST: "8",
     });
@@ -128,6 +128,6 @@ describe("the pull request of a CI job", () => {
     [{ HOLDFAST_FORGE_URL: "git.example.com" }, "not a URL"],
     [{ CI_REPO: "fleet" }, "fleet does not name a repository"],
   ])("is refused with %o", (env, message) => {
-    expect(() => detectJob(defaults, { ...woodpecker, ...env })).toThrow(message);
+    expect(() => detectJob({ ...woodpecker, ...env })).toThrow(message);
   });
 });

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, it } from "vitest";
-import { forgeSettings } from "../../src/fleet/settings/forge.ts";
 import type { Forge } from "../../src/forge/forge.ts";
 import { openForge } from "../../src/forge/open.ts";
 import { planComment } from "../../src/forge/plan-comment.ts";
+import { forgeSettings } from "../../src/forge/settings.ts";
 import { whyUntrusted } from "../../src/forge/trust.ts";
 import { type GiteaHost, giteaHost } from "./gitea-host.ts";
 import { githubStandIn } from "./github-stand-in.ts";
@@ -54,7 +54,7 @@ describe.each<[string, () => Promise<Host>]>([
       whyUntrusted(forge, await forge.pullRequest(number), forgeSettings.parse(settings));
     expect(await forge.permission((await forge.pullRequest(first)).author)).toBe("write");
     expect(await why(first, {})).toBeUndefined();
-    expect(await why(forked, { trustedAuthors: "*" })).toContain("comes from a fork");
+    expect(await why(forked, { trustedAuthors: ["*"] })).toContain("comes from a fork");
     expect(await why(forked, { planForks: true })).toContain("reader cannot push");
     expect(await why(forked, { planForks: true, trustedAuthors: ["Reader"] })).toBeUndefined();
   });

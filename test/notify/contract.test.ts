@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { notifySettings } from "../../src/fleet/settings/notify.ts";
 import type { Observed } from "../../src/notify/news.ts";
 import { notify, RECEIVERS } from "../../src/notify/notify.ts";
+import { notifySettings } from "../../src/notify/settings.ts";
 import { freePort } from "../support/index.ts";
 import { openInbox } from "./inbox.ts";
 

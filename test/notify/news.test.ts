@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { notifySettings } from "../../src/fleet/settings/notify.ts";
 import type { Finding } from "../../src/ledger/drift-records.ts";
 import { newsSince, type Observed, type Told } from "../../src/notify/news.ts";
+import { notifySettings } from "../../src/notify/settings.ts";
 
 type Stack = Observed["stacks"][number];
 

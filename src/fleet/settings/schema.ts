@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { forgeSettings } from "../../forge/settings.ts";
+import { notifySettings } from "../../notify/settings.ts";
 import { collapseSettings } from "./collapse.ts";
 import { driftSettings } from "./drift.ts";
 import { duration } from "./duration.ts";
-import { forgeSettings } from "./forge.ts";
 import { jobSettings } from "./jobs.ts";
-import { notifySettings } from "./notify.ts";
 import { rulesSettings } from "./rules.ts";
 import { serveSettings } from "./serve.ts";
 import { strings } from "./strings.ts";
