@@ -4,7 +4,7 @@ import { digest } from "../base/digest.ts";
 import { childOf, follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
 import { FleetCache } from "./cache.ts";
 import { type Examined, examine, planSettings } from "./examine.ts";
-import { matchesStack } from "./globs.ts";
+import { matchesStack, normalPath } from "./globs.ts";
 import { isCiphertext } from "./inputs/content.ts";
 import { isEngineWritten, isModuleFile, UNIT_FILES } from "./inputs/file-names.ts";
 import { outlineOfText, type Summary } from "./inputs/outline.ts";
@@ -65,7 +65,7 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
   const shared = sharedConfigs(tree, found);
   const stacks = found.filter(({ path, examined }) => {
     if (examined.kind === "terraform") return isNamed(path) || !isModule(path);
-    return (examined.runnable && !shared.has(path)) || settings.include.includes(path);
+    return (examined.runnable && !shared.has(path)) || settings.include.map(normalPath).includes(path);
   });
   const excluded = new Set(stacks.map(({ path }) => path).filter((path) => isExcluded(settings, path)));
   const known = new Set(found.map(({ path }) => path));

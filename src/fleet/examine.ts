@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { digest, sha256 } from "../base/digest.ts";
 import { childOf, follow } from "../git/tree.ts";
-import { isGlob, splitGlob } from "./globs.ts";
+import { isGlob, normalPath, splitGlob } from "./globs.ts";
 import { countNamedFiles } from "./inputs/commands.ts";
 import { UNIT_FILES } from "./inputs/file-names.ts";
 import { Gathering } from "./inputs/gathering.ts";
@@ -104,7 +104,7 @@ function gatherDeclared(gathering: Gathering, directory: string, declared: Decla
     countNamedFiles(gathering, { text, directories, at: SETTINGS_FILE });
   }
   for (const base of directories) {
-    for (const pattern of declared.inputs) gatherGlob(gathering, base, pattern.replace(/\/+$/, ""));
+    for (const pattern of declared.inputs) gatherGlob(gathering, base, normalPath(pattern));
   }
 }
 

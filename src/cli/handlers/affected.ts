@@ -28,7 +28,6 @@ export const affected: Handler<{ base: string; head: string }> = async ({ cwd, e
   return {
     json: { stacks, collapse: collapse ?? null },
     text: [...table(stacks.map(row)), ...(stacks.length > 0 ? [""] : []), total, ...alarm].join("\n"),
-    exit: stacks.some(({ error }) => error !== undefined) ? 1 : 0,
   };
 };
 

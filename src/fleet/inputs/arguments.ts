@@ -27,7 +27,7 @@ export function countPath(reading: Reading, value: Value): void {
   }
 }
 
-/** Strings that may be paths. One counts if it names something in git that is not just the way to the stack. */
+/** Strings that may be paths. One counts if it names something in git. */
 export function countMentions(reading: Reading, value: Value): void {
   const { gathering, bases, at } = reading;
   const { tree } = gathering;
@@ -44,7 +44,7 @@ export function countMentions(reading: Reading, value: Value): void {
         continue;
       }
       const { entry } = follow(tree, path);
-      if (entry?.status !== "tracked" || (path !== base && isWithin(path, base))) continue;
+      if (entry?.status !== "tracked") continue;
       if (entry.type === "directory") gathering.widen(programScope(path), at, "an argument names this directory");
       else gathering.data(path, `argument at ${at}`);
     }

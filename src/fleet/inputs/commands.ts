@@ -1,5 +1,5 @@
 /** What a command that a provisioner or hook runs might read. A shell cannot be followed, so this errs on the wide side. */
-import { dirname, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { follow, isWithin } from "../../git/tree.ts";
 import { alternatives, elementsOf, textOf, type Value } from "../../hcl/value.ts";
 import type { Gathering } from "./gathering.ts";
@@ -22,6 +22,7 @@ const INERT = new Set(
     "ln mkdir mktemp mv printf pwd read rm rmdir seq set sleep sort tail tee test touch tr trap true wait wc }"
   ).split(" "),
 );
+const SCRIPT = /(?<![\w.-])[\w.-]+\.(sh|bash|py|rb|pl|ps1|[cm]?js)$/;
 const LEADING = /^(\s|[!{]|(if|then|else|elif|do|while|until|exec|time)\s|\w+=\S*)+/;
 
 /** A command given as a string, a list of words or an object that holds them. */
@@ -55,6 +56,11 @@ export function countCommand(gathering: Gathering, command: Command, homes: read
     }
   }
   if (isInert(command.text)) return;
+  // As in `$ROOT/scripts/deploy.sh`, or after a `cd` that was not followed.
+  const scripts = wordsOf(command.text).flatMap((word) => SCRIPT.exec(word)?.[0] ?? []);
+  for (const script of scripts.filter((name) => !files.some((file) => basename(file) === name))) {
+    widen(gathering.tree.top, `**/${script}`);
+  }
   const named = namedPaths(gathering, command).flatMap(({ path, type }) => (type === "directory" ? [path] : []));
   const wide = new Set([...homes, ...command.directories, ...named].filter((one) => isWithin(gathering.tree.top, one)));
   for (const directory of wide) {

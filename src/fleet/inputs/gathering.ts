@@ -144,7 +144,10 @@ export class Gathering {
 
   #expand(scope: Scope, via: string): void {
     const { files, hash } = this.inquiry.members(scope);
-    const holdsProduct = [...this.products].some((product) => files.has(product));
+    // Whether a product exists yet must not decide how the scope is counted.
+    const holdsProduct = [...this.products].some((product) =>
+      scope.untracked ? isWithin(scope.directory, product) : files.has(product),
+    );
     if (files.size > LISTED_MEMBERS && !holdsProduct) {
       const input: Input = { name: describeScope(this.tree, scope), kind: "glob", hash, via };
       this.#others.set(JSON.stringify(scope), input);

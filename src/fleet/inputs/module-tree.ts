@@ -11,7 +11,7 @@ import { commandText, countCommand } from "./commands.ts";
 import type { Gathering } from "./gathering.ts";
 import { memoized } from "./memo.ts";
 import { type Module, type ModuleFile, mergeModule, readModuleFiles } from "./module.ts";
-import { callReader, eachPath, type Reading } from "./reads.ts";
+import { callReader, eachPath, placesOf, type Reading } from "./reads.ts";
 import { repeat } from "./repeat.ts";
 import { programScope } from "./scope.ts";
 import { isLocalSource, repetitionsOf, type Site } from "./sites.ts";
@@ -22,7 +22,7 @@ interface Walk {
   gathering: Gathering;
   bases: readonly string[];
   modules: Map<string, Module>;
-  /** Modules that read the same files whatever their arguments, by `path.module`. One visit is enough. */
+  /** Modules that read the same files whatever their arguments. One visit is enough. */
   settled: Set<string>;
   instances: number;
 }
@@ -40,6 +40,8 @@ interface Instance {
   names: Record<string, Value>;
 }
 
+type Start = Omit<Instance, "names" | "particular">;
+
 const MAX_INSTANCES = 50_000;
 
 export function gatherModuleTree(gathering: Gathering, bases: string[], module: Module, given: Assignments): void {
@@ -47,7 +49,7 @@ export function gatherModuleTree(gathering: Gathering, bases: string[], module: 
   visit(instantiate({ walk, module, path: ".", chain: bases, dormant: false }, given));
 }
 
-function instantiate(start: Omit<Instance, "names" | "particular">, given: Assignments): Instance {
+function instantiate(start: Start, given: Assignments): Instance {
   const { walk, module } = start;
   if (++walk.instances > MAX_INSTANCES) throw new UserError(`it has more than ${MAX_INSTANCES} module instances`);
   const instance: Instance = { ...start, particular: false, names: {} };
@@ -121,9 +123,10 @@ function visit(instance: Instance): void {
   for (const { item, file } of [...module.calls.values()].flat()) {
     repeat(scopeOf(instance, file), repetitionsOf(item), (scope, dormant) => {
       for (const child of childrenOf(instance, item, file, scope, dormant)) {
-        if (walk.settled.has(child.path)) continue;
+        const key = `${child.path} ${child.chain.at(-1)}`;
+        if (walk.settled.has(key)) continue;
         visit(child);
-        if (!child.particular && !child.dormant) walk.settled.add(child.path);
+        if (!child.particular && !child.dormant) walk.settled.add(key);
       }
     });
   }
@@ -170,41 +173,37 @@ function childrenOf(parent: Instance, call: Block, file: ModuleFile, scope: Scop
       eachPath({ ...reading, dormant: false }, { ...text, pieces }, () => null);
       return [];
     }
-    const found = moduleAt(parent, text.replaceAll("\\", "/"), reading.at, `module "${call.labels[0]}"`);
-    return found ? [instantiate({ walk, ...found, dormant: dormant || parent.dormant }, given)] : [];
+    const found = modulesAt(parent, text.replaceAll("\\", "/"), reading.at, `module "${call.labels[0]}"`);
+    return found.map((one) => instantiate({ walk, ...one, dormant: dormant || parent.dormant }, given));
   });
 }
 
-function moduleAt(
-  parent: Instance,
-  source: string,
-  at: string,
-  call: string,
-): Pick<Instance, "module" | "path" | "chain"> | undefined {
+function modulesAt(parent: Instance, source: string, at: string, call: string): Omit<Start, "walk" | "dormant">[] {
   const { gathering, bases, modules } = parent.walk;
   const via = `${call} at ${at}`;
-  const places = bases.map((base) => ({ base, ...gathering.reach(resolve(base, parent.path, source), via) }));
-  const found = places.find(({ entry }) => entry?.type === "directory");
-  if (found === undefined) {
-    if (places.some(({ entry }) => entry?.type === "submodule")) {
-      for (const base of bases) gathering.widen(programScope(base), at, `${call} lies in a submodule that is not here`);
-    } else if (!gathering.prepared) {
-      gathering.errors.add(`${at}: the source of ${call}, ${source}, is not a directory`);
+  const written = posix.isAbsolute(source) ? source : posix.join(parent.path, source);
+  const places = placesOf(bases, written).map((place) => gathering.reach(place, via));
+  const found = places.filter(({ entry }) => entry?.type === "directory");
+  if (places.some(({ entry }) => entry?.type === "submodule")) {
+    for (const base of bases) gathering.widen(programScope(base), at, `${call} lies in a submodule that is not here`);
+  } else if (found.length === 0 && !gathering.prepared) {
+    gathering.errors.add(`${at}: the source of ${call}, ${source}, is not a directory`);
+  }
+  return found.flatMap(({ path: directory, links }) => {
+    if (parent.chain.includes(directory)) {
+      gathering.errors.add(`${at}: ${call} calls itself, through ${source}`);
+      return [];
     }
-    return undefined;
-  }
-  if (parent.chain.includes(found.path)) {
-    gathering.errors.add(`${at}: ${call} calls itself, through ${source}`);
-    return undefined;
-  }
-  let module = modules.get(found.path);
-  if (module === undefined) {
-    module = mergeModule(gathering, readModuleFiles(gathering, found.path, gathering.tree.children(found.path), via));
-    modules.set(found.path, module);
-    gathering.modules.add(found.path);
-  }
-  gathering.setup.add(`${parent.path} ${call} ${gathering.name(found.path)}`);
-  return { module, path: posix.relative(found.base, found.path) || ".", chain: [...parent.chain, found.path] };
+    const module =
+      modules.get(directory) ??
+      mergeModule(gathering, readModuleFiles(gathering, directory, gathering.tree.children(directory), via));
+    modules.set(directory, module);
+    gathering.modules.add(directory);
+    gathering.setup.add(`${parent.path} ${call} ${gathering.name(directory)}`);
+    // The engine resolves symlinks in a module's path, which changes what `..` means from there.
+    const path = links.length > 0 ? posix.relative(bases.at(-1) ?? "", directory) : written.replace(/\/$/, "");
+    return [{ module, path, chain: [...parent.chain, directory] }];
+  });
 }
 
 function outputsOf(parent: Instance, call: Block, file: ModuleFile): Value {

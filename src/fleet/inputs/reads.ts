@@ -1,6 +1,6 @@
 /** The engine's functions that read the disk. Each counts what it reads, and gives what can be known of the result. */
 import { homedir } from "node:os";
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { isAbsolute, join, normalize, relative, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import type { Followed } from "../../git/tree.ts";
 import { fromData } from "../../hcl/collection-functions.ts";
@@ -27,7 +27,7 @@ import { depthOf, walkFiles } from "./walk.ts";
 /** The circumstances of one call. */
 export interface Reading {
   gathering: Gathering;
-  /** What relative paths start from. Terragrunt lays a unit over its source, so there can be two; the first wins. */
+  /** What relative paths start from: the stack's directory, and then the sources that Terragrunt lays it over. */
   bases: readonly string[];
   /** `file:line` of the call. */
   at: string;
@@ -35,8 +35,8 @@ export interface Reading {
   wanted: boolean;
   /** The resource has no instances as things stand, so a path that cannot be resolved is not worth widening for. */
   dormant: boolean;
-  /** The templates being rendered around the call. */
-  templates?: readonly string[];
+  /** How many templates are being rendered around the call. */
+  depth?: number;
 }
 
 const BY_BYTES = /^file(md5|sha1|sha256|sha512|base64(sha256|sha512)?)$/;
@@ -48,11 +48,15 @@ export function callReader(reading: Reading, name: string, args: Value[]): Value
   const via = `${name}() at ${reading.at}`;
   switch (name) {
     case "file":
-      return eachPath(reading, first, (paths) => contentOf(reading, readData(reading, paths, via)));
+      return eachFile(reading, first, via, (file) => contentOf(reading, file));
     case "templatefile":
-      return eachPath(reading, first, (paths) => renderFile(reading, readData(reading, paths, via), second));
+      return eachFile(reading, first, via, (file) => renderFile(reading, file, second));
     case "templatestring":
-      return across([first], ([text]) => (typeof text === "string" ? render(reading, text, second) : opaque(name)));
+      return across([first], ([text]) => {
+        const { depth = 0 } = reading;
+        if (typeof text !== "string" || depth >= MAX_TEMPLATE_DEPTH) return opaque(name);
+        return render({ ...reading, depth: depth + 1 }, text, second);
+      });
     case "fileexists":
       return eachPath(reading, first, (paths) => exists(reading, paths, via));
     case "fileset":
@@ -64,9 +68,7 @@ export function callReader(reading: Reading, name: string, args: Value[]): Value
     case "yamldecode":
       return across([first], ([text]) => decodeYaml(text));
     default:
-      if (!BY_BYTES.test(name)) return undefined;
-      eachPath(reading, first, (paths) => readData(reading, paths, via)?.path ?? null);
-      return opaque(name);
+      return BY_BYTES.test(name) ? eachFile(reading, first, via, () => opaque(name)) : undefined;
   }
 }
 
@@ -77,7 +79,7 @@ export function eachPath(reading: Reading, path: Value, use: (candidates: string
     alternatives(path).map((option) => {
       if (option === null || option === "") return unknown("there is no path");
       const text = textOf(option);
-      if (typeof text === "string") return use([...new Set(bases.map((base) => resolve(base, expandHome(text))))]);
+      if (typeof text === "string") return use(placesOf(bases, expandHome(text)));
       const pieces = text.pieces.with(0, expandHome(text.pieces[0] ?? ""));
       for (const base of reading.dormant ? [] : bases) {
         const scope = scopeOfPartial(gathering.tree, base, { pieces });
@@ -88,25 +90,43 @@ export function eachPath(reading: Reading, path: Value, use: (candidates: string
   );
 }
 
-/** Counts the first candidate that exists, or else that none does. */
-export function readData({ gathering }: Reading, candidates: string[], via: string): Followed | undefined {
-  const present = candidates.find((path) => gathering.reach(path, via).entry);
-  const found = (present ? [present] : candidates).map((path) => gathering.data(path, via));
-  return found.find(({ entry }) => entry?.type === "file");
+/** Only what is inside a unit is copied over its source, so a path that climbs out starts from the source alone. */
+export function placesOf(bases: readonly string[], path: string): string[] {
+  const climbs = bases.length > 1 && /^\.\.(\/|$)/.test(normalize(path));
+  return [...new Set(bases.slice(climbs ? 1 : 0).map((base) => resolve(base, path)))];
 }
 
-function contentOf({ gathering, wanted }: Reading, file: Followed | undefined): Value {
-  const text = file && wanted ? gathering.inquiry.text(file.path) : undefined;
+/** The candidates that exist, or all of them if none does. */
+export function likely(gathering: Gathering, candidates: string[], via: string): string[] {
+  const present = candidates.length > 1 ? candidates.filter((path) => gathering.reach(path, via).entry) : [];
+  return present.length > 0 ? present : candidates;
+}
+
+/** Counts the candidates by their bytes, and gives those that are files. */
+function readData({ gathering }: Reading, candidates: string[], via: string): Followed[] {
+  const found = likely(gathering, candidates, via).map((path) => gathering.data(path, via));
+  return found.filter(({ entry }) => entry?.type === "file");
+}
+
+/** As `eachPath`, for a function that reads the file. */
+export function eachFile(reading: Reading, path: Value, via: string, use: (file: Followed) => Value): Value {
+  return eachPath(reading, path, (candidates) => {
+    const files = readData(reading, candidates, via);
+    return files.length > 0 ? choice(files.map(use)) : unknown(`the file of ${via} is missing`);
+  });
+}
+
+function contentOf({ gathering, wanted }: Reading, file: Followed): Value {
+  const text = wanted ? gathering.inquiry.text(file.path) : undefined;
   if (text !== undefined && text.length <= MAX_TEXT) return text;
-  return unknown(file ? `${gathering.name(file.path)} cannot be read here` : "a file is missing");
+  return unknown(`${gathering.name(file.path)} is sealed or too large to read`);
 }
 
-function renderFile(reading: Reading, file: Followed | undefined, variables: Value): Value {
-  const { gathering, templates = [] } = reading;
-  if (file === undefined) return unknown("a template is missing");
+function renderFile(reading: Reading, file: Followed, variables: Value): Value {
+  const { gathering, depth = 0 } = reading;
   const text = gathering.inquiry.text(file.path);
-  if (text !== undefined && templates.length < MAX_TEMPLATE_DEPTH) {
-    return render({ ...reading, templates: [...templates, file.path] }, text, variables);
+  if (text !== undefined && depth < MAX_TEMPLATE_DEPTH) {
+    return render({ ...reading, depth: depth + 1 }, text, variables);
   }
   const reason = `the template ${gathering.name(file.path)} may read files, and cannot be followed`;
   for (const base of reading.bases) gathering.widen(programScope(base), reading.at, reason);
@@ -134,7 +154,9 @@ function exists({ gathering }: Reading, candidates: string[], via: string): Valu
 function fileset(reading: Reading, directory: Value, glob: Value, via: string): Value {
   if (directory === null || glob === null) return unknown("there is no path");
   if (typeof directory === "string" && typeof glob === "string") {
-    const names = reading.bases.flatMap((base) => matchFiles(reading.gathering, resolve(base, directory), glob, via));
+    const names = placesOf(reading.bases, directory).flatMap((start) =>
+      matchFiles(reading.gathering, start, glob, via),
+    );
     const hidden = names.some(({ entry }) => entry?.type === "submodule");
     return hidden ? unknown("the files lie in an absent submodule") : set(names.map(({ name }) => name));
   }

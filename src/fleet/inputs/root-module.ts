@@ -30,16 +30,15 @@ export function plainRoot(directory: string): RootModule {
 /** Gives the root module's files. */
 export function gatherRootModule(gathering: Gathering, root: RootModule): ModuleFile[] {
   const { bases, generated } = root;
-  const homes = new Map<string, string>();
-  for (const base of bases.toReversed()) {
-    for (const name of gathering.tree.children(base)) {
-      if (!gathering.products.has(childOf(base, name))) homes.set(name, base);
-    }
-  }
-  const names = [...homes.keys()].sort();
+  const listed = bases.map((base) =>
+    gathering.tree.children(base).filter((name) => !gathering.products.has(childOf(base, name))),
+  );
+  const [own = [], ...sources] = listed;
+  const names = listed.flat();
   const files = bases.flatMap((base, index) => {
-    const own = names.filter((name) => homes.get(name) === base);
-    return readModuleFiles(gathering, base, own, index === 0 ? "the stack's directory" : "terraform.source");
+    if (index === 0) return readModuleFiles(gathering, base, own, "the stack's directory");
+    const uncovered = sources[index - 1]?.filter((name) => !own.includes(name)) ?? [];
+    return readModuleFiles(gathering, base, uncovered, "terraform.source");
   });
   const module = mergeModule(gathering, [...files, ...generated.filter(({ name }) => isModuleFile(name))]);
 

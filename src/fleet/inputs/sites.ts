@@ -50,6 +50,7 @@ const PATHS = new Set([
   "template_dir.source_dir",
   "local_file.source",
   "local_sensitive_file.source",
+  "docker_image.context",
   "aws_s3_object.source",
   "google_storage_bucket_object.source",
   "provisioner.file.source",
@@ -151,7 +152,7 @@ function searchExpression(
   let mentioned = local && PATH_NAME.test(name) && !(type === "module" && name === "source");
   walkExpression(value, (node) => {
     if (node.kind === "literal") mentioned ||= local && looksRelative(node.value);
-    else if (node.kind === "variable") mentioned ||= type !== undefined && node.name === "path";
+    else if (node.kind === "variable") mentioned ||= type === "module" || (type !== undefined && node.name === "path");
     const reads = node.kind === "call" ? READERS.test(node.name) : isLoop(node);
     const count = reads ? countReads(node) : 0;
     if (count > 0) found({ kind: "read", nested: count > 1 }, node);
@@ -169,7 +170,7 @@ function isLoop(node: Expression): boolean {
   return node.kind === "template" && node.parts.some((part) => typeof part !== "string" && !("start" in part));
 }
 
-export function countReads(expression: Expression): number {
+function countReads(expression: Expression): number {
   let count = 0;
   walkExpression(expression, (node) => {
     if (node.kind === "call" && READERS.test(node.name)) count++;

@@ -7,7 +7,7 @@ import { across, alternatives, choice, is, list, object, set, unknown, type Valu
 import { attributeOf, stringOf } from "../../hcl/walk.ts";
 import { GAP } from "./commands.ts";
 import type { Outline } from "./outline.ts";
-import { eachPath, type Reading } from "./reads.ts";
+import { eachPath, likely, type Reading } from "./reads.ts";
 
 /** One place that gives variables their values: `undefined` for a variable that it leaves alone. */
 export type Assignments = (name: string, declaration: Block) => Value | undefined;
@@ -42,8 +42,7 @@ export function fromVarFile(reading: Reading, path: Value, required: boolean): A
   const via = reading.at === "" ? "var file" : `var file at ${reading.at}`;
   const places: Assignments[] = [];
   const result = eachPath(reading, path, (candidates) => {
-    const present = candidates.find((candidate) => gathering.reach(candidate, via).entry);
-    for (const candidate of present ? [present] : candidates) {
+    for (const candidate of likely(gathering, candidates, via)) {
       const outline = gathering.hcl(candidate, "whole", via);
       if (typeof outline !== "string") places.push(fromOutline(outline));
       else if (required || outline === "sealed") places.push(() => unknown(`${basename(candidate)} may set it`));

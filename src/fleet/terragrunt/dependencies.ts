@@ -32,9 +32,11 @@ export function edgesOf(unit: Config, read: Config[]): Edge[] {
   const unmerged = allIncludes(unit).filter((file) => !layersOf(unit).some(({ config }) => config === file));
   const declared = [unit, ...unmerged, ...read].flatMap((config) => {
     const users = config === unit ? files : [config, ...allIncludes(config)];
-    return mergedBlocks(config, "dependency").flatMap((block) =>
+    const edges = mergedBlocks(config, "dependency").flatMap((block) =>
       blockEdges(block, indirect ? "all" : consumedIn(users, block.label)),
     );
+    // Terragrunt orders units by their own blocks only, so another file's matter only for the outputs they bring.
+    return config === unit ? edges : edges.filter(({ consumes, mocks }) => consumes.length > 0 || mocks !== "never");
   });
   return [...ordered, ...declared];
 }

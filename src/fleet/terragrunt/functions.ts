@@ -1,10 +1,9 @@
 /** Terragrunt's own functions. They differ in what a relative path starts from, and this follows 0.85 and 1.0. */
 import { dirname, join, relative } from "node:path";
 import { follow } from "../../git/tree.ts";
-import { across, choice, list, unknown, unknownFrom, type Value } from "../../hcl/value.ts";
+import { across, choice, concat, list, unknown, unknownFrom, type Value } from "../../hcl/value.ts";
 import { commandText, countCommand } from "../inputs/commands.ts";
-import { callReader, eachPath, type Reading, readData } from "../inputs/reads.ts";
-import { scopeOfPartial } from "../inputs/scope.ts";
+import { callReader, eachFile, eachPath, type Reading } from "../inputs/reads.ts";
 
 export interface Place {
   /** The file that holds the call. */
@@ -59,7 +58,7 @@ export function callTerragrunt(place: Place, reading: Reading, name: string, arg
     case "read_tfvars_file":
     case "sops_decrypt_file":
     case "mark_as_read":
-      eachPath(reading, first ?? null, (paths) => readData(reading, paths, via)?.path ?? null);
+      eachFile(reading, first ?? null, via, () => null);
       return name === "mark_as_read" ? first : unknown(`${name}() is left to Terragrunt`);
     case "run_cmd": {
       const text = commandText(list(args.filter((word) => !String(word).startsWith("--terragrunt-"))));
@@ -86,10 +85,9 @@ function parentsOf({ parents, home }: Place, label: Value | undefined): string[]
 function findAbove(reading: Reading, home: string, sought: Value, fallback: Value | undefined, via: string): Value {
   const { gathering } = reading;
   if (typeof sought !== "string") {
-    const { reason } = unknownFrom([sought], "it is not a string");
-    const scope = scopeOfPartial(gathering.tree, home, { pieces: ["", ""] });
-    gathering.widen(scope, reading.at, `the name to find is not known: ${reason}`);
-    return unknown(reason);
+    const found = concat([unknownFrom([sought], "the name to find is not a string"), "/", sought]);
+    eachPath(reading, found, () => null);
+    return found;
   }
   for (let directory = home; directory !== "/"; ) {
     directory = dirname(directory);
@@ -105,6 +103,7 @@ function findAbove(reading: Reading, home: string, sought: Value, fallback: Valu
 
 function environment(place: Place, reading: Reading, name: Value, fallback: Value | undefined, via: string): Value {
   if (typeof name !== "string") {
+    // The whole environment differs from one shell to the next, so only what is meant for the engine can stand in.
     for (const variable of reading.gathering.inquiry.variables()) reading.gathering.variable(variable, via);
     return unknownFrom([name], "the variable's name is not a string");
   }
