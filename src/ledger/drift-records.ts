@@ -36,12 +36,16 @@ export interface Finding {
   changedAt?: string;
   evidence: string;
   firstSeen: string;
+  /** For an object of a chart, the Helm revision whose manifest it was compared with. */
+  release?: { namespace: string; name: string; revision: number };
   /** For `unstable`, the `file:line` of the expression. */
   at?: string;
   /** For a `conflict`, set if the plan does not write the field yet. */
   latent?: true;
   /** For `admission`, set if it acts on creation alone. */
   createOnly?: true;
+  /** Set where applying the resource would also apply something that a heal must leave alone. */
+  entangled?: true;
   /** When a heal last put it back. It has returned since, and is left alone. */
   returnedAfter?: string;
 }

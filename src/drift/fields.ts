@@ -1,0 +1,97 @@
+import { isObject } from "../base/digest.ts";
+import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
+import { APPEND, elementKey } from "./differences.ts";
+import { includes, type Step, textAt, valueAt, withValue } from "./values.ts";
+
+/** A field of a live object, and the value that git wants there. */
+export interface Field {
+  steps: Step[];
+  wanted: unknown;
+}
+
+/** As the API server spells a field in a conflict: `.spec.containers[name="app"].image`. */
+export function spellField({ steps, wanted }: Field, live: unknown): string {
+  return steps
+    .map((step, depth) => {
+      if (typeof step === "string") return `.${step}`;
+      const element = step === APPEND ? wanted : valueAt(live, steps.slice(0, depth + 1));
+      const name = textAt(element, "name");
+      return name === undefined ? `[${step === APPEND ? "" : step}]` : `[name=${JSON.stringify(name)}]`;
+    })
+    .join("");
+}
+
+/** The object with every field as git wants it. */
+export function reverted(live: KubeObject, fields: readonly Field[]): KubeObject {
+  // Removing an element renumbers what follows it and all that lies below, so those edits come last, from the end.
+  const removal = ({ steps, wanted }: Field): number => {
+    const last = steps.at(-1);
+    return typeof last === "number" && wanted === undefined ? last + 1 : 0;
+  };
+  const removals = fields.filter(removal).sort((a, b) => b.steps.length - a.steps.length || removal(b) - removal(a));
+  return [...fields.filter((field) => !removal(field)), ...removals].reduce(
+    (object, { steps, wanted }) => withValue(object, steps, wanted) as KubeObject,
+    live,
+  );
+}
+
+/** What another version of the object has in a field's place. Elements are followed by their key, not position. */
+export function counterpart({ steps, wanted }: Field, live: unknown, other: unknown): unknown {
+  let current = other;
+  for (const [depth, step] of steps.entries()) {
+    if (typeof step === "string" || !Array.isArray(current)) {
+      current = valueAt(current, [step]);
+      continue;
+    }
+    const element = step === APPEND ? wanted : valueAt(live, steps.slice(0, depth + 1));
+    const key = elementKey(current, [element]);
+    if (key !== undefined) current = current.find((item) => includes(valueAt(item, [key]), valueAt(element, [key])));
+    else current = depth === steps.length - 1 ? current.find((item) => includes(item, element)) : current[step];
+  }
+  return current;
+}
+
+/**
+ * The managers that own a field, latest first. If none names the field itself, those that own a list or structure
+ * around it as a whole.
+ */
+export function ownersOf(live: KubeObject, steps: readonly Step[]): ManagedFieldsEntry[] {
+  const entries = (live.metadata.managedFields ?? [])
+    .filter(({ subresource }) => subresource !== "status")
+    .sort((a, b) => (b.time ?? "").localeCompare(a.time ?? ""));
+  const holding = (hold: Hold): ManagedFieldsEntry[] =>
+    entries.filter(({ fieldsV1 }) => holdOf(fieldsV1, live, steps) === hold);
+  const exact = holding("field");
+  return exact.length > 0 ? exact : holding("whole");
+}
+
+type Hold = "field" | "whole" | "none";
+
+function holdOf(owned: unknown, value: unknown, [step, ...rest]: readonly Step[]): Hold {
+  if (!isObject(owned)) return "none";
+  if (step === undefined) return "field";
+  if (Object.keys(owned).length === 0) return "whole";
+  const child = valueAt(value, [step]);
+  const key = typeof step === "string" ? `f:${step}` : Object.keys(owned).find((name) => selects(name, child));
+  return key === undefined ? "none" : holdOf(owned[key], child, rest);
+}
+
+/** Whether a key of `fieldsV1` names this element of a list. */
+function selects(key: string, element: unknown): boolean {
+  return /^[kv]:/.test(key) && includes(element, JSON.parse(key.slice(2)));
+}
+
+/** The outermost fields in one manager's `fieldsV1` for which `matches` holds. */
+export function ownedFields(owned: unknown, value: unknown, matches: (steps: Step[]) => boolean): Step[][] {
+  const visit = (node: unknown, current: unknown, steps: Step[]): Step[][] =>
+    Object.entries(isObject(node) ? node : {}).flatMap(([key, inner]) => {
+      const position = Array.isArray(current) ? current.findIndex((element) => selects(key, element)) : -1;
+      const step = key.startsWith("f:") ? key.slice(2) : position;
+      const child = valueAt(current, [step]);
+      if (child === undefined) return [];
+      const here = [...steps, step];
+      const leaf = typeof step === "number" || Object.keys(inner as object).length === 0;
+      return leaf && matches(here) ? [here] : visit(inner, child, here);
+    });
+  return visit(owned, value, []);
+}

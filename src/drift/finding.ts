@@ -1,0 +1,72 @@
+import { isObject } from "../base/digest.ts";
+import { MASK, type Secrets } from "../base/secrets.ts";
+import type { ResourceChange } from "../engine/plan.ts";
+import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
+import type { Finding } from "../ledger/drift-records.ts";
+import type { Subject } from "./dry-run.ts";
+import type { Field } from "./fields.ts";
+import { LAST_APPLIED } from "./sighting.ts";
+import { isAbsent, type Step } from "./values.ts";
+
+const LONGEST_VALUE = 300;
+const LONGEST_TEXT = 600;
+const SECRET_NAME = /secret|token|passw|credential|private|key$|_pass$|dsn/i;
+
+/** A finding whose values are still as they are. It must go through `publish` before anyone sees it. */
+export interface Draft extends Omit<Finding, "wanted" | "found" | "firstSeen"> {
+  wanted?: unknown;
+  found?: unknown;
+  sensitive?: boolean;
+  /** How to put it back without the engine. With no `field`, `subject.live` is the object to create. */
+  repair?: { subject: Subject; field?: Field };
+}
+
+/** Whether the engine marks anything at, above or below these steps. */
+export function isMarked(resource: ResourceChange, side: "before" | "after", steps: readonly Step[]): boolean {
+  const within = (marks: unknown): boolean =>
+    marks === true || (typeof marks === "object" && marks !== null && Object.values(marks).some(within));
+  return within(steps.reduce(markAt, sensitiveMarks(resource, side)));
+}
+
+/** Masks and clips a draft. */
+export function publish(draft: Draft, secrets: Secrets, firstSeen: string): Finding {
+  const { wanted, found, sensitive, repair: _repair, ...finding } = draft;
+  const [wantedText, foundText] = [wanted, found].map((value) =>
+    isAbsent(value) ? undefined : JSON.stringify(value, withoutSecrets),
+  );
+  // What someone has put in a secret's place is a secret too, although nothing marks it.
+  const hidden =
+    sensitive || holdsSecret(draft) || (wantedText !== undefined && secrets.mask(wantedText) !== wantedText);
+  const show = (text: string | undefined): string | undefined =>
+    text && (hidden ? MASK : clip(secrets.mask(text), LONGEST_VALUE));
+  const evidence = clip(secrets.mask(finding.evidence), LONGEST_TEXT);
+  return { ...finding, wanted: show(wantedText), found: show(foundText), evidence, firstSeen };
+}
+
+function holdsSecret({ object, path, field = "" }: Draft): boolean {
+  if (`${path}${field}`.includes(LAST_APPLIED)) return true;
+  if (object?.kind === "Secret" && /^\.(data|stringData)\b/.test(field)) return true;
+  const [, variable, key] = /\.env\[name="(.*)"\]\.value$|^\.data\.(.*)/.exec(field) ?? [];
+  return SECRET_NAME.test(variable ?? key ?? "");
+}
+
+/** For `JSON.stringify`: hides what a larger value, such as an injected container, holds of secrets. */
+function withoutSecrets(key: string, value: unknown): unknown {
+  if (key === LAST_APPLIED) return MASK;
+  const variable = isObject(value) && value.value && typeof value.name === "string" && SECRET_NAME.test(value.name);
+  return variable ? { ...value, value: MASK } : value;
+}
+
+function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
+}
+
+/** Equal for the same finding in two checks. */
+export function identify({
+  address,
+  path,
+  field,
+  object,
+}: Pick<Finding, "address" | "path" | "field" | "object">): string {
+  return JSON.stringify([address, path, field, object?.kind, object?.namespace, object?.name]);
+}

@@ -1,0 +1,134 @@
+import { digest } from "../base/digest.ts";
+import { shellCommand } from "../base/words.ts";
+import type { Cause, Finding } from "../ledger/drift-records.ts";
+
+const POD = /^\.spec(\.jobTemplate\.spec)?\.template\.spec/;
+const CONTAINER = /([cC]ontainers)\[[^\]]*\]/;
+const FIX = "holdfast fix --from-drift";
+
+/** Findings with one cause, actor and field. */
+export interface DriftGroup {
+  /** The same for as long as the group exists. */
+  id: string;
+  cause: Cause;
+  actor?: string | undefined;
+  /** One line, such as `dns_config added by inject-ndots`. */
+  title: string;
+  /** The next command, where one settles it. */
+  remedy?: string | undefined;
+  /** What else a person can do, in words. */
+  advice?: string | undefined;
+  firstSeen: string;
+  resources: number;
+  stacks: string[];
+  findings: (Finding & { stack: string })[];
+}
+
+/** A fleet's findings by cause, actor and field, the largest group first. */
+export function groupFindings(
+  stacks: readonly { path: string; findings?: readonly Finding[] | undefined }[],
+): DriftGroup[] {
+  const members = new Map<string, DriftGroup["findings"]>();
+  for (const { path, findings = [] } of stacks) {
+    for (const finding of findings) {
+      const id = groupIdOf(finding);
+      const group = members.get(id) ?? [];
+      members.set(id, group);
+      group.push({ ...finding, stack: path });
+    }
+  }
+  return [...members]
+    .map(([id, findings]): DriftGroup => {
+      const first = findings[0] as Finding;
+      const paths = [...new Set(findings.map(({ stack }) => stack))];
+      return {
+        ...{ id, cause: first.cause, actor: first.actor, title: titleOf(first), ...remedyFor(first, paths) },
+        firstSeen: findings.map(({ firstSeen }) => firstSeen).sort()[0] ?? first.firstSeen,
+        resources: new Set(findings.map(({ stack, address }) => `${stack} ${address}`)).size,
+        stacks: paths,
+        findings,
+      };
+    })
+    .sort(
+      (a, b) => b.resources - a.resources || b.stacks.length - a.stacks.length || a.title.localeCompare(b.title, "en"),
+    );
+}
+
+/** One field of a pod is one group, whichever workload and container has it. What takes another remedy is kept apart. */
+export function groupIdOf(finding: Finding): string {
+  const { cause, actor, field, path, type, object, release, at } = finding;
+  const where = field?.replace(POD, "$pod").replace(CONTAINER, "$1") ?? [
+    path,
+    path === "" ? (object?.kind ?? type) : type,
+  ];
+  const spelling = cause === "normalized" ? [finding.wanted, finding.found] : undefined;
+  return digest([
+    cause,
+    actor,
+    where,
+    verbOf(finding),
+    release,
+    at,
+    spelling,
+    finding.returnedAfter !== undefined,
+  ]).slice(0, 10);
+}
+
+function titleOf(finding: Finding): string {
+  const { cause, actor, path, type, object, release } = finding;
+  const within = release ? ` in Helm release ${release.name}` : "";
+  if (path === "") return `${object?.kind ?? type} ${cause === "deleted" ? "is gone" : "would change"}${within}`;
+  const name = nameOf(finding) + within;
+  switch (cause) {
+    case "conflict":
+      return `${name} is owned by ${actor}`;
+    case "normalized":
+      return `${name} is stored as ${finding.found}`;
+    case "unstable":
+      return `${name} comes from ${actor}`;
+    case "unknown":
+      return `${name} of ${type} differs`;
+    default:
+      return `${name} ${verbOf(finding)}${actor ? ` by ${actor}` : ""}${finding.returnedAfter ? " again after a heal" : ""}`;
+  }
+}
+
+function verbOf({ cause, wanted, found }: Finding): string {
+  if (cause === "conflict" || cause === "unknown") return "";
+  return wanted === undefined ? "added" : found === undefined ? "removed" : "set";
+}
+
+/** The last attribute of the path, with its map key or the name of its element. */
+function nameOf({ path, field = "" }: Finding): string {
+  const attribute = /(\w+)(\["(?:[^"\\]|\\.)*"\]|\[\d+\])?$/.exec(path)?.[0] ?? path;
+  const [, list, element] = /\.(\w+)\[name=("[^"]*")\](?:\.value)?$/.exec(field) ?? [];
+  return element === undefined ? attribute : `${list}[${element}]`;
+}
+
+function remedyFor(finding: Finding, stacks: string[]): Pick<DriftGroup, "remedy" | "advice"> {
+  const { cause, release, wanted, found, at } = finding;
+  const reapply = release
+    ? shellCommand("helm", "rollback", release.name, String(release.revision), "--namespace", release.namespace)
+    : shellCommand("holdfast", "sync", "--force", ...stacks);
+  if (release && (cause === "admission" || cause === "controller")) {
+    return { advice: "set the chart's values so that it renders what the cluster has, or leaves the field out" };
+  }
+  switch (cause) {
+    case "admission":
+      return { remedy: FIX };
+    case "controller":
+      return { remedy: FIX, advice: "or put it back with `holdfast sync --force`, if the controller has stopped" };
+    case "conflict":
+      return { remedy: FIX, advice: "that sets `force_conflicts`; or give up the field by taking it out of the HCL" };
+    case "manual":
+      return { remedy: reapply, advice: "or keep it, by changing the HCL" };
+    case "deleted":
+      return { remedy: reapply };
+    case "normalized":
+      return { advice: `write ${found} in place of ${wanted}` };
+    case "unstable":
+      return { advice: `replace the call at ${at}, or list the attribute in \`ignore_changes\`` };
+    case "unknown":
+      return { remedy: release ? reapply : shellCommand("holdfast", "plan", ...stacks) };
+  }
+}
