@@ -10,7 +10,7 @@ export interface Gitea {
   url: string;
   /** The site's administrator. */
   admin: GiteaUser;
-  createUser(login: string): Promise<GiteaUser>;
+  createUser(login: string, scopes?: string[]): Promise<GiteaUser>;
   stop(): Promise<void>;
 }
 
@@ -47,8 +47,8 @@ export async function startGitea(directory: string, { env = process.env, pageSiz
     if (!response.ok) throw new Error(`Gitea answered ${method} ${path} with ${response.status}: ${text}`);
     return (response.headers.get("content-type")?.includes("json") && text !== "" ? JSON.parse(text) : text) as T;
   };
-  const signIn = async (login: string): Promise<GiteaUser> => {
-    const request = { name: "lab", scopes: ["all"] };
+  const signIn = async (login: string, scopes = ["all"]): Promise<GiteaUser> => {
+    const request = { name: "lab", scopes };
     const basic = `Basic ${btoa(`${login}:${password}`)}`;
     const { sha1: token } = await call<{ sha1: string }>(basic, "POST", `/users/${login}/tokens`, request);
     const api: GiteaUser["api"] = (method, path, body) => call(`token ${token}`, method, path, body);
@@ -69,10 +69,10 @@ export async function startGitea(directory: string, { env = process.env, pageSiz
     url,
     admin,
     stop: daemon.stop,
-    async createUser(login) {
+    async createUser(login, scopes) {
       const user = { username: login, password, email: `${login}@example.com`, must_change_password: false };
       await admin.api("POST", "/admin/users", user);
-      return signIn(login);
+      return signIn(login, scopes);
     },
   };
 }

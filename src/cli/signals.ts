@@ -1,10 +1,12 @@
 import { messageOf } from "../base/errors.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { RunRecord } from "../ledger/records.ts";
+
 import { deliver } from "../notify/deliver.ts";
 import { notify, RECEIVERS } from "../notify/notify.ts";
 import type { NotifySettings } from "../notify/settings.ts";
 import type { FleetStatus } from "../reconcile/status.ts";
+
+import { printWarnings } from "./notices.ts";
 
 const PUSHGATEWAY = "HOLDFAST_PUSHGATEWAY_URL";
 
@@ -22,15 +24,17 @@ export interface Finished {
 export async function sendSignals(env: NodeJS.ProcessEnv, finished: Finished): Promise<void> {
   const notifying = RECEIVERS.some(({ variable }) => env[variable]);
   if (!notifying && !env[PUSHGATEWAY]) return;
-  const warn = (error: unknown): void => void process.stderr.write(`warning  ${messageOf(error)}\n`);
-  const status = await finished.status();
+  const warn = (error: unknown): void => printWarnings([messageOf(error)]);
+  const status = await finished.status().catch(warn);
+  if (!status) return;
   if (env[PUSHGATEWAY]) await pushMetrics(env, finished, status).catch(warn);
-  if (notifying) {
-    const { ledger, settings } = finished;
-    const { snapshot, errors } = await notify(settings, env, (await ledger.fleet()).notified, status);
-    await ledger.updateFleet((record) => ({ ...record, notified: snapshot }));
-    for (const error of errors) warn(error);
-  }
+  if (notifying) await tell(env, finished, status).then(printWarnings, warn);
+}
+
+async function tell(env: NodeJS.ProcessEnv, { ledger, settings }: Finished, status: FleetStatus): Promise<string[]> {
+  const { snapshot, errors } = await notify(settings, env, (await ledger.fleet()).notified, status);
+  await ledger.updateFleet((record) => ({ ...record, notified: snapshot }));
+  return errors;
 }
 
 async function pushMetrics(env: NodeJS.ProcessEnv, finished: Finished, status: FleetStatus): Promise<void> {
@@ -38,7 +42,7 @@ async function pushMetrics(env: NodeJS.ProcessEnv, finished: Finished, status: F
   const { createMetrics, LAST_SUCCESS } = await import("../server/metrics.ts");
   const metrics = createMetrics();
   metrics.update({ status, records: await ledger.stacks() });
-  const recent: RunRecord[] = await ledger.runs({ limit: 2 * status.stacks.length });
+  const recent = await ledger.runs({ limit: 2 * status.stacks.length });
   for (const run of recent) if (Date.parse(run.startedAt) >= startedAt) metrics.observeRun(run);
   if (command === "sync") metrics.observeSync(status);
 

@@ -12,7 +12,7 @@ export async function giteaHost(): Promise<GiteaHost> {
   afterFile(gitea.stop);
   const { admin } = gitea;
   const [bot, writer, reader] = [
-    await gitea.createUser("bot"),
+    await gitea.createUser("bot", ["write:repository", "write:issue", "read:user"]),
     await gitea.createUser("writer"),
     await gitea.createUser("reader"),
   ];
