@@ -66,7 +66,7 @@ export async function prepareContainer(
     return mount ? join(image.directory, mount.name, text.slice(mount.mountPath.length)) : text;
   };
   const own = Object.entries({ TMPDIR: "/tmp", ...(await variablesOf(pod, container, read)) });
-  const [program = "", ...args] = [...(container.command ?? []), ...(container.args ?? [])];
+  const [program = "", ...args] = [...(container.command ?? ["holdfast"]), ...(container.args ?? [])];
   return {
     argv: [...(image.commands[program] ?? [program]), ...args.map(mounted)],
     env: {
