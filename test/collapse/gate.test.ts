@@ -1,0 +1,106 @@
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
+import type { FleetStatus } from "../../src/reconcile/status.ts";
+import { createNamespace, createRepository, type HoldfastResult, type TestRepository } from "../support/index.ts";
+import { collapse, fleetFiles } from "./fleet.ts";
+
+type Result = HoldfastResult<FleetStatus>;
+
+const sync = (repo: TestRepository, ...before: string[]): Promise<Result> =>
+  repo.holdfast([...before, "sync", "--json"]);
+const status = (repo: TestRepository): Promise<Result> => repo.holdfast(["status", "--json"]);
+
+function expectHeld({ code, json }: Result): void {
+  expect(json.hold?.objections).toMatchObject([
+    { guard: "collapse", reason: expect.stringContaining("5 of 6 stacks") },
+  ]);
+  expect(json.stacks.filter(({ ran }) => ran)).toEqual([]);
+  expect([code, json.stacks.find(({ path }) => path === "stacks/a")?.state]).toEqual([2, "held"]);
+}
+
+test("holds the fleet before any hook runs, whatever is committed on top, until it is restored", async () => {
+  const repo = createRepository(fleetFiles());
+  await sync(repo);
+  collapse(repo);
+  expectHeld(await status(repo));
+  expectHeld(await sync(repo));
+  const lax = "guard: { collapse: { maxFileShare: 1, maxStackShare: 1 } }";
+  repo.commit({
+    "holdfast.yaml": `${lax}\nstacks: [{ match: "**", hooks: { before: "touch ${repo.path(".git/ran")}" } }]`,
+  });
+  expectHeld(await sync(repo));
+  expect(existsSync(repo.path(".git/ran"))).toBe(false);
+
+  repo.commit({ "holdfast.yaml": null });
+  expect((await repo.holdfast(["restore"])).code).toBe(0);
+  const { json } = await sync(repo);
+  expect([json.hold, json.stacks.length, json.stacks[0]]).toMatchObject([
+    undefined,
+    6,
+    { state: "converged", ran: true },
+  ]);
+});
+
+test("compares with the parent where the ledger knows nothing, and remembers it", async () => {
+  const repo = createRepository(fleetFiles());
+  collapse(repo);
+  expectHeld(await status(repo));
+  expectHeld(await sync(repo));
+  repo.commit({ "more.txt": "more" });
+  expectHeld(await sync(repo));
+});
+
+test("lets an intended mass deletion through once it is approved, and no larger one", async () => {
+  const repo = createRepository(fleetFiles());
+  collapse(repo);
+  const id = (await sync(repo)).json.hold?.approval ?? "";
+  expect((await repo.holdfast(["approve", id])).code).toBe(0);
+  const larger = repo.commit({ "stacks/a": null });
+  expect((await status(repo)).json.hold?.objections[0]?.reason).toContain("6 of 6 stacks");
+  repo.git("revert", "--no-edit", larger);
+  const released = await sync(repo);
+  expect([released.code, released.json.hold, released.json.stacks]).toMatchObject([0, undefined, [{ ran: true }]]);
+  expect((await repo.holdfast(["approve", id])).code).toBe(1);
+});
+
+test("takes its limits from the good side", async () => {
+  const repo = createRepository(fleetFiles("guard: { collapse: { maxFileShare: 1, maxStackShare: 1 } }"));
+  collapse(repo);
+  expect((await status(repo)).json.hold).toBeUndefined();
+});
+
+test("holds in a fresh clone of depth 1, from what the Kubernetes ledger knows", async () => {
+  const files = fleetFiles(`ledger: { kubernetes: { namespace: ${await createNamespace()} } }`);
+  const repo = createRepository(files);
+  await sync(repo.clone("--depth=1"));
+  collapse(repo);
+  // The settings are gone, and the ledger's address with them.
+  repo.commit({ "more.txt": "more" });
+  expectHeld(await sync(repo.clone("--depth=1")));
+
+  repo.commit({ "holdfast.yaml": files["holdfast.yaml"] ?? null });
+  const clone = repo.clone("--depth=1");
+  expectHeld(await sync(clone));
+  expect(clone.git("rev-list", "--count", "HEAD")).toBe("1");
+});
+
+test("finds a fleet in a subdirectory although its settings are gone", async () => {
+  const repo = createRepository({ ...fleetFiles("", "infra/"), "README.md": "" });
+  await sync(repo, "-C", "infra");
+  collapse(repo, "infra/");
+  repo.commit({ "more.txt": "more" });
+  expectHeld(await sync(repo, "-C", "infra"));
+});
+
+test("affected reports a collapse, and none for a move of everything", async () => {
+  const repo = createRepository(fleetFiles());
+  const affected = async (): Promise<unknown> =>
+    (await repo.holdfast<{ collapse: unknown }>(["affected", "--base", "HEAD^", "--json"])).json.collapse;
+  collapse(repo);
+  expect(await affected()).toMatchObject({ files: { before: 13, after: 2 }, stacks: { before: 6 } });
+  repo.git("revert", "--no-edit", "HEAD");
+  repo.git("mv", "stacks", "production");
+  repo.git("mv", "docs", "manual");
+  repo.commit();
+  expect(await affected()).toBeNull();
+});
