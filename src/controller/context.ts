@@ -1,0 +1,15 @@
+import type { Policy } from "./admit.ts";
+import type { Announce } from "./events.ts";
+import type { Runners } from "./runner/task.ts";
+import type { Sources } from "./source/content.ts";
+
+/** What a pass has to work with, for one term as leader. */
+export interface Context extends Sources {
+  policy: Policy;
+  engine: string | undefined;
+  runners: Runners;
+  announce: Announce;
+  /** The dependencies of any object, as the watch last saw them. */
+  dependenciesAt(key: string): string[];
+  onRun(run: { key: string; goal: string; outcome: string; seconds: number }): void;
+}

@@ -1,0 +1,186 @@
+import { randomBytes } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import type { AddressInfo } from "node:net";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import type { Logger } from "pino";
+import { UserError } from "../base/errors.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { hasStatus } from "../kube/errors.ts";
+import type { Context } from "./context.ts";
+import { listen } from "./endpoints.ts";
+import { announcer } from "./events.ts";
+import { explain } from "./failure.ts";
+import { whileLeading } from "./leader.ts";
+import { createMetrics, type Metrics, type Term } from "./metrics.ts";
+import { reconcileObject } from "./pass.ts";
+import { WorkQueue } from "./queue.ts";
+import { keyOf, TERRAFORM } from "./resource/terraform.ts";
+import { jobRunners } from "./runner/jobs.ts";
+import { localRunners } from "./runner/local.ts";
+import { GitSources } from "./source/git-sources.ts";
+import { ArtifactStore } from "./source/store.ts";
+import { Wakeups } from "./wakeups.ts";
+
+const LOOKERS = 4;
+const FETCHERS = 4;
+const REPEAT_WARNING_MS = 5 * 60_000;
+
+export interface ControllerOptions {
+  client: KubeClient;
+  env: NodeJS.ProcessEnv;
+  log: Logger;
+  signal: AbortSignal;
+  runner: { kind: "local" } | { kind: "job"; image: string };
+  /** By default, all. */
+  namespace: string | undefined;
+  concurrency: number;
+  engine: string | undefined;
+  sources: "auto" | "flux" | "builtin";
+  allowCrossNamespace: boolean;
+  eventsAddress: string | undefined;
+  listen: string;
+  advertise: string | undefined;
+  data: string;
+  leaseMs: number;
+}
+
+/** What lasts from one term as leader to the next. */
+interface Host extends ControllerOptions {
+  store: ArtifactStore;
+  metrics: Metrics;
+  address: string;
+  scratch: string;
+  term?: Term | undefined;
+}
+
+/** Reconciles Terraform objects whenever this process is the leader, until the signal aborts. */
+export async function runController(options: ControllerOptions): Promise<void> {
+  const { client, env, log, signal, namespace, data } = options;
+  await client.discover(TERRAFORM).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+    throw new UserError(error.message, { hint: "Install the CRDs: holdfast crds | kubectl apply --server-side -f -" });
+  });
+  await mkdir(data, { recursive: true, mode: 0o700 });
+  const scratch = await mkdtemp(join(data, "sources-"));
+  const store = new ArtifactStore(join(scratch, "artifacts"));
+  const metrics = createMetrics(() => host.term);
+  const host: Host = { ...options, store, metrics, scratch, address: "" };
+  // One that only stands by is ready too, or a rolling update could never replace the leader.
+  const ready = (): boolean => host.term?.wakeups.synced ?? true;
+  const server = await listen(options.listen, {
+    registry: metrics.registry,
+    ready,
+    artifact: (path) => store.fileAt(path),
+  });
+  const { port } = server.address() as AddressInfo;
+  host.address =
+    options.advertise?.replace(/\/$/, "") ?? `http://${options.listen.replace(/:\d+$/, "") || hostname()}:${port}`;
+  log.info({ address: host.address, runner: options.runner.kind, namespace }, "started");
+  if (options.runner.kind === "local") {
+    log.warn(
+      "the local runner gives tenants no isolation: every object runs on this machine, with the controller's credentials",
+    );
+  }
+  const election = {
+    client,
+    signal,
+    namespace: env.POD_NAMESPACE || namespace || client.namespace || "default",
+    name: `holdfast-controller${namespace ? `-${namespace}` : ""}`,
+    identity: `${hostname()}_${randomBytes(4).toString("hex")}`,
+    duration: options.leaseMs,
+    onError: (error: unknown) => log.warn(`cannot update the Lease: ${explain(error)}`),
+  };
+  try {
+    await whileLeading(election, (term) => lead(host, term));
+  } finally {
+    server.close();
+    server.closeAllConnections();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function lead(host: Host, signal: AbortSignal): Promise<void> {
+  const { client, log, metrics, namespace } = host;
+  log.info("leading");
+  setMaxListeners(0, signal);
+  const onError = (key: string, error: unknown): void => {
+    if (signal.aborted) return;
+    metrics.onError();
+    log.error({ object: key, stack: error instanceof UserError ? undefined : (error as Error).stack }, explain(error));
+  };
+  const git = await gitSources(host, signal);
+  const context = contextFor(host, {
+    signal,
+    git,
+    dependenciesAt: (key) => wakeups.objects.get(key)?.dependencies ?? [],
+  });
+  const workers = { look: LOOKERS, run: host.concurrency };
+  const queue = new WorkQueue({ workers, onError, work: (key, lane) => reconcileObject(context, key, lane) });
+  const fetches = new WorkQueue({
+    workers: { look: FETCHERS, run: 0 },
+    onError,
+    work: async (key) => git?.reconcile(key),
+  });
+  const warned = new Map<string, number>();
+  const wakeups: Wakeups = new Wakeups({
+    client,
+    namespace,
+    signal,
+    // Runs that are already under way take their places in the lane before any new one can.
+    wake: (key, summary) => queue.add(key, summary?.inFlight ? "run" : "look"),
+    wakeGitRepository: (key) => fetches.add(key),
+    onError(kind, error) {
+      // A cluster need not have every kind of source.
+      if (hasStatus(error, 404) || Date.now() - (warned.get(kind) ?? 0) < REPEAT_WARNING_MS) return;
+      warned.set(kind, Date.now());
+      log.warn(`cannot watch ${kind}: ${explain(error)}`);
+    },
+  });
+  host.term = { queue, wakeups };
+  await wakeups.run();
+  await Promise.all([queue.stop(), fetches.stop()]);
+  git?.close();
+  host.term = undefined;
+  log.info("no longer leading");
+}
+
+function contextFor(host: Host, term: Pick<Context, "signal" | "git" | "dependenciesAt">): Context {
+  const { client, env, log, store, engine, data, runner, address, concurrency, allowCrossNamespace } = host;
+  const record = announcer(client, host.eventsAddress, (error) => log.warn(`an Event was lost: ${explain(error)}`));
+  return {
+    ...term,
+    client,
+    store,
+    engine,
+    policy: { runner: runner.kind, allowCrossNamespace },
+    runners:
+      runner.kind === "job"
+        ? jobRunners({ client, image: runner.image, limit: concurrency, address })
+        : localRunners({ client, env, data, log: (object, line) => log.info({ object }, line) }),
+    announce(object, event) {
+      log[event.type === "Normal" ? "info" : "warn"]({ object: keyOf(object), reason: event.reason }, event.message);
+      return record(object, event);
+    },
+    onRun(run) {
+      log.info({ object: run.key, goal: run.goal, outcome: run.outcome, seconds: run.seconds }, "run ended");
+      host.metrics.onRun(run);
+    },
+  };
+}
+
+/** Every installation of Flux has a Service called source-controller. */
+async function gitSources(host: Host, signal: AbortSignal): Promise<GitSources | undefined> {
+  const { client, store, scratch, address, env, sources, log } = host;
+  const services = { apiVersion: "v1", kind: "Service", plural: "services" };
+  const search = { fieldSelector: "metadata.name=source-controller", metadataOnly: true, signal };
+  const hasFlux = (): Promise<boolean> =>
+    client.list(services, search).then(
+      ({ items }) => items.length > 0,
+      () => false,
+    );
+  if (sources === "flux" || (sources === "auto" && (await hasFlux()))) return undefined;
+  log.info("serving GitRepository objects in place of source-controller");
+  return new GitSources({ client, store, scratch, address, env, signal, takeOver: sources === "builtin" });
+}

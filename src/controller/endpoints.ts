@@ -1,0 +1,37 @@
+import { once } from "node:events";
+import { createReadStream } from "node:fs";
+import { createServer, type Server, type ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { Registry } from "prom-client";
+import { messageOf, UserError } from "../base/errors.ts";
+
+interface Endpoints {
+  registry: Registry;
+  ready(): boolean;
+  artifact(path: string): string | undefined;
+}
+
+/** Serves `/healthz`, `/readyz`, `/metrics` and artifacts. `address` is `HOST:PORT`, or `:PORT` for every interface. */
+export async function listen(address: string, endpoints: Endpoints): Promise<Server> {
+  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(address) ?? [];
+  if (port === undefined || Number(port) > 65_535) throw new UserError(`--listen ${address} is not HOST:PORT or :PORT`);
+  const server = createServer((request, response) => {
+    answer(endpoints, request.url?.split("?")[0] ?? "", response).catch(() => response.destroy());
+  });
+  await once(server.listen(Number(port), host || undefined), "listening").catch((error: unknown) => {
+    throw new UserError(`cannot listen on ${address}: ${messageOf(error)}`, { hint: "Choose another with --listen." });
+  });
+  return server;
+}
+
+async function answer({ registry, ready, artifact }: Endpoints, path: string, response: ServerResponse): Promise<void> {
+  const send = (status: number, body: string, type = "text/plain"): void => {
+    response.writeHead(status, { "content-type": type }).end(body);
+  };
+  if (path === "/healthz") return send(200, "ok\n");
+  if (path === "/readyz") return ready() ? send(200, "ok\n") : send(503, "not watching Terraform objects\n");
+  if (path === "/metrics") return send(200, await registry.metrics(), registry.contentType);
+  const file = artifact(path);
+  if (file === undefined) return send(404, "not found\n");
+  await pipeline(createReadStream(file), response.writeHead(200, { "content-type": "application/gzip" }));
+}

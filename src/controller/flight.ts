@@ -1,0 +1,102 @@
+/** A run, from the note that it has begun to the record of how it ended. */
+import { randomUUID } from "node:crypto";
+import { isOutage } from "../kube/outage.ts";
+import { approvedContent } from "./approval.ts";
+import { begin, conclude, warn } from "./conclude.ts";
+import type { Context } from "./context.ts";
+import { Draft } from "./draft.ts";
+import { explain, StageError } from "./failure.ts";
+import { checkHealth } from "./health-checks.ts";
+import type { Basis, Memo } from "./resource/memo.ts";
+import { specSchema } from "./resource/spec.ts";
+import { keyOf, type RawTerraform, refOf, type Terraform } from "./resource/terraform.ts";
+import { type Following, failedReport, type Report } from "./runner/task.ts";
+import type { Held } from "./source/store.ts";
+import type { Warning } from "./workspace/prepare.ts";
+
+interface Launch {
+  object: Terraform;
+  basis: Basis;
+  /** That of `held`, which for a deletion may be older than the source's. */
+  revision: string;
+  held: Held;
+  warnings: Warning[];
+}
+
+export async function launch(
+  context: Context,
+  draft: Draft,
+  { object, basis, revision, held, warnings }: Launch,
+): Promise<void> {
+  const id = randomUUID();
+  const approved = approvedContent(object, draft.memo.shown);
+  const metadata = { ...object.metadata, managedFields: undefined };
+  const task = { id, object: { ...object, metadata }, goal: basis.goal, revision, approved, engine: context.engine };
+  warn(draft, warnings);
+  begin(draft, basis, id);
+  await draft.commit(context.client, context.announce);
+  const run = (following: Following): Promise<Report | undefined> =>
+    context.runners.run(task, held, following).catch((error: unknown) => {
+      if (error instanceof StageError) return failedReport(id, error.failure);
+      // A Job may well be at work while the API server is away, and is picked up again.
+      if (isOutage(error)) throw error;
+      return failedReport(id, { reason: "RunnerFailed", message: explain(error) });
+    });
+  await follow(context, draft, basis, run, warnings);
+}
+
+/** Sees out the run that an earlier turn or leader began. False if there is no trace of it, and it must be made again. */
+export function collect(
+  context: Context,
+  draft: Draft,
+  { task, ...basis }: NonNullable<Memo["flight"]>,
+): Promise<boolean> {
+  return follow(context, draft, basis, (following) => context.runners.collect(draft.object.metadata, task, following));
+}
+
+async function follow(
+  context: Context,
+  draft: Draft,
+  basis: Basis,
+  run: (following: Following) => Promise<Report | undefined>,
+  warnings?: Warning[],
+): Promise<boolean> {
+  const { client, announce, signal } = context;
+  const started = Date.now();
+  let progress: Promise<void> | undefined;
+  const onApply = (): void => {
+    draft.generation = basis.generation;
+    draft.mark("Apply", "Unknown", "Progressing", "Applying");
+    progress ??= draft.commit(client, announce).catch(() => {});
+  };
+  const report = await run({ signal, onApply }).finally(() => progress);
+  signal.throwIfAborted();
+  if (!report) return false;
+
+  // The object has been open to edits all this while, its status too.
+  const raw = await client.get<RawTerraform>(refOf(draft.object));
+  const spec = specSchema.safeParse(raw?.spec).data ?? specSchema.safeParse(draft.object.spec).data;
+  if (raw?.metadata.uid === draft.object.metadata.uid && spec) {
+    const object = { ...raw, spec };
+    const ending = new Draft(raw, draft.memo);
+    const health = wantsHealthChecks(ending, object, report)
+      ? { failure: await checkHealth(client, object) }
+      : undefined;
+    conclude(ending, { object, basis, report, health, now: Date.now() });
+    if (warnings && report.warnings.length > 0) warn(ending, [...warnings, ...report.warnings]);
+    await ending.commit(client, announce);
+    const outcome = ending.memo.last?.outcome ?? "";
+    context.onRun({ key: keyOf(raw), goal: basis.goal, outcome, seconds: (Date.now() - started) / 1000 });
+    if (!spec.alwaysCleanupRunnerPod) return true;
+  }
+  await context.runners.tidy(draft.object.metadata);
+  return Boolean(spec) || !raw;
+}
+
+/** After an apply, until they have passed once. */
+function wantsHealthChecks(draft: Draft, { spec, metadata }: Terraform, report: Report): boolean {
+  if (!spec.healthChecks?.length || spec.destroy || metadata.deletionTimestamp) return false;
+  const converged = !report.failure && report.plan?.verdict !== "wait" && (report.applied || !report.drift);
+  const applied = report.applied || draft.condition("Apply")?.status === "True";
+  return converged && applied && draft.condition("HealthCheck")?.status !== "True";
+}

@@ -1,0 +1,24 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { JobHandler } from "../reconcile/job/in-pod.ts";
+import type { RunEvent } from "../reconcile/run-order.ts";
+import { explain } from "./failure.ts";
+import { runTask } from "./runner/run-task.ts";
+import { failedReport, type Report, type Task } from "./runner/task.ts";
+import { download } from "./source/archive.ts";
+
+/** The pod's side of `--runner job`. Its one event says that the apply has begun; the engine's output is its log. */
+export const terraformJob: JobHandler<Report> = async ({ payload, files, directory, env, signal, client, emit }) => {
+  const task = payload as Task;
+  const archive = join(directory, "artifact.tar.gz");
+  try {
+    await (task.archive ? download(task.archive, archive, signal) : writeFile(archive, files ?? ""));
+  } catch (error) {
+    return failedReport(task.id, { reason: "ArtifactFailed", message: explain(error) });
+  }
+  const report = (event: RunEvent): void => {
+    if (event.type === "log") process.stderr.write(`${event.line}\n`);
+    if (event.type === "phase" && event.phase === "apply") emit("apply");
+  };
+  return runTask(task, { client, archive, home: directory, env, ownEnv: env, signal, report });
+};

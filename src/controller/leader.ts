@@ -1,0 +1,115 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { KubeClient } from "../kube/client.ts";
+import { hasStatus } from "../kube/errors.ts";
+import { type HasMetadata, microTime } from "../kube/objects.ts";
+
+const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" };
+
+interface Lease extends HasMetadata {
+  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; leaseTransitions?: number };
+}
+
+export interface Election {
+  client: KubeClient;
+  namespace: string;
+  name: string;
+  identity: string;
+  /** How long a silent leader keeps the Lease, in milliseconds. */
+  duration: number;
+  signal: AbortSignal;
+  onError(error: unknown): void;
+}
+
+/**
+ * Runs `lead` for each term that this process wins, until `signal` aborts. A term's signal aborts a third of the
+ * duration before anyone else could win. No clock is compared with another machine's.
+ */
+export async function whileLeading(election: Election, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
+  const ballot = new Ballot(election);
+  const pause = (signal: AbortSignal): Promise<void> =>
+    sleep(election.duration / 7, undefined, { signal }).catch(() => {});
+  while (!election.signal.aborted) {
+    if (!(await ballot.cast())) {
+      await pause(election.signal);
+      continue;
+    }
+    const term = new AbortController();
+    const over = new AbortController();
+    const end = (): void => term.abort();
+    const expiry = setTimeout(end, (election.duration * 2) / 3);
+    election.signal.addEventListener("abort", end);
+    if (election.signal.aborted) end();
+    // Renewed until the work has stopped, so that the next leader does not start beside it.
+    const renewing = (async () => {
+      for (await pause(over.signal); !over.signal.aborted; await pause(over.signal)) {
+        if (await ballot.cast()) expiry.refresh();
+      }
+    })();
+    try {
+      await lead(term.signal);
+    } finally {
+      over.abort();
+      await renewing;
+      clearTimeout(expiry);
+      election.signal.removeEventListener("abort", end);
+      await ballot.resign();
+    }
+  }
+}
+
+class Ballot {
+  readonly #election: Election;
+  /** The Lease's version, and since when this process has seen it unchanged. */
+  #observed = { version: "", since: 0 };
+
+  constructor(election: Election) {
+    this.#election = election;
+  }
+
+  /** Takes or renews the Lease, if it is free, ours or abandoned. */
+  cast(): Promise<boolean> {
+    const { identity, duration } = this.#election;
+    return this.#update((lease) => {
+      const {
+        holderIdentity: holder,
+        acquireTime,
+        leaseTransitions = -1,
+        leaseDurationSeconds = 0,
+      } = lease?.spec ?? {};
+      const version = lease?.metadata.resourceVersion ?? "";
+      if (version !== this.#observed.version) this.#observed = { version, since: performance.now() };
+      const ours = holder === identity;
+      if (holder && !ours && performance.now() - this.#observed.since < leaseDurationSeconds * 1000) return undefined;
+      return {
+        holderIdentity: identity,
+        leaseDurationSeconds: Math.ceil(duration / 1000),
+        renewTime: microTime(),
+        acquireTime: ours ? acquireTime : microTime(),
+        leaseTransitions: leaseTransitions + (ours ? 0 : 1),
+      };
+    });
+  }
+
+  async resign(): Promise<void> {
+    await this.#update((lease) =>
+      lease?.spec?.holderIdentity === this.#election.identity ? { ...lease.spec, holderIdentity: "" } : undefined,
+    );
+  }
+
+  async #update(change: (lease: Lease | undefined) => object | undefined): Promise<boolean> {
+    const { client, namespace, name, duration, onError } = this.#election;
+    const ref = { ...LEASE, namespace, name };
+    const options = { deadline: duration / 3 };
+    try {
+      const lease = await client.get<Lease>(ref, options);
+      const spec = change(lease);
+      if (!spec) return false;
+      if (lease) await client.replace(ref, { metadata: lease.metadata, spec }, options);
+      else await client.create(LEASE, { metadata: { namespace, name }, spec }, options);
+      return true;
+    } catch (error) {
+      if (!hasStatus(error, 409)) onError(error);
+      return false;
+    }
+  }
+}

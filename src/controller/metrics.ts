@@ -1,0 +1,71 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import type { Context } from "./context.ts";
+import type { WorkQueue } from "./queue.ts";
+import type { Wakeups } from "./wakeups.ts";
+
+/** What there is to measure while this process leads. */
+export interface Term {
+  queue: WorkQueue;
+  wakeups: Wakeups;
+}
+
+export interface Metrics {
+  registry: Registry;
+  onRun: Context["onRun"];
+  onError(): void;
+}
+
+export function createMetrics(term: () => Term | undefined): Metrics {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  const named = (name: string, help: string) => ({ name: `holdfast_controller_${name}`, help, registers }) as const;
+  const gauge = (
+    name: string,
+    help: string,
+    labelNames: string[],
+    samples: () => [Record<string, string>, number][],
+  ): Gauge =>
+    new Gauge({
+      ...named(name, help),
+      labelNames,
+      collect() {
+        this.reset();
+        for (const [labels, value] of samples()) this.set(labels, value);
+      },
+    });
+
+  gauge("leader", "1 while this process holds the Lease.", [], () => [[{}, term() ? 1 : 0]]);
+  gauge(
+    "object_ready",
+    "1 for each Terraform object, labelled with the status of its Ready condition.",
+    ["namespace", "name", "status", "suspended"],
+    () =>
+      [...(term()?.wakeups.objects.values() ?? [])].map(({ metadata: { namespace = "", name }, ready, suspended }) => [
+        { namespace, name, status: ready, suspended: String(suspended) },
+        1,
+      ]),
+  );
+  gauge("queue", "Objects that wait for, or have, a look or a run.", ["lane", "state"], () =>
+    (["look", "run"] as const).flatMap((lane) =>
+      Object.entries(term()?.queue.load(lane) ?? {}).map(([state, amount]): [Record<string, string>, number] => [
+        { lane, state },
+        amount,
+      ]),
+    ),
+  );
+  const runs = new Counter({ ...named("runs_total", "Runners that have ended."), labelNames: ["goal", "outcome"] });
+  const durations = new Histogram({
+    ...named("run_seconds", "How long runners took."),
+    buckets: [2, 5, 15, 60, 300, 1800],
+  });
+  const errors = new Counter(named("errors_total", "Turns that ended in an error which no status could record."));
+  return {
+    registry,
+    onRun({ goal, outcome, seconds }) {
+      runs.inc({ goal, outcome });
+      durations.observe(seconds);
+    },
+    onError: () => errors.inc(),
+  };
+}

@@ -1,0 +1,175 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Secrets } from "../../base/secrets.ts";
+import { findingsOf } from "../../drift/diagnose.ts";
+import type { Plan } from "../../engine/plan.ts";
+import { sensitiveInPlan, sensitiveInState } from "../../engine/sensitive.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Objection } from "../../ledger/records.ts";
+import type { RunExtension } from "../../reconcile/run-order.ts";
+import { appliesUnasked } from "../approval.ts";
+import { type FailureReason, type StageError, stage } from "../failure.ts";
+import { GUARDS, planIdOf } from "../resource/terraform.ts";
+import { MAX_SNAPSHOT_BYTES, saveSnapshot } from "../source/snapshot.ts";
+import type { Prepared } from "../workspace/prepare.ts";
+import { inventoryOf, outputData, writeOutputs } from "./outputs.ts";
+import { storePlan } from "./plan-objects.ts";
+import { backendArguments } from "./state-secret.ts";
+import type { Report, Task } from "./task.ts";
+import { consultWebhooks } from "./webhooks.ts";
+
+/** A condition's message holds no more. */
+const MAX_TEXT = 20_000;
+const MAX_FINDINGS = 50;
+/** These say that an apply would fail or leak, not that it would destroy, so no consent waives them. */
+const NEVER_WAIVED: Objection["guard"][] = ["orphan", "conflict"];
+
+type Planned = Parameters<NonNullable<RunExtension["judge"]>>[0];
+type Settled = Parameters<NonNullable<RunExtension["settled"]>>[0];
+
+export interface Run {
+  task: Task;
+  prepared: Prepared;
+  root: string;
+  /** Present for an object that destroys on deletion. */
+  snapshot: Buffer | undefined;
+  client: KubeClient;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+  /** The text of each value that came from a Secret. */
+  secretValues: string[];
+  secrets: Secrets;
+  /** Filled in as the run goes. */
+  report: Report;
+}
+
+export function destroys({ goal, object }: Task): boolean {
+  return goal === "delete" || object.spec.destroy === true;
+}
+
+/** What a Terraform object adds to a run of the one loop. */
+export function extensionFor(run: Run): RunExtension {
+  const { task, prepared, client, report } = run;
+  const { spec, status } = task.object;
+  const { forceUnlock, lockIdentifier } = spec.tfstate ?? {};
+  const lock = status?.lock?.pending;
+  return {
+    directory: prepared.directory,
+    secrets: run.secretValues,
+    args: {
+      init: [...(spec.upgradeOnInit ? ["-upgrade"] : []), ...backendArguments(prepared.backend, client)],
+      plan: spec.plan?.lock === false ? ["-lock=false"] : [],
+      apply: spec.parallelism > 0 ? [`-parallelism=${spec.parallelism}`] : [],
+    },
+    async afterInit(engine) {
+      if (!lock || !(forceUnlock === "auto" || (forceUnlock === "yes" && lockIdentifier === lock))) return;
+      // The lock may have been released, or be another by now. The plan will tell.
+      await engine.forceUnlock(lock).then(
+        () => Object.assign(report, { unlocked: lock }),
+        () => {},
+      );
+    },
+    judge: (planned) => judge(run, planned),
+    settled: (settled) => publish(run, settled),
+  };
+}
+
+async function judge(run: Run, planned: Planned): Promise<Objection[]> {
+  const { task, report, secrets } = run;
+  const { object, goal } = task;
+  const { plan, changes, approval } = planned;
+  secrets.add(sensitiveInPlan(plan));
+  const objections = standing(task, planned.objections);
+  const unasked = goal === "delete" || appliesUnasked(object.spec);
+
+  if (goal === "check") {
+    if (!changes && (objections.length === 0 || object.spec.approvePlan === "disable")) return [];
+    if (changes)
+      report.drift = {
+        plan: secrets.mask(await planned.text()).slice(0, MAX_TEXT),
+        findings: await findings(run, plan),
+      };
+    if (changes && !unasked) return [{ guard: "approve", reason: "drift is reported, and not corrected" }];
+  }
+
+  if (changes || !destroys(task))
+    await within(run, "PostPlanningWebhookFailed", () => consultWebhooks(object, plan, run.signal));
+  // A namespace that is being deleted takes no new Secret.
+  if (goal !== "delete") await within(run, "TFExecPlanFailed", () => keepPlan(run, planned));
+  if (task.approved !== approval && (objections.length > 0 || (changes && !unasked))) {
+    report.plan = {
+      verdict: "wait",
+      approval,
+      objections: objections.map((objection) => secrets.mask(describe(objection))),
+    };
+    return objections.length > 0 ? objections : [{ guard: "approve", reason: "the plan waits for approvePlan" }];
+  }
+  await within(run, "TFExecPlanFailed", () => keepContent(run));
+  report.plan = { verdict: changes ? "apply" : "empty" };
+  return [];
+}
+
+function standing(task: Task, objections: Objection[]): Objection[] {
+  const consents = destroys(task) || task.object.metadata.annotations?.[GUARDS] === "disabled";
+  return consents ? objections.filter(({ guard }) => NEVER_WAIVED.includes(guard)) : objections;
+}
+
+function describe({ reason, guard }: Objection): string {
+  return `${guard}: ${reason}`;
+}
+
+async function findings({ root, prepared, env, signal, secrets }: Run, plan: Plan): Promise<string[]> {
+  const found = await findingsOf(plan, { directory: join(root, prepared.directory), env, signal, secrets });
+  return found
+    .slice(0, MAX_FINDINGS)
+    .map(({ address, path, cause, actor }) => `${cause}${actor ? ` (${actor})` : ""}: ${address} ${path}`.trim());
+}
+
+async function keepPlan({ client, task, secrets }: Run, { file, plan, text }: Planned): Promise<void> {
+  const form = task.object.spec.storeReadablePlan;
+  await storePlan(client, task.object, planIdOf(task.revision), {
+    file: await readFile(file),
+    json: form === "json" ? JSON.stringify(plan) : undefined,
+    human: form === "human" ? secrets.mask(await text()) : undefined,
+  });
+}
+
+/** Before the apply, since even one that fails may create what only this content can destroy. */
+async function keepContent({ client, task, prepared, snapshot, report }: Run): Promise<void> {
+  if (!snapshot) return;
+  if (snapshot.length <= MAX_SNAPSHOT_BYTES) {
+    return saveSnapshot(client, task.object, { revision: task.revision, path: prepared.directory, archive: snapshot });
+  }
+  const message =
+    "The module and its inputs are too large to keep in a Secret, so a destroy on deletion needs the source.";
+  report.warnings.push({ reason: "ContentNotKept", message });
+}
+
+async function publish(run: Run, { state, outputs }: Settled): Promise<void> {
+  const { task, report, client, secrets } = run;
+  const { spec } = task.object;
+  report.applied = report.plan?.verdict === "apply";
+  secrets.add(sensitiveInState(state));
+  if (spec.enableInventory && !destroys(task)) report.inventory = inventoryOf(state, (text) => secrets.mask(text));
+  const names = Object.keys(state.outputs).sort();
+  if (names.length === 0 || destroys(task)) return;
+  report.outputs = { names };
+  const target = spec.writeOutputsToSecret;
+  if (!target) return;
+  const printed = await within(run, "TFExecOutputFailed", outputs);
+  // An output that only the waiting plan adds is not missing yet.
+  const waits = report.plan?.verdict === "wait" || (report.drift !== undefined && !report.applied);
+  if (waits && target.outputs?.some((entry) => !names.includes(entry.split(":")[0] ?? ""))) return;
+  report.outputs.secret = await within(run, "OutputsWritingFailed", async () => {
+    const data = outputData(printed, target.outputs);
+    return { keys: Object.keys(data).sort(), changed: await writeOutputs(client, task.object, target, data) };
+  });
+}
+
+/** The loop keeps only the text of what a callback throws, so the stage goes into the report here. */
+function within<T>({ report }: Run, reason: FailureReason, work: () => Promise<T>): Promise<T> {
+  return stage(reason, work).catch((error: StageError) => {
+    report.failure = error.failure;
+    throw error;
+  });
+}

@@ -1,0 +1,186 @@
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { UserError } from "../../base/errors.ts";
+import { pause } from "../../base/pause.ts";
+import { Secrets } from "../../base/secrets.ts";
+import { findEngine } from "../../engine/binary.ts";
+import { parseSettings } from "../../fleet/settings/load.ts";
+import { directoryTree } from "../../git/directory-tree.ts";
+import type { Tree } from "../../git/tree.ts";
+import { approve } from "../../guard/approval.ts";
+import { takeCensus } from "../../guard/collapse.ts";
+import { passGate } from "../../guard/collapse-gate.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { kubernetesLedger } from "../../ledger/kubernetes.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
+import { engineAlive } from "../../reconcile/inherit.ts";
+import { reconcile } from "../../reconcile/reconcile.ts";
+import type { RunEvent, RunResult } from "../../reconcile/run-order.ts";
+import { annotateCommand } from "../approval.ts";
+import { explain, type Failure, type FailureReason, StageError, stage } from "../failure.ts";
+import { milliseconds } from "../resource/fields.ts";
+import { APPROVE, GUARDS, ledgerOf, workspaceOf } from "../resource/terraform.ts";
+import { unpack } from "../source/archive.ts";
+import { snapshotOf } from "../source/snapshot.ts";
+import type { Changes } from "../workspace/overlay.ts";
+import { prepare } from "../workspace/prepare.ts";
+import { inputSelectors, readReferences } from "../workspace/references.ts";
+import { claimDirectory } from "./directory.ts";
+import { destroys, extensionFor, type Run } from "./extension.ts";
+import { labelStateSecret } from "./state-secret.ts";
+import type { Report, Task } from "./task.ts";
+
+/** Each would change a plan behind the fingerprint's back, or break the engine's JSON output. */
+export const REFUSED_VARIABLES = /^TF_(VAR_.*|CLI_ARGS.*|WORKSPACE|LOG.*|DATA_DIR)$/;
+
+export interface TaskSite {
+  client: KubeClient;
+  /** The artifact. */
+  archive: string;
+  /** A directory for engine data and run files. */
+  home: string;
+  /** The engine's. Its `HOME` takes the files that are mapped to `home`. */
+  env: NodeJS.ProcessEnv;
+  /** The environment that `client` was made in. */
+  ownEnv: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+  report(event: RunEvent): void;
+}
+
+/** Makes a fleet of one stack from a Terraform object, and gives it to the loop. It resolves whatever the outcome. */
+export async function runTask(task: Task, site: TaskSite): Promise<Report> {
+  const report: Report = { id: task.id, warnings: [] };
+  const secrets = new Secrets();
+  const ledger = kubernetesLedger(site.client, ledgerOf(task.object), site.ownEnv);
+  try {
+    await outwaitPredecessor(ledger, task, site.signal);
+    const directory = await claimDirectory(task.object, site.ownEnv);
+    try {
+      const run = await setUp(task, site, { root: directory.path, ledger, report, secrets });
+      const result = await drive(run, site, ledger);
+      report.failure ??= failureOf(task, result);
+    } finally {
+      await directory.release();
+    }
+  } catch (error) {
+    report.failure = error instanceof StageError ? error.failure : { reason: "RunnerFailed", message: explain(error) };
+  } finally {
+    await ledger.close();
+  }
+  return { ...report, failure: report.failure && { ...report.failure, message: secrets.mask(report.failure.message) } };
+}
+
+/** An engine that outlived its controller still works in the directory that this run is about to clear. */
+async function outwaitPredecessor(ledger: Ledger, { object }: Task, signal: AbortSignal): Promise<void> {
+  const { name } = object.metadata;
+  const deadline = Date.now() + parseSettings("").timeouts.apply;
+  while (!signal.aborted && Date.now() < deadline) {
+    if (!engineAlive(await ledger.stack(name)) && !(await ledger.claims()).has(name)) return;
+    await pause(1000, signal);
+  }
+  throw new UserError("an earlier run of this object has not ended");
+}
+
+async function setUp(
+  task: Task,
+  { client, archive, env, signal }: TaskSite,
+  { root, ledger, report, secrets }: Pick<Run, "root" | "report" | "secrets"> & { ledger: Ledger },
+): Promise<Run> {
+  const { object, revision } = task;
+  const refused = Object.keys(env).filter((name) => REFUSED_VARIABLES.test(name));
+  if (refused.length > 0)
+    throw new StageError("TFExecInitFailed", `the runner's environment must not set ${refused.join(", ")}`);
+  const engine = await stage("TFExecNewFailed", () => findEngine(task.engine, env, "/"));
+  await stage("ArtifactFailed", () => unpack(archive, root));
+  const tree = directoryTree(root);
+  const references = await readReferences(client, object.metadata.namespace, inputSelectors(object));
+  const secretValues = [...references.secrets, object.spec.cloud?.token ?? ""];
+  secrets.add(secretValues);
+  const prepared = await prepare(object, tree, references, revision);
+  if (!destroys(task)) await holdCollapse(task, tree, ledger, prepared.directory);
+
+  const keeps = object.spec.destroyResourcesOnDeletion && task.goal !== "delete";
+  const snapshot = keeps ? await snapshotOf(archive, tree, prepared) : undefined;
+  await stage("TFExecInitFailed", async () => {
+    await write(root, prepared.changes);
+    await write(env.HOME ?? root, prepared.home);
+    const reader = { workspace: workspaceOf(object), readsParts: !basename(engine).includes("tofu") };
+    if (prepared.backend.secret) await labelStateSecret(client, prepared.backend.secret, reader);
+  });
+  const engineEnv = prepared.cliConfig ? { ...env, TF_CLI_CONFIG_FILE: join(root, prepared.cliConfig) } : env;
+  return { task, prepared, root, snapshot, client, env: engineEnv, signal, secretValues, secrets, report };
+}
+
+async function holdCollapse({ object, revision }: Task, tree: Tree, ledger: Ledger, directory: string): Promise<void> {
+  const { [APPROVE]: approved, [GUARDS]: guards } = object.metadata.annotations ?? {};
+  const files = async (): Promise<{ path: string; hash: string }[]> =>
+    tree.files().map((path) => ({ path, hash: tree.id(path) }));
+  const candidate = {
+    files,
+    census: async () => takeCensus(await files(), [directory], parseSettings("").guard.collapse),
+  };
+  const hold = await passGate(ledger, { id: revision }, candidate, { record: true });
+  if (!hold?.approval) return;
+  if (approved !== hold.approval && guards !== "disabled") {
+    const reasons = hold.objections.map(({ reason }) => reason).join("\n");
+    const advice = `Restore the files, or if this is meant, run: ${annotateCommand(object, hold.approval)}`;
+    throw new StageError("CollapseHeld", `Revision held: ${reasons}\n${advice}`, { stalls: true });
+  }
+  await approve(ledger, hold.approval, "an annotation");
+  await passGate(ledger, { id: revision }, candidate, { record: true });
+}
+
+async function write(root: string, changes: Changes): Promise<void> {
+  for (const [name, content] of changes) {
+    const path = join(root, name);
+    await rm(path, { recursive: content === null, force: true });
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    if (content) await writeFile(path, content, { mode: 0o600 });
+  }
+}
+
+async function drive(run: Run, { home, report }: TaskSite, ledger: Ledger): Promise<RunResult> {
+  const { task, root, env, signal, prepared } = run;
+  const { spec } = task.object;
+  const settings = {
+    ...parseSettings(""),
+    engine: task.engine,
+    lockTimeout: milliseconds(spec.tfstate?.lockTimeout ?? "0s"),
+  };
+  let result: RunResult | undefined;
+  const { stacks } = await reconcile(
+    {
+      fleet: { settings, stacks: [prepared.stack] },
+      stacks: [prepared.stack.path],
+      revision: { id: task.revision },
+      intent: destroys(task) ? "destroy" : "apply",
+      // The controller has decided that a plan is due, and the extension decides what becomes of it.
+      force: true,
+      targets: spec.targets,
+      onStatus: (_status, ended) => {
+        result = ended;
+      },
+    },
+    { root, home, ledger, env, signal, report, extension: extensionFor(run) },
+  );
+  if (!result) throw new UserError(`the run did not start: ${stacks[0]?.reasons.join(", ")}`);
+  return result;
+}
+
+function failureOf({ goal }: Task, { record, stoppedIn, lock }: RunResult): Failure | undefined {
+  if (!["failed", "locked", "interrupted", "blocked"].includes(record.outcome)) return undefined;
+  const message = record.reasons.join("\n");
+  const planning = goal === "check" ? "DriftDetectionFailed" : "TFExecPlanFailed";
+  const init = /invalid (workspace|state) name|workspace name .* is not allowed|workspaces (are )?not supported/i.test(
+    message,
+  )
+    ? "SelectWorkspaceFailed"
+    : "TFExecInitFailed";
+  const reasons: Record<string, FailureReason> = {
+    hooks: init,
+    init,
+    apply: "TFExecApplyFailed",
+    record: "TFExecOutputFailed",
+  };
+  return { reason: reasons[stoppedIn ?? "plan"] ?? planning, message, lock: lock?.id };
+}

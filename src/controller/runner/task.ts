@@ -1,0 +1,55 @@
+import type { Failure } from "../failure.ts";
+import type { Goal } from "../resource/memo.ts";
+import type { Status, Terraform } from "../resource/terraform.ts";
+import type { Archive } from "../source/archive.ts";
+import type { Held } from "../source/store.ts";
+import type { Warning } from "../workspace/prepare.ts";
+
+/** One run of one object. Plain JSON, so that it can travel to a Job. */
+export interface Task {
+  id: string;
+  object: Terraform;
+  goal: Goal;
+  revision: string;
+  /** The id of the plan content that a person has approved. */
+  approved?: string | undefined;
+  engine?: string | undefined;
+  /** Where a Job gets an artifact that is too large to travel with it. */
+  archive?: Archive | undefined;
+}
+
+/** How far a run got. Plain JSON, with no secret in it. */
+export interface Report {
+  /** The task's. */
+  id: string;
+  /** The id of a state lock that was broken. */
+  unlocked?: string;
+  /** A drift check's plan was not empty. */
+  drift?: { plan: string; findings: string[] };
+  /** Absent after a drift check that leads to no apply. */
+  plan?: { verdict: "empty" | "apply" } | { verdict: "wait"; approval: string; objections: string[] };
+  applied?: boolean;
+  outputs?: { names: string[]; secret?: { keys: string[]; changed: boolean } };
+  inventory?: Status["inventory"];
+  failure?: Failure;
+  warnings: Warning[];
+}
+
+export interface Following {
+  signal: AbortSignal;
+  /** The engine has begun to apply. */
+  onApply(): void;
+}
+
+/** Where tasks are carried out. `undefined` in place of a report means that this controller will not learn the end. */
+export interface Runners {
+  run(task: Task, archive: Held, following: Following): Promise<Report | undefined>;
+  /** Picks up the task that an earlier controller started. */
+  collect(object: Terraform["metadata"], id: string, following: Following): Promise<Report | undefined>;
+  /** Removes what is left of an object's latest task, once its report is recorded. */
+  tidy(object: Terraform["metadata"]): Promise<void>;
+}
+
+export function failedReport(id: string, failure: Failure): Report {
+  return { id, failure, warnings: [] };
+}

@@ -1,0 +1,55 @@
+import { readFile } from "node:fs/promises";
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { join } from "node:path";
+import { isObject } from "../../base/digest.ts";
+import { ifMissing, messageOf, UserError } from "../../base/errors.ts";
+import type { Plan } from "../../engine/plan.ts";
+import { TERRAFORM, type Terraform } from "../resource/terraform.ts";
+import { renderField } from "../template/render.ts";
+
+const CERTIFICATES = "/etc/certs";
+const DEADLINE_MS = 60_000;
+const MAX_REPLY_BYTES = 4 * 2 ** 20;
+
+/** Asks each webhook in turn, and throws at the first that does not pass the plan. */
+export async function consultWebhooks(object: Terraform, plan: Plan, signal: AbortSignal): Promise<void> {
+  const { apiVersion, kind } = TERRAFORM;
+  const whole = { apiVersion, kind, metadata: object.metadata, spec: object.spec };
+  const payloads = { SpecAndPlan: { ...whole, status: { tfplan: plan } }, SpecOnly: whole, PlanOnly: plan };
+  for (const webhook of (object.spec.webhooks ?? []).filter(({ enabled }) => enabled)) {
+    const url = new URL(webhook.url);
+    const named = `the webhook ${url.origin}${url.pathname}`;
+    const reply = await post(url, payloads[webhook.payloadType], signal).catch((error: unknown) => {
+      throw new UserError(`${named} failed: ${messageOf(error)}`);
+    });
+    const verdict = renderField("testExpression", webhook.testExpression ?? "", reply).trim();
+    if (verdict === "true" || verdict === "yes") continue;
+    if (verdict !== "false" && verdict !== "no")
+      throw new UserError(`testExpression of ${named} gave "${verdict}", not true or false`);
+    throw new UserError(
+      renderField("errorMessageTemplate", webhook.errorMessageTemplate ?? "", reply) || `${named} vetoed the plan`,
+    );
+  }
+}
+
+async function post(url: URL, payload: unknown, stop: AbortSignal): Promise<unknown> {
+  const [cert, key, ca] = await Promise.all(
+    ["tls.crt", "tls.key", "ca.crt"].map((name) => readFile(join(CERTIFICATES, url.hostname, name)).catch(ifMissing)),
+  );
+  const signal = AbortSignal.any([stop, AbortSignal.timeout(DEADLINE_MS)]);
+  const options = { method: "POST", headers: { "content-type": "application/json" }, cert, key, ca, signal };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const request = url.protocol === "https:" ? httpsRequest : httpRequest;
+    request(url, options, resolve).on("error", reject).end(JSON.stringify(payload));
+  });
+  let text = "";
+  for await (const chunk of response.setEncoding("utf8")) {
+    text += chunk;
+    if (text.length > MAX_REPLY_BYTES) throw new UserError(`its reply is larger than ${MAX_REPLY_BYTES / 2 ** 20} MiB`);
+  }
+  if (response.statusCode !== 200) throw new UserError(`it answered ${response.statusCode}`);
+  const reply: unknown = JSON.parse(text);
+  if (!isObject(reply)) throw new UserError("its reply is not a JSON object");
+  return reply;
+}

@@ -1,0 +1,99 @@
+import { createHash } from "node:crypto";
+import { createReadStream, createWriteStream } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { create, extract, Parser, type ReadEntry } from "tar";
+import { UserError } from "../../base/errors.ts";
+import { explain } from "../failure.ts";
+
+const MIB = 2 ** 20;
+const MAX_PACKED = 256 * MIB;
+const MAX_UNPACKED = 1024 * MIB;
+const MAX_ENTRIES = 200_000;
+const DOWNLOAD_MS = 300_000;
+
+/** A gzipped tar, and what it must hash to. */
+export interface Archive {
+  url: string;
+  /** `ALGORITHM:HEX`. */
+  digest?: string | undefined;
+  size?: number | undefined;
+}
+
+export function parseDigest({ digest }: Pick<Archive, "digest">): { algorithm: string; hex: string } {
+  const [, algorithm, hex] = /^(sha256|sha384|sha512):([0-9a-f]{64,128})$/.exec(digest ?? "") ?? [];
+  if (algorithm && hex) return { algorithm, hex };
+  throw new UserError(`the artifact's digest (${digest || "none"}) is not a SHA-2 digest, so it cannot be checked`);
+}
+
+export async function download(archive: Archive, file: string, stop: AbortSignal): Promise<void> {
+  const { algorithm, hex } = parseDigest(archive);
+  const hash = createHash(algorithm);
+  let size = 0;
+  async function* measured(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of body) {
+      size += chunk.length;
+      if (size > MAX_PACKED) throw new UserError(`it is larger than the limit of ${MAX_PACKED / MIB} MiB`);
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  try {
+    const response = await fetch(archive.url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
+    if (response.status !== 200 || !response.body) {
+      await response.body?.cancel();
+      throw new UserError(`the server answered ${response.status}`);
+    }
+    await pipeline(measured(response.body), createWriteStream(file, { mode: 0o600 }), { signal: stop });
+    if (archive.size && size !== archive.size) throw new UserError(`it has ${size} bytes, not ${archive.size}`);
+    const found = hash.digest("hex");
+    if (found !== hex) throw new UserError(`its digest is ${algorithm}:${found}, not ${archive.digest}`);
+  } catch (error) {
+    throw new UserError(`cannot download the artifact ${archive.url}: ${explain(error)}`);
+  }
+}
+
+/** Reads the whole archive once before it writes anything, so that a refused one leaves nothing behind. */
+export async function unpack(file: string, directory: string): Promise<void> {
+  try {
+    await vet(file);
+    await mkdir(directory, { recursive: true, mode: 0o700 });
+    await extract({ file, cwd: directory, strict: true, preserveOwner: false, noMtime: true });
+  } catch (error) {
+    throw new UserError(`cannot unpack the artifact: ${explain(error)}`);
+  }
+}
+
+async function vet(file: string): Promise<void> {
+  const head = await buffer(createReadStream(file, { end: 1 }));
+  if (head.toString("hex") !== "1f8b") throw new UserError("it is not gzip data");
+  let problem: string | undefined;
+  let bytes = 0;
+  let entries = 0;
+  const onReadEntry = (entry: ReadEntry): void => {
+    bytes += entry.size;
+    entries += 1;
+    if (bytes > MAX_UNPACKED) problem ??= `it unpacks to more than the limit of ${MAX_UNPACKED / MIB} MiB`;
+    if (entries > MAX_ENTRIES) problem ??= `it has more than the limit of ${MAX_ENTRIES} files`;
+    if (!["File", "OldFile", "Directory"].includes(entry.type)) problem ??= `${entry.path} is a link or special file`;
+    if (/^\/|\\|(^|\/)\.\.(\/|$)/.test(entry.path)) problem ??= `${entry.path} leads out of its directory`;
+    entry.resume();
+  };
+  const parser = new Parser({ strict: true, onReadEntry }).on("error", (error: Error) => {
+    problem ??= error.message;
+  });
+  for await (const chunk of createReadStream(file, { highWaterMark: 16_384 })) {
+    parser.write(chunk as Buffer);
+    if (problem !== undefined) break;
+  }
+  parser.end();
+  if (problem !== undefined) throw new UserError(problem);
+}
+
+/** The same files give the same bytes, so that a digest outlives the controller that computed it. */
+export function pack(directory: string, files: string[]): AsyncIterable<Buffer> {
+  // The prefix keeps tar from reading `@name` as an archive to include, and the root from being an empty list.
+  const paths = [".", ...files.toSorted().map((file) => `./${file}`)];
+  return create({ cwd: directory, gzip: true, portable: true, noMtime: true, noDirRecurse: true }, paths);
+}

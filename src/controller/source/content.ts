@@ -1,0 +1,76 @@
+import { sha256 } from "../../base/digest.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { describeObject, type ObjectRef } from "../../kube/objects.ts";
+import { sourceOf } from "../dependencies.ts";
+import { GIT_REPOSITORY, type Source } from "../resource/git-repository.ts";
+import type { RawTerraform } from "../resource/terraform.ts";
+import type { GitSources } from "./git-sources.ts";
+import { loadSnapshot } from "./snapshot.ts";
+import type { ArtifactStore, Held } from "./store.ts";
+
+export const SOURCE_KINDS = [
+  GIT_REPOSITORY,
+  { ...GIT_REPOSITORY, kind: "OCIRepository", plural: "ocirepositories" },
+  { ...GIT_REPOSITORY, kind: "Bucket", plural: "buckets" },
+];
+
+export interface Sources {
+  client: KubeClient;
+  store: ArtifactStore;
+  /** Absent where Flux serves every source. */
+  git: GitSources | undefined;
+  signal: AbortSignal;
+}
+
+/** Files that can be had, and have not been fetched yet. */
+export interface Content {
+  revision: string;
+  digest: string;
+  /** Where the root module is, if not at `spec.path`. */
+  path?: string;
+  /** Why the source has not been able to move on from this revision. */
+  stale?: string | undefined;
+  open(): Promise<Held>;
+}
+
+export interface NoContent {
+  problem: string;
+  /** There is no such source, as opposed to one that has no artifact yet. */
+  missing: boolean;
+}
+
+export function sourceRefOf(object: RawTerraform): ObjectRef {
+  const { kind, namespace, name } = sourceOf(object);
+  return { ...(SOURCE_KINDS.find((known) => known.kind === kind) ?? GIT_REPOSITORY), namespace, name };
+}
+
+export async function sourceContent(sources: Sources, object: RawTerraform): Promise<Content | NoContent> {
+  const { client, store, git, signal } = sources;
+  const ref = sourceRefOf(object);
+  const source = await client.get<Source>(ref).catch((error: unknown) => {
+    if (!hasStatus(error, 403)) throw error;
+    return error.message;
+  });
+  if (typeof source === "string") return { problem: source, missing: true };
+  if (!source) return { problem: `${describeObject(ref)} was not found`, missing: true };
+  const { artifact, conditions } = source.status ?? {};
+  const failure = conditions?.find(({ type, status }) => type === "Ready" && status === "False");
+  const stale = failure && `${describeObject(ref)}: ${failure.message}`;
+  if (!artifact) return { problem: stale ?? `${describeObject(ref)} has no artifact yet`, missing: false };
+  const open = async (): Promise<Held> => {
+    if (ref.kind === GIT_REPOSITORY.kind) await git?.restore(source);
+    return store.fetch(artifact, signal);
+  };
+  return { revision: artifact.revision, digest: artifact.digest ?? "", stale, open };
+}
+
+export async function lastAppliedContent(
+  { client, store }: Sources,
+  object: RawTerraform,
+): Promise<Content | undefined> {
+  const snapshot = await loadSnapshot(client, object);
+  if (!snapshot) return undefined;
+  const { revision, path, archive } = snapshot;
+  return { revision, path, digest: sha256(archive), open: () => store.add([archive]) };
+}

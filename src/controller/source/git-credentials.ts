@@ -1,0 +1,139 @@
+import { createSign } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { isObject } from "../../base/digest.ts";
+import { UserError } from "../../base/errors.ts";
+import { shellCommand } from "../../base/words.ts";
+import { explain } from "../failure.ts";
+import type { GitSpec } from "../resource/git-repository.ts";
+import type { Data } from "../workspace/references.ts";
+
+const INHERITED = /^(PATH|SSL_CERT_(FILE|DIR)|(https?|no|all)_proxy)$/i;
+const HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$SOURCE_USERNAME" "$SOURCE_PASSWORD"; }; f';
+
+interface Access {
+  env?: NodeJS.ProcessEnv;
+  config?: [key: string, value: string][];
+}
+
+type Save = (name: string, content: string | Buffer) => Promise<string>;
+
+/**
+ * An environment in which git has the Secret's credentials and none of the controller's own. Nothing secret goes on
+ * a command line. `scratch` is a private directory.
+ */
+export async function gitEnvironment(
+  spec: GitSpec,
+  secret: Data,
+  { scratch, env, signal }: { scratch: string; env: NodeJS.ProcessEnv; signal: AbortSignal },
+): Promise<NodeJS.ProcessEnv> {
+  const url = new URL(spec.url);
+  const save: Save = async (name, content) => {
+    await writeFile(join(scratch, name), content, { mode: name.endsWith(".sh") ? 0o700 : 0o600 });
+    return join(scratch, name);
+  };
+  const access = url.protocol === "ssh:" ? await sshAccess(secret, save) : await httpAccess(spec, secret, save, signal);
+  const config = access.config ?? [];
+  return {
+    ...Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name))),
+    HOME: scratch,
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ALLOW_PROTOCOL: url.protocol === "ssh:" ? "ssh:http:https" : "http:https",
+    GIT_CONFIG_COUNT: String(config.length),
+    ...Object.fromEntries(config.map(([key], at) => [`GIT_CONFIG_KEY_${at}`, key])),
+    ...Object.fromEntries(config.map(([, value], at) => [`GIT_CONFIG_VALUE_${at}`, value])),
+    ...access.env,
+  };
+}
+
+async function sshAccess(secret: Data, save: Save): Promise<Access> {
+  // A key that was pasted or saved on Windows has lost its last line break or gained carriage returns.
+  const lines = (key: string): string => `${required(secret, key).replaceAll("\r", "")}\n`;
+  const config = [
+    "User git",
+    `IdentityFile "${await save("identity", lines("identity"))}"`,
+    `UserKnownHostsFile "${await save("known_hosts", lines("known_hosts"))}"`,
+    "GlobalKnownHostsFile /dev/null",
+    "StrictHostKeyChecking yes",
+    "IdentitiesOnly yes",
+    "PreferredAuthentications publickey",
+  ];
+  const env = {
+    GIT_SSH_COMMAND: shellCommand("ssh", "-F", await save("ssh_config", config.join("\n"))),
+    SSH_ASKPASS: await save("passphrase.sh", '#!/bin/sh\nprintf "%s\\n" "$SOURCE_PASSWORD"\n'),
+    SSH_ASKPASS_REQUIRE: "force",
+    SOURCE_PASSWORD: text(secret, "password"),
+  };
+  return { env };
+}
+
+/** Credentials are scoped to the repository's origin, so that a submodule or a redirect elsewhere gets none. */
+async function httpAccess(spec: GitSpec, secret: Data, save: Save, signal: AbortSignal): Promise<Access> {
+  const { origin } = new URL(spec.url);
+  const config: [string, string][] = [];
+  const files = {
+    sslCAInfo: secret.get("ca.crt") ?? secret.get("caFile"),
+    sslCert: secret.get("tls.crt"),
+    sslKey: secret.get("tls.key"),
+  };
+  for (const [option, content] of Object.entries(files)) {
+    if (content) config.push([`http.${origin}.${option}`, await save(option, content)]);
+  }
+  const bearer = text(secret, "bearerToken");
+  if (bearer && spec.provider !== "github") {
+    // Git would take the header along to wherever a redirect leads.
+    config.push([`http.${origin}.extraHeader`, `Authorization: Bearer ${bearer}`], ["http.followRedirects", "false"]);
+    return { config };
+  }
+  const [username, password] =
+    spec.provider === "github"
+      ? ["x-access-token", await githubAppToken(secret, signal)]
+      : [text(secret, "username"), text(secret, "password")];
+  if (password) config.push([`credential.${origin}.helper`, HELPER]);
+  return { config, env: { SOURCE_USERNAME: username, SOURCE_PASSWORD: password } };
+}
+
+async function githubAppToken(secret: Data, signal: AbortSignal): Promise<string> {
+  const base = (text(secret, "githubAppBaseURL") || "https://api.github.com").replace(/\/$/, "");
+  const headers = { authorization: `Bearer ${appAssertion(secret)}`, accept: "application/vnd.github+json" };
+  const ask = async (method: string, path: string, field: string): Promise<string> => {
+    const response = await fetch(base + path, { method, headers, signal }).catch((error: unknown) => {
+      throw new UserError(`cannot reach ${base} for the GitHub App's token: ${explain(error)}`);
+    });
+    const body: unknown = await response.json().catch(() => undefined);
+    if (response.ok && isObject(body) && body[field]) return String(body[field]);
+    throw new UserError(`GitHub refused the App's credentials: ${method} ${path} answered ${response.status}`);
+  };
+  const owner = encodeURIComponent(text(secret, "githubAppInstallationOwner"));
+  const installation = owner
+    ? await ask("GET", `/orgs/${owner}/installation`, "id").catch(() =>
+        ask("GET", `/users/${owner}/installation`, "id"),
+      )
+    : required(secret, "githubAppInstallationID");
+  return ask("POST", `/app/installations/${encodeURIComponent(installation)}/access_tokens`, "token");
+}
+
+/** A JSON Web Token, dated a minute back in case GitHub's clock is behind ours. */
+function appAssertion(secret: Data): string {
+  const now = Math.floor(Date.now() / 1000);
+  const claims = { iss: required(secret, "githubAppID"), iat: now - 60, exp: now + 300 };
+  const signed = [{ alg: "RS256", typ: "JWT" }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
+  const key = required(secret, "githubAppPrivateKey");
+  try {
+    return `${signed}.${createSign("RSA-SHA256").update(signed).sign(key, "base64url")}`;
+  } catch {
+    throw new UserError("githubAppPrivateKey in the Secret is not a private key in PEM");
+  }
+}
+
+function text(secret: Data, key: string): string {
+  return secret.get(key)?.toString().trim() ?? "";
+}
+
+function required(secret: Data, key: string): string {
+  const value = text(secret, key);
+  if (value === "") throw new UserError(`spec.secretRef must name a Secret that has the key ${key}`);
+  return value;
+}

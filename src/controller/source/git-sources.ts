@@ -1,0 +1,229 @@
+import { cp, mkdir, mkdtemp, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { canonicalJson, digest } from "../../base/digest.ts";
+import { UserError } from "../../base/errors.ts";
+import { directoryTree } from "../../git/directory-tree.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { ifNotFound, KubeError } from "../../kube/errors.ts";
+import { explain } from "../failure.ts";
+import type { Again } from "../queue.ts";
+import { describeIssues, milliseconds, timestamp, withCondition } from "../resource/fields.ts";
+import { type Artifact, GIT_REPOSITORY, type GitSpec, gitSpecSchema, type Source } from "../resource/git-repository.ts";
+import { keyOf, REQUESTED_AT, splitKey } from "../resource/terraform.ts";
+import { confined } from "../workspace/module.ts";
+import { readReferences } from "../workspace/references.ts";
+import { pack } from "./archive.ts";
+import { gitEnvironment } from "./git-credentials.ts";
+import { checkOut, resolveRef } from "./git-remote.ts";
+import { artifactFiles } from "./source-ignore.ts";
+import type { ArtifactStore, Held } from "./store.ts";
+
+/** In an artifact's metadata, it tells Holdfast's from source-controller's. */
+const SERVED_BY = "holdfast.dev/served";
+const FIRST_RETRY_MS = 2000;
+
+interface GitOptions {
+  client: KubeClient;
+  store: ArtifactStore;
+  /** A directory for checkouts. */
+  scratch: string;
+  /** The controller's HTTP server, as others reach it. */
+  address: string;
+  env: NodeJS.ProcessEnv;
+  /** Also serve a GitRepository whose artifact another controller made. */
+  takeOver: boolean;
+  signal: AbortSignal;
+}
+
+interface Built {
+  /** A hash of all that the artifact was made from. */
+  from: string;
+  revision: string;
+  commit: string;
+  held: Held;
+}
+
+/** Does source-controller's work for GitRepository objects, in a cluster that has none. */
+export class GitSources {
+  readonly #options: GitOptions;
+  readonly #built = new Map<string, Built>();
+  readonly #failures = new Map<string, number>();
+  readonly #running = new Map<string, Promise<Again>>();
+
+  constructor(options: GitOptions) {
+    this.#options = options;
+  }
+
+  reconcile(key: string): Promise<Again> {
+    const turn = (this.#running.get(key) ?? Promise.resolve()).catch(() => {}).then(() => this.#reconcile(key));
+    this.#running.set(key, turn);
+    return turn.finally(() => this.#running.get(key) === turn && this.#running.delete(key));
+  }
+
+  /** An artifact that an earlier leader served went with its disk, so it is made again before anyone asks for it. */
+  async restore(source: Source): Promise<void> {
+    if (source.status?.artifact?.metadata?.[SERVED_BY] && !this.#built.has(keyOf(source)))
+      await this.reconcile(keyOf(source));
+  }
+
+  close(): void {
+    for (const key of this.#built.keys()) this.#keep(key, undefined);
+  }
+
+  async #reconcile(key: string): Promise<Again> {
+    const source = await this.#options.client.get<Source>({ ...GIT_REPOSITORY, ...splitKey(key) });
+    const artifact = source?.status?.artifact;
+    if (
+      !source ||
+      source.metadata.deletionTimestamp ||
+      (artifact && !artifact.metadata?.[SERVED_BY] && !this.#options.takeOver)
+    ) {
+      this.#keep(key, undefined);
+      this.#failures.delete(key);
+      return undefined;
+    }
+    const parsed = gitSpecSchema.safeParse(source.spec ?? {});
+    const refusal = parsed.success ? unsupported(parsed.data) : describeIssues(parsed.error);
+    if (!parsed.success || refusal) return this.#record(source, "Unsupported", refusal).then(() => undefined);
+    const spec = parsed.data;
+    const interval = Math.max(milliseconds(spec.interval), 1000);
+    if (spec.suspend && (!artifact || this.#built.has(key))) return undefined;
+    try {
+      await this.#publish(source, await this.#build(source, spec));
+      this.#failures.delete(key);
+      return { at: Date.now() + interval };
+    } catch (error) {
+      if (this.#options.signal.aborted || error instanceof KubeError) throw error;
+      await this.#record(
+        source,
+        error instanceof IncludeError ? "IncludeUnavailable" : "GitOperationFailed",
+        explain(error),
+      );
+      // Whoever still needs the last revision can have it as long as its commit can be fetched.
+      if (artifact && !this.#built.has(key)) await this.#build(source, { ...spec, suspend: true }).catch(() => {});
+      const failures = this.#failures.get(key) ?? 0;
+      this.#failures.set(key, failures + 1);
+      return { at: Date.now() + Math.min(FIRST_RETRY_MS * 2 ** failures, interval) };
+    }
+  }
+
+  /** A suspended source is made again at the revision that it had. */
+  async #build(source: Source, given: GitSpec): Promise<Built> {
+    const { client, store, env } = this.#options;
+    const pinned = given.suspend ? source.status?.artifact?.revision : undefined;
+    const spec = pinned ? { ...given, ref: { commit: pinned.slice(-40) } } : given;
+    const secret = spec.secretRef && { kind: "Secret" as const, name: spec.secretRef.name };
+    const data = secret ? (await readReferences(client, source.metadata.namespace, [secret])).data(secret) : new Map();
+    const includes = await this.#includes(source, spec);
+    const signal = AbortSignal.any([this.#options.signal, AbortSignal.timeout(milliseconds(spec.timeout))]);
+    const scratch = await mkdtemp(join(this.#options.scratch, "git-"));
+    try {
+      const top = join(scratch, "checkout");
+      await mkdir(top);
+      const remote = { spec, signal, place: { top, env: await gitEnvironment(spec, data, { scratch, env, signal }) } };
+      const candidates = await resolveRef(remote);
+      const from = digest([source.metadata.uid, spec, candidates, includes.map(({ artifact }) => artifact.digest)]);
+      const known = this.#built.get(keyOf(source));
+      if (known?.from === from) return known;
+      const { revision, commit } = await checkOut(remote, candidates);
+      await rm(join(top, ".git"), { recursive: true });
+      for (const include of includes) await this.#copyIn(include, top);
+      const held = await store.add(pack(top, artifactFiles(directoryTree(top), spec.ignore)));
+      return this.#keep(keyOf(source), { from, revision: pinned ?? revision, commit, held });
+    } finally {
+      await rm(scratch, { recursive: true, force: true });
+    }
+  }
+
+  #includes({ metadata: { namespace } }: Source, { include = [] }: GitSpec): Promise<Include[]> {
+    const found = include.map(async ({ repository: { name }, fromPath = "", toPath }) => {
+      const artifact = (await this.#options.client.get<Source>({ ...GIT_REPOSITORY, namespace, name }))?.status
+        ?.artifact;
+      if (!artifact) throw new IncludeError(`the included GitRepository ${name} is missing, or has no artifact`);
+      return { artifact, from: confined(fromPath), to: confined(toPath || name) };
+    });
+    return Promise.all(found);
+  }
+
+  async #copyIn({ artifact, from, to }: Include, top: string): Promise<void> {
+    const tree = directoryTree(top);
+    const held = await this.#options.store.fetch(artifact, this.#options.signal);
+    try {
+      // Symlinks are no part of an artifact, and a copy must not be led elsewhere by one.
+      for (const path of tree.files()) if (tree.entry(path)?.type === "symlink") await rm(join(top, path));
+      const included = directoryTree(await held.directory());
+      if (!included.entry(from)) throw new IncludeError(`the included path ${from} does not exist`);
+      await cp(join(included.root, from), join(top, to), { recursive: true });
+    } finally {
+      held.release();
+    }
+  }
+
+  #keep<Kept extends Built | undefined>(key: string, built: Kept): Kept {
+    this.#built.get(key)?.held.release();
+    if (built) this.#built.set(key, built);
+    else this.#built.delete(key);
+    return built;
+  }
+
+  #publish(source: Source, { revision, commit, held }: Built): Promise<void> {
+    const before = source.status?.artifact;
+    return this.#record(source, "Succeeded", `stored artifact for revision '${revision}'`, {
+      path: `gitrepository/${keyOf(source)}/${commit}.tar.gz`,
+      url: this.#options.address + held.path,
+      revision,
+      digest: held.digest,
+      size: held.size,
+      lastUpdateTime:
+        before?.digest === held.digest && before.revision === revision ? before.lastUpdateTime : timestamp(),
+      metadata: { [SERVED_BY]: "true" },
+    });
+  }
+
+  /** A failure leaves the last artifact where it is. */
+  async #record(
+    { metadata, status = {} }: Source,
+    reason: string,
+    message: string,
+    artifact?: Artifact,
+  ): Promise<void> {
+    const { namespace, name, generation: observedGeneration, annotations, resourceVersion } = metadata;
+    const trouble = { Unsupported: "Stalled", IncludeUnavailable: "IncludeUnavailable" }[reason] ?? "FetchFailed";
+    const said = { reason, message, observedGeneration };
+    const conditions = [
+      { type: "Ready", status: artifact ? "True" : "False", ...said } as const,
+      { type: artifact ? "ArtifactInStorage" : trouble, status: "True", ...said } as const,
+    ].flatMap((fresh) => withCondition(status.conditions, fresh).slice(-1));
+    const lastHandledReconcileAt = annotations?.[REQUESTED_AT] ?? status.lastHandledReconcileAt;
+    const next = { ...status, observedGeneration, conditions, lastHandledReconcileAt, ...(artifact && { artifact }) };
+    if (canonicalJson(next) === canonicalJson(status)) return;
+    const patch = { metadata: { resourceVersion }, status: next };
+    await this.#options.client
+      .patch({ ...GIT_REPOSITORY, namespace, name }, "merge", patch, { subresource: "status" })
+      .catch(ifNotFound);
+  }
+}
+
+interface Include {
+  artifact: Artifact;
+  from: string;
+  to: string;
+}
+
+class IncludeError extends UserError {}
+
+function unsupported(spec: GitSpec): string {
+  const { verify, proxySecretRef, serviceAccountName, sparseCheckout, provider } = spec;
+  const fields = {
+    verify,
+    proxySecretRef,
+    serviceAccountName,
+    sparseCheckout: sparseCheckout?.length,
+    provider: provider === "azure",
+  };
+  return Object.entries(fields)
+    .flatMap(([name, set]) =>
+      set ? `spec.${name} is not implemented by Holdfast: it needs Flux's source-controller` : [],
+    )
+    .join("\n");
+}
