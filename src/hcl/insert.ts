@@ -1,7 +1,7 @@
 /** Splices that add to a block, an object or a list in the manner of the text around them. */
 import type { Block, ObjectConstructor, Span, Tuple } from "./ast.ts";
 import * as char from "./characters.ts";
-import { afterSpace, beforeSpace, indentAt, lineStart, startsLine, widthOf } from "./layout.ts";
+import { afterSpace, beforeSpace, indentAt, layoutOf, lineStart, startsLine, widthOf } from "./layout.ts";
 import { type Data, enclose, printAssignment, printData, printKey } from "./print.ts";
 import { Scanner } from "./scanner.ts";
 import type { Splice } from "./splice.ts";
@@ -48,7 +48,13 @@ export function unfold(page: Page, block: Block): Splice[] | undefined {
   const { start, end } = block.body;
   const indent = indentAt(text, block.start);
   const closer = { start: beforeSpace(text, end), end, text: newline + indent };
-  if (closer.start <= start || new Scanner(text, start).peek() === char.NEWLINE) return [closer];
+  if (closer.start <= start) return [closer];
+  if (new Scanner(text, start).peek() === char.NEWLINE) {
+    // Only a comment can stand before the closing brace, and it was indented as the brace is.
+    const comment = layoutOf(text).comments.find((span) => span.end === closer.start);
+    const isOutdented = comment && startsLine(text, comment.start) && indentAt(text, comment.start) === indent;
+    return isOutdented ? [insertion(comment.start, unit), closer] : [closer];
+  }
   if (text.slice(start, end).includes("\n")) return undefined;
   return [{ start, end: afterSpace(text, start), text: newline + indent + unit }, closer];
 }

@@ -37,7 +37,7 @@ function readLine(scanner: Scanner, comments: Span[]): Line[] {
       const end = text.indexOf(enclosed ? "*/" : "\n", start + (enclosed ? 2 : 1));
       scanner.at = end < 0 ? text.length : end + (enclosed ? 2 : 0);
       comments.push({ start, end: scanner.at });
-      if (!enclosed && !blank) line.comment = start;
+      if (!blank && (!enclosed || scanner.at === text.length)) line.comment = start;
     } else if (code === char.QUOTE || (code === char.LESS && next === char.LESS)) {
       const string = (code === char.QUOTE ? parseQuoted : parseHeredoc)(scanner, expression);
       if (breaksLine(text, string)) {
@@ -79,9 +79,13 @@ function breaksLine(text: string, string: Expression): boolean {
   return breaks;
 }
 
+let graphemes: Intl.Segmenter | undefined;
+
 /** How many columns `fmt` takes a text to fill. */
 export function widthOf(text: string): number {
-  return /^[\t -~]*$/.test(text) ? text.length : [...new Intl.Segmenter().segment(text)].length;
+  if (/^[\t\n -~]*$/.test(text)) return text.length;
+  graphemes ??= new Intl.Segmenter();
+  return [...graphemes.segment(text)].length;
 }
 
 /** Where the spaces and tabs before `offset` begin. */

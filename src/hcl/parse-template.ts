@@ -130,6 +130,9 @@ function addLine(scanner: Scanner, draft: Draft, expression: ParseExpression): v
   while (at < text.length) {
     const code = text.charCodeAt(at++);
     if (code === char.NEWLINE) break;
+    if (code === char.RETURN && text.charCodeAt(at) !== char.NEWLINE) {
+      throw new SyntaxFault(at - 1, "a carriage return must be followed by a line feed");
+    }
     if (code !== char.DOLLAR && code !== char.PERCENT) continue;
     if (text.charCodeAt(at) === char.OPEN_BRACE) {
       scanner.at = at - 1;

@@ -116,7 +116,11 @@ function establish(rule: Rule, resource: Resource, demand: Demand, subject: stri
       const entries = lacking(valueIn(resource.source.module, old), value).map(printData);
       return { kind: "fixable", subject, splices: appendToList(page, old, entries, note) };
     }
-    if (!isConstant(page, old)) return refuse(`${name} comes from ${describe(old)}, which would be lost`);
+    if (!isConstant(page, old)) {
+      const isCollection = old.kind === "tuple" || old.kind === "object";
+      const content = isCollection ? "has comments or references in it" : `comes from ${describe(old)}`;
+      return refuse(`${name} ${content}, which would be lost`);
+    }
     const splices = [...annotate(page, note), { start: old.start, end: old.end, text: printData(value) }];
     return { kind: "fixable", subject, splices };
   }

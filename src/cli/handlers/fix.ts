@@ -1,3 +1,4 @@
+import { UserError } from "../../base/errors.ts";
 import { planFix } from "../../rules/fix.ts";
 import { patchOf } from "../../rules/patch.ts";
 import { writeChanges } from "../../rules/write.ts";
@@ -20,6 +21,15 @@ export const fix: Handler<Options> = async (context, paths, options) => {
 };
 
 async function prepare(context: Context, paths: string[], options: Options): Promise<Fix> {
+  if (options.fromDrift) {
+    if (paths.length > 0 || options.rule) {
+      throw new UserError("--from-drift takes no files and no --rule", {
+        hint: "It works from the findings in the ledger.",
+      });
+    }
+    return (await import("./fix-from-drift.ts")).fixFromDrift(context, options.accept ?? []);
+  }
+  if (options.accept) throw new UserError("--accept goes with --from-drift");
   const { tree, rules, sources } = await ruleTargets(context, paths, options.rule);
   return { tree, plan: planFix(sources, rules), idle: rules.length === 0 ? NO_RULES : "Nothing to fix." };
 }
