@@ -66,9 +66,11 @@ export async function prepareContainer(
     return mount ? join(image.directory, mount.name, text.slice(mount.mountPath.length)) : text;
   };
   const own = Object.entries({ TMPDIR: "/tmp", ...(await variablesOf(pod, container, read)) });
+  const expanded = (text: string): string =>
+    text.replace(/\$\((\w+)\)/g, (whole, name) => own.find(([other]) => other === name)?.[1] ?? whole);
   const [program = "", ...args] = [...(container.command ?? ["holdfast"]), ...(container.args ?? [])];
   return {
-    argv: [...(image.commands[program] ?? [program]), ...args.map(mounted)],
+    argv: [...(image.commands[program] ?? [program]), ...args.map(expanded).map(mounted)],
     env: {
       ...image.env,
       ...clusterEnv({ kubeconfig: await writeKubeconfig(cluster, pod, image.directory) }),
@@ -83,6 +85,7 @@ async function variablesOf(pod: Pod, container: Container, read: Read): Promise<
     for (const [key, value] of Object.entries(await read(secretRef, configMapRef))) variables[prefix + key] = value;
   }
   const fields: NodeJS.ProcessEnv = {
+    "status.podIP": "127.0.0.1",
     "metadata.name": pod.metadata.name,
     "metadata.namespace": pod.metadata.namespace,
   };

@@ -1,8 +1,12 @@
 import { type Kubelet, startKubelet } from "../../lab/kubelet.ts";
 import { afterFile, cliPath, engineEnv, lab, temporaryDirectory } from "../support/index.ts";
 
+function inOwnMachine(): string[] {
+  return [process.execPath, "--import", new URL("own-machine.mjs", import.meta.url).href, cliPath()];
+}
+
 /** Runs the pods of these namespaces until the test file ends, with `holdfast` standing for the built CLI. */
-export async function runPods(namespaces: string[], holdfast = [process.execPath, cliPath()]): Promise<Kubelet> {
+export async function runPods(namespaces: string[], holdfast = inOwnMachine()): Promise<Kubelet> {
   const env = engineEnv({ VAULT_TOKEN: undefined });
   const kubelet = await startKubelet(lab.cluster, {
     namespaces,

@@ -4,6 +4,7 @@ import type { Handler } from "../command.ts";
 
 const HANDLERS: Handlers = {
   stack: async () => (await import("../../reconcile/job/stack-job.ts")).stackJob,
+  terraform: async () => (await import("../../controller/job-handler.ts")).terraformJob,
 };
 
 /** A run that fails is still a Job that has done its work: the exit code says only whether there is a result. */

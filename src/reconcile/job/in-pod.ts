@@ -42,7 +42,7 @@ export interface JobSite {
 /** Its result is plain JSON, and must compress to 800 KiB. */
 export type JobHandler<Result = unknown> = (site: JobSite) => Promise<Result>;
 
-export type Handlers = Partial<Record<HandlerName, () => Promise<JobHandler>>>;
+export type Handlers = Record<HandlerName, () => Promise<JobHandler>>;
 
 type Pod = Pick<JobSite, "client" | "namespace" | "env" | "signal">;
 
@@ -80,8 +80,7 @@ async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, em
       },
     );
   }
-  const handler = await handlers[assignment.handler]?.();
-  if (!handler) throw new UserError(`this image of Holdfast cannot run a ${assignment.handler} Job`);
+  const handler = await handlers[assignment.handler]();
   const payload = unpack(await fetchParcel(pod.client, assignment.payload));
   const files = assignment.files && (await fetchParcel(pod.client, assignment.files));
   const directory = join(tmpdir(), "holdfast");

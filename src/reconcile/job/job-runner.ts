@@ -46,10 +46,10 @@ export function openJobRunner(checkout: {
       hint: "Add to holdfast.yaml:\nledger: { kubernetes: { namespace: holdfast } }",
     });
   }
-  const image = settings.jobs.image ?? env.HOLDFAST_RUNNER_IMAGE;
+  const image = settings.jobs.image ?? env.HOLDFAST_IMAGE;
   if (!image) {
     throw new UserError("--runner job needs an image that has holdfast, git and the engines", {
-      hint: "Build one from Holdfast's Dockerfile, and name it as jobs.image in holdfast.yaml or in HOLDFAST_RUNNER_IMAGE.",
+      hint: "Build one from Holdfast's Dockerfile, and name it as jobs.image in holdfast.yaml or in HOLDFAST_IMAGE.",
     });
   }
   const client = connect(env, { context: address.context });

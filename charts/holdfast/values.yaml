@@ -1,0 +1,80 @@
+# controller: reconcile `Terraform` resources, each run as a Job.
+# serve:      follow one fleet's branch, with the dashboard.
+# pipeline:   run nothing, and only make the account with which CI calls `sync --runner job`.
+mode: controller
+
+image:
+  # Required, but for `pipeline`: build it from the Dockerfile and push it to a registry of yours.
+  repository: ""
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+controller:
+  # Only the leader works. Others wait to take over.
+  replicas: 1
+  # The one namespace to watch, and to have rights in. Empty: all of them.
+  namespace: ""
+  # How many Jobs at once.
+  concurrency: 4
+  # Who serves GitRepository objects: flux, builtin, or auto, which looks for source-controller.
+  sources: auto
+  # tofu or terraform, where the image has both.
+  engine: ""
+  # Flux's notification-controller, to post Events to.
+  eventsAddr: ""
+  allowCrossNamespaceRefs: false
+  # Each CRD is installed only where the cluster does not have it from elsewhere. Tools that only render the chart,
+  # such as Argo CD, cannot tell: there, turn off those that you have.
+  crds:
+    terraform: true
+    gitRepository: true
+
+serve:
+  # Required. Credentials belong in `secret`, not here.
+  repo: ""
+  branch: ""
+  # The fleet's directory in the repository.
+  path: ""
+  # The address at which people reach the dashboard, through an Ingress of yours.
+  url: ""
+  # A Secret whose keys become environment variables, such as HOLDFAST_TOKEN and HOLDFAST_WEBHOOK_SECRET.
+  secret: ""
+  # The daemon runs the engines itself. This ClusterRole gives them whatever the stacks need in the cluster.
+  clusterRole: ""
+  # Holds the clone, the embedded ledger and any local state. It is kept on uninstall.
+  storage:
+    size: 5Gi
+    className: ""
+
+# The identity of the Jobs. It is kept on uninstall with its rights, so that a Job in flight can still save state.
+runner:
+  serviceAccount: tf-runner
+  # Such as a cloud's workload identity.
+  annotations: {}
+  # Further namespaces that have `Terraform` resources.
+  namespaces: []
+  # Gives the engines whatever the stacks need in the cluster. Whoever can create a `Terraform` resource in one of these
+  # namespaces gets these rights too.
+  clusterRole: ""
+
+# The rest is for the pod of the controller or the daemon.
+serviceAccount:
+  annotations: {}
+listen:
+  host: 0.0.0.0
+  port: 8080
+extraArgs: []
+env: []
+envFrom: []
+volumes: []
+volumeMounts: []
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""

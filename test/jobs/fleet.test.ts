@@ -1,0 +1,168 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import type { Kubelet } from "../../lab/kubelet.ts";
+import type { FleetStatus } from "../../src/reconcile/status.ts";
+import { installChart } from "../chart/install.ts";
+import {
+  createNamespace,
+  createRepository,
+  eventually,
+  type Files,
+  kubectl,
+  type TestRepository,
+  temporaryDirectory,
+  uniqueName,
+} from "../support/index.ts";
+import { runPods } from "./kubelet.ts";
+
+const SYNC = ["sync", "--runner", "job", "--json"];
+let namespace: string;
+let kubelet: Kubelet;
+/** The rights that the chart gives a pipeline. */
+let env: NodeJS.ProcessEnv;
+
+beforeAll(async () => {
+  namespace = await createNamespace("fleet");
+  ({ env } = await installChart(namespace, { mode: "pipeline" }));
+  kubelet = await runPods([namespace]);
+});
+
+function settings(more = ""): Files {
+  const ledger = `ledger: { kubernetes: { namespace: ${namespace}, name: ${uniqueName()} } }`;
+  return { "holdfast.yaml": `${ledger}\njobs: { image: holdfast }\n${more}` };
+}
+
+function stack(body: string): string {
+  const backend = `backend "kubernetes" {\n namespace = "${namespace}"\n secret_suffix = "${uniqueName()}x"\n}`;
+  return `terraform {\n${backend}\n}\n${body}\n`;
+}
+
+function running(name: string, command: string): string {
+  return `resource "terraform_data" "${name}" {\n provisioner "local-exec" {\n command = "${command}"\n }\n}`;
+}
+
+/** A stack whose apply goes on until it is let go. */
+function slowFleet(): { repo: TestRepository; applying(): Promise<unknown>; letGo(): void; applies(): number } {
+  const [started, go] = ["started", "go"].map((name) => join(temporaryDirectory(), name)) as [string, string];
+  const slow = running("slow", `echo >>${started}; until [ -e ${go} ]; do sleep 0.1; done`);
+  return {
+    repo: createRepository({ ...settings(), "app/main.tf": stack(slow) }),
+    applying: () => eventually(() => existsSync(started)),
+    letGo: () => writeFileSync(go, ""),
+    applies: () => readFileSync(started, "utf8").length,
+  };
+}
+
+const states = ({ stacks }: FleetStatus): Record<string, string> =>
+  Object.fromEntries(stacks.map(({ path, state }) => [path, state]));
+const leftovers = (): Promise<string> =>
+  kubectl([
+    "-n",
+    namespace,
+    "get",
+    "jobs,secrets",
+    "-oname",
+    "-l",
+    "app.kubernetes.io/managed-by=holdfast,!holdfast.dev/ledger",
+  ]);
+
+test("converges a fleet in dependency order, with its files, variables, logs and guards", async () => {
+  const order = join(temporaryDirectory(), "order");
+  const variables = 'variable "region" {}\nvariable "zone" {}\n';
+  const app = running(
+    "app",
+    `echo app \${var.region} \${var.zone} \${trimspace(file("\${path.module}/motd"))} $POD_NAMESPACE | tee -a ${order}`,
+  );
+  const repo = createRepository({
+    ...settings("stacks:\n  - { match: app, dependsOn: base }\n"),
+    ".gitignore": "*.tfvars\n",
+    "@shared/motd": "hello\n",
+    "app/motd": { symlink: "../@shared/motd" },
+    "app/terraform.tfvars": 'zone = "ignored-by-git"\n',
+    "app/main.tf": stack(variables + app),
+    "base/main.tf": stack(running("base", `echo base >>${order}`)),
+  });
+  const options = { env: { ...env, TF_VAR_region: "north" } };
+  const first = await repo.holdfast<FleetStatus>(SYNC, options);
+  expect([first.code, states(first.json)], first.stdout).toEqual([0, { base: "converged", app: "converged" }]);
+  expect(readFileSync(order, "utf8")).toBe(`base\napp north ignored-by-git hello ${namespace}\n`);
+  expect((await repo.holdfast(["logs", "app"], options)).stdout).toContain("app north ignored-by-git hello");
+  expect(kubelet.pods.at(-1)?.log()).toContain("Apply complete!");
+
+  await repo.holdfast(SYNC, options);
+  expect(kubelet.pods).toHaveLength(2);
+
+  repo.commit({ "app/main.tf": repo.read("app/main.tf").replace(app, "") });
+  const [, held] = (await repo.holdfast<FleetStatus>(SYNC, options)).json.stacks;
+  expect(held).toMatchObject({ state: "held", hold: { objections: [{ guard: "empties" }] } });
+  await repo.holdfast(["approve", held?.approval ?? ""], options);
+  expect((await repo.holdfast<FleetStatus>(SYNC, options)).json.stacks[1]).toMatchObject({
+    state: "converged",
+    ran: true,
+  });
+  expect([await leftovers(), repo.git("status", "--porcelain")]).toEqual(["", ""]);
+});
+
+test("runs a Terragrunt unit of a fleet in a subdirectory, with a module from outside it", async () => {
+  const repo = createRepository({
+    "infra/holdfast.yaml": settings()["holdfast.yaml"] ?? "",
+    "infra/app/terragrunt.hcl": 'terraform {\n source = "${get_repo_root()}/modules//app"\n}\n',
+    "modules/app/main.tf": stack('resource "terraform_data" "app" {}'),
+  });
+  const { json, stdout } = await repo.holdfast<FleetStatus>(["-C", "infra", ...SYNC], { env });
+  expect(states(json), stdout).toEqual({ app: "converged" });
+});
+
+test("recovers in a new Job when a runner is killed in the middle of an apply", async () => {
+  const { repo, applying, letGo, applies } = slowFleet();
+  const sync = repo.spawn<FleetStatus>(SYNC, { env });
+  await applying();
+  await kubelet.pods.at(-1)?.kill();
+  letGo();
+  const { code, json, stdout } = await sync.done;
+  expect([code, states(json), applies()], stdout).toEqual([0, { app: "converged" }, 2]);
+  const { runs } = (await repo.holdfast<{ runs: { outcome: string }[] }>(["history", "--json"], { env })).json;
+  expect(runs.map(({ outcome }) => outcome)).toEqual(["applied", "interrupted"]);
+  expect(await leftovers()).toBe("");
+});
+
+test("has the runner save state and unlock when the sync is interrupted", async () => {
+  const { repo, applying, letGo } = slowFleet();
+  const sync = repo.spawn<FleetStatus>(SYNC, { env });
+  await applying();
+  const { code, json } = await sync.kill("SIGINT");
+  letGo();
+  expect([code === 0, states(json), await leftovers()]).toEqual([false, { app: "pending" }, ""]);
+  expect((await kubectl(["-n", namespace, "get", "leases", "-ojsonpath={..holderIdentity}"])).trim()).toBe("");
+});
+
+test("refuses a stack with local state before it plans, and an embedded ledger before anything", async () => {
+  const local = 'terraform {\n backend "local" {}\n}\nresource "terraform_data" "a" {}\n';
+  const repo = createRepository({ ...settings(), "app/main.tf": local });
+  const { code, json } = await repo.holdfast<FleetStatus>(SYNC, { env });
+  expect([code, json.stacks[0]?.reasons[0]]).toEqual([1, expect.stringContaining("keeps its state in a local file")]);
+  repo.commit({ "holdfast.yaml": "jobs: { image: holdfast }" });
+  expect((await repo.holdfast(SYNC, { env })).stderr).toContain("--runner job needs the Kubernetes ledger");
+});
+
+test("leaves a stack failed, with the reason, when its Job cannot start", async () => {
+  const files = settings();
+  const yaml = String(files["holdfast.yaml"]).replace("image: holdfast", "image: holdfast, serviceAccount: nobody");
+  const repo = createRepository({ "holdfast.yaml": yaml, "app/main.tf": stack("") });
+  expect((await repo.holdfast(SYNC, { env })).code).toBe(1);
+  const [app] = (await repo.holdfast<FleetStatus>(["status", "--json"], { env })).json.stacks;
+  expect(app).toMatchObject({ state: "failed", reasons: [`the service account ${namespace}/nobody does not exist`] });
+});
+
+test("lets a Job outlive a killed sync, and the next sync waits for it and applies nothing twice", async () => {
+  const { repo, applying, letGo, applies } = slowFleet();
+  const killed = repo.spawn(SYNC, { env });
+  await applying();
+  await killed.kill("SIGKILL");
+  const next = repo.clone().spawn<FleetStatus>(SYNC, { env });
+  await eventually(() => next.output.stderr.includes("came first"));
+  letGo();
+  const { code, json } = await next.done;
+  expect([code, states(json), applies()]).toEqual([0, { app: "converged" }, 1]);
+});
