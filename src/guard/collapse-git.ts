@@ -19,9 +19,17 @@ const FETCH_DEADLINE_MS = 60_000;
 /** Whether `head` is a collapse from `base`, by the settings of `base`. Both are commit ids. */
 export async function collapseBetween(repo: Repository, base: string, head: string): Promise<Collapse | undefined> {
   const [before, after] = await Promise.all([revisionTree(repo, base), revisionTree(repo, head)]);
+  return collapseOfTrees(before, after);
+}
+
+export function collapseOfTrees(before: Tree, after: Tree): Collapse | undefined {
+  return dropsAny(before, after) ? judgeCollapse(censusOf(before), filesOf(after)) : undefined;
+}
+
+/** Most commits delete nothing, and are spared the search for the other side's stacks. */
+function dropsAny(before: Tree, after: Tree): boolean {
   const kept = new Set(after.files());
-  if (before.files().every((path) => kept.has(path))) return undefined;
-  return judgeCollapse(await censusOf(before), filesOf(after));
+  return before.files().some((path) => !kept.has(path));
 }
 
 /** `passGate` for a commit. `stacks` are those of that commit. For the accepted revision it starts no git process. */
@@ -41,9 +49,8 @@ export function collapseGate(
       const parent = first === undefined ? undefined : await findCommit(repo, first);
       if (!parent) return undefined;
       const before = await revisionTree(repo, parent.id);
-      const kept = new Set((await tree()).files());
-      if (before.files().every((path) => kept.has(path))) return undefined;
-      return { id: parent.id, time: parent.time, subject: parent.subject, census: await censusOf(before) };
+      if (!dropsAny(before, await tree())) return undefined;
+      return { id: parent.id, time: parent.time, subject: parent.subject, census: censusOf(before) };
     },
   };
   return passGate(ledger, revision, candidate, { record });
@@ -88,7 +95,7 @@ async function deepen(repo: Repository, commit: string): Promise<void> {
   await tryGit(repo, fetch, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) }).catch(() => undefined);
 }
 
-async function censusOf(tree: Tree, stacks?: string[]): Promise<Census> {
+function censusOf(tree: Tree, stacks?: string[]): Census {
   const settings = settingsOf(tree);
   return takeCensus(filesOf(tree), stacks ?? stackPaths(tree, settings), settings.guard.collapse);
 }
