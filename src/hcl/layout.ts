@@ -8,8 +8,10 @@ import { walkExpression } from "./walk.ts";
 
 export interface Line {
   start: number;
-  /** The first `=`, if what follows it ends on this line. A heredoc counts as one line. */
+  /** The first `=`. */
   assign?: number | undefined;
+  /** Whether its value goes on to the next line, which takes the `=` out of any column. A heredoc counts as one line. */
+  continues?: boolean;
   /** A comment that follows code. */
   comment?: number | undefined;
 }
@@ -41,7 +43,7 @@ function readLine(scanner: Scanner, comments: Span[]): Line[] {
     } else if (code === char.QUOTE || (code === char.LESS && next === char.LESS)) {
       const string = (code === char.QUOTE ? parseQuoted : parseHeredoc)(scanner, expression);
       if (breaksLine(text, string)) {
-        line.assign = undefined;
+        line.continues = true;
         line = { start: text.lastIndexOf("\n", string.end - 1) + 1 };
         lines.push({ start }, line);
       }
@@ -57,7 +59,7 @@ function readLine(scanner: Scanner, comments: Span[]): Line[] {
     }
     blank &&= code === char.SPACE || code === char.TAB;
   }
-  if (brackets !== 0) line.assign = undefined;
+  line.continues = brackets !== 0;
   return lines;
 }
 

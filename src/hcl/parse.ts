@@ -46,6 +46,10 @@ export function parseTemplate(text: string): Expression | undefined {
 }
 
 function parseNative(text: string, body: Body): void {
+  // The engine would take all that follows a first comment for part of it, and see an empty file.
+  if (!text.includes("\n") && /\r./.test(text)) {
+    throw new SyntaxFault(text.indexOf("\r"), "lines end in a bare carriage return; save the file with LF or CRLF");
+  }
   const readFrom = (offset: number): SyntaxFault | undefined =>
     attempt(() => {
       const scanner = new Scanner(text, offset);

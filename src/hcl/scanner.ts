@@ -132,6 +132,7 @@ export class Scanner {
     if (code === undefined) return "the end of the file";
     if (code === char.NEWLINE) return "the end of the line";
     if (code === char.QUOTE) return "a string";
+    if (code === char.SPACE || code === char.TAB) return "a space";
     if (code === char.RETURN) return "a carriage return with no line feed (save the file with LF or CRLF line ends)";
     if (code === 0 || code === 0xfffd) return "bytes that are not UTF-8 text (is the file encrypted, or UTF-16?)";
     if (/^(<{7}|={7}|>{7})/.test(this.text.slice(this.at, this.at + 7))) return "a merge conflict marker";

@@ -42,10 +42,13 @@ function columns(text: string, lines: readonly Line[], cell: Cell): Splice[][] {
   const runs: (Span & { width: number })[][] = [[]];
   for (const line of lines) {
     const end = line[cell];
+    const alone = cell === "assign" && line.continues;
     if (end !== undefined) {
       const start = beforeSpace(text, end);
+      if (alone) runs.push([]);
       runs.at(-1)?.push({ start, end, width: widthOf(text.slice(line.start, start)) });
-    } else if (runs.at(-1)?.length) runs.push([]);
+    }
+    if ((end === undefined || alone) && runs.at(-1)?.length) runs.push([]);
   }
   return runs.map((run) => {
     const widest = run.reduce((most, { width }) => Math.max(most, width), 0);

@@ -76,6 +76,8 @@ describe("diagnostics", () => {
     ["a = “x”", "1:5: expected a value, found “ (strings take straight double quotes)"],
     ["a\u00a0= 1", '1:2: expected "=" or "{", found the character U+00A0'],
     ["<<<<<<< HEAD\n", "1:1: expected an attribute or a block, found a merge conflict marker"],
+    ["# old Mac\ra = 1\r", "1:10: lines end in a bare carriage return; save the file with LF or CRLF"],
+    ["a = <<EOT \nEOT\n", "1:10: expected the end of the line right after <<EOT, found a space"],
     ["a = 1.2.3", "1:5: this is not a number (a version or address needs quotes)"],
     ['a = "%{ if x }y"', "1:6: this directive is never closed by endif"],
   ])("says what is wrong with %j, and where", (text, message) => {

@@ -29,7 +29,7 @@ export function definitionOf(
     .filter((resource) => resource.type === type && resource.name === name);
   // OpenTofu reads `main.tofu` in place of `main.tf`.
   const resource = found.find(({ source }) => /\.tofu(\.json)?$/.test(source.path)) ?? found[0];
-  return resource ?? "its block is in no file of this repository";
+  return resource ?? stack.error ?? "its block is in no file of this repository";
 }
 
 function namesIn(address: string): string[] {
