@@ -1,0 +1,103 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { eventually } from "../lab/eventually.ts";
+import { freePort } from "../lab/ports.ts";
+import { start } from "../lab/program.ts";
+import type { Repository } from "../lab/repository.ts";
+import { openCheckout } from "../src/reconcile/checkout.ts";
+import { type Bench, holdfast } from "./bench.ts";
+import { type Cost, median, peakOf, processorSeconds } from "./meter.ts";
+import { paperFleet } from "./paper-fleet.ts";
+import type { Row } from "./report.ts";
+
+const GROWTH = 10;
+const IDLE_SECONDS = 10;
+
+/** Holdfast against itself, on a fleet ten times the size. */
+export async function* growthRows(bench: Bench): AsyncGenerator<Row> {
+  const small = bench.scaled(200);
+  const before = await costsAt(bench, small);
+  const after = await costsAt(bench, small * GROWTH);
+  const works = {
+    status: "`status`",
+    check: "`check`",
+    serve: `\`serve\`, processor time to start and idle for ${IDLE_SECONDS} s`,
+  };
+  for (const name of ["status", "check", "serve"] as const) {
+    yield {
+      work: `${works[name]}, ${small * GROWTH} stacks`,
+      cost: after[name],
+      baseline: `${small} stacks`,
+      baselineCost: before[name],
+      target: { kind: "linear", times: GROWTH },
+    };
+  }
+}
+
+async function costsAt(bench: Bench, stacks: number): Promise<Record<"status" | "check" | "serve", Cost>> {
+  bench.step(`status, check and serve on ${stacks} stacks`);
+  const fleet = paperFleet(bench, `growth-${stacks}`, stacks);
+  await recordAsApplied(bench, fleet);
+  await holdfast(bench, fleet, "status");
+  return {
+    status: await median(bench.repeat, () => holdfast(bench, fleet, "status")),
+    check: await median(bench.repeat, () => holdfast(bench, fleet, "check")),
+    serve: await idleServe(bench, fleet, stacks),
+  };
+}
+
+/** Fills the ledger as a sync would, which at this size would take hours. */
+async function recordAsApplied(bench: Bench, repository: Repository): Promise<void> {
+  const { fleet, ledger, revision } = await openCheckout(repository.dir, bench.env);
+  for (const { path, kind, fingerprint } of fleet.stacks.values()) {
+    const applied = {
+      at: new Date().toISOString(),
+      run: "bench",
+      revision,
+      kind,
+      fingerprint,
+      consumed: {},
+      outputs: {},
+      resources: 20,
+    };
+    await ledger.updateStack(path, () => ({ path, applied }));
+  }
+  await ledger.close();
+}
+
+/** Every stack is `manual`, so the daemon has nothing to run. */
+async function idleServe(bench: Bench, fleet: Repository, stacks: number): Promise<Cost> {
+  const listen = `127.0.0.1:${await freePort()}`;
+  const token = randomUUID();
+  const [program = "", ...args] = [
+    ...bench.holdfast,
+    "serve",
+    "--repo",
+    fleet.dir,
+    "--data",
+    `${fleet.dir}-data`,
+    "--listen",
+    listen,
+  ];
+  const { child, output, done } = start(program, args, {
+    cwd: bench.directory,
+    env: { ...bench.env, HOLDFAST_TOKEN: token },
+  });
+  try {
+    await eventually(
+      async () => {
+        if (child.exitCode !== null) return;
+        const response = await fetch(`http://${listen}/api/stacks`, { headers: { authorization: `Bearer ${token}` } });
+        assert.equal(((await response.json()) as { stacks: unknown[] }).stacks.length, stacks);
+      },
+      { interval: 500 },
+    );
+    await sleep(IDLE_SECONDS * 1000);
+    assert.equal(child.exitCode, null, output.stderr);
+    return { seconds: processorSeconds(child.pid as number), bytes: peakOf(child.pid as number) };
+  } finally {
+    child.kill();
+    await done;
+  }
+}

@@ -1,0 +1,73 @@
+import assert from "node:assert/strict";
+import { type Bench, holdfast, sync } from "./bench.ts";
+import { changeFirstStack, clusterFleet, FIRST_STACK } from "./cluster-fleet.ts";
+import { type Cost, measure, median } from "./meter.ts";
+import type { Row } from "./report.ts";
+
+const APPLY_ALL = "`terragrunt run --all apply`";
+
+/** Two equal Terragrunt fleets go through the same life, one under Holdfast and one under `terragrunt run --all`. */
+export async function* terragruntRows(bench: Bench): AsyncGenerator<Row> {
+  const stacks = bench.scaled(100);
+  const ours = clusterFleet(bench, { name: "units", kind: "terragrunt", stacks });
+  const theirs = clusterFleet(bench, { name: "units-baseline", kind: "terragrunt", stacks });
+  const env = { ...bench.env, TG_TF_PATH: "tofu", TG_NON_INTERACTIVE: "true" };
+  const runAll = (command: string): Promise<Cost> => {
+    bench.step(`terragrunt run --all ${command}`);
+    return measure(["terragrunt", "run", "--all", `--parallelism=${bench.parallelism}`, command], {
+      cwd: theirs.dir,
+      env,
+    });
+  };
+
+  bench.step(`first sync of ${stacks} units`);
+  yield {
+    work: `First \`sync\`, ${stacks} Terragrunt units`,
+    cost: await sync(bench, ours, stacks),
+    baseline: APPLY_ALL,
+    baselineCost: await runAll("apply"),
+    target: { kind: "at-most", times: 1.4 },
+  };
+
+  yield {
+    work: `\`sync\`, ${stacks} stacks, nothing changed`,
+    cost: await median(bench.repeat, () => sync(bench, ours, 0)),
+    baseline: APPLY_ALL,
+    baselineCost: await runAll("apply"),
+    target: { kind: "faster", times: 100 },
+  };
+
+  const work = `\`sync\`, 1 of ${stacks} changed`;
+  const cost = await median(bench.repeat, () => {
+    changeFirstStack(ours);
+    return sync(bench, ours, 1);
+  });
+  changeFirstStack(theirs);
+  yield { work, cost, baseline: APPLY_ALL, baselineCost: await runAll("apply"), target: { kind: "faster", times: 20 } };
+
+  const byHand = await median(bench.repeat, () => {
+    changeFirstStack(theirs);
+    return measure(["terragrunt", "apply", "-auto-approve"], { cwd: theirs.path(FIRST_STACK), env });
+  });
+  yield {
+    work,
+    cost,
+    baseline: "`terragrunt apply` in that stack",
+    baselineCost: byHand,
+    target: { kind: "at-most", times: 2 },
+  };
+
+  bench.step("a first drift, not measured, which records the witnesses");
+  await holdfast(bench, ours, "drift");
+  yield {
+    work: `\`drift\`, ${stacks} quiet stacks`,
+    cost: await median(bench.repeat, async () => {
+      const result = await holdfast<{ stacks: { planned: boolean }[] }>(bench, ours, "drift");
+      assert.equal(result.json.stacks.filter(({ planned }) => !planned).length, stacks);
+      return result;
+    }),
+    baseline: "`terragrunt run --all plan`",
+    baselineCost: await runAll("plan"),
+    target: { kind: "faster", times: 30 },
+  };
+}
