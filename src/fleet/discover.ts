@@ -1,12 +1,12 @@
 /** Decides which directories are stacks. */
 import { basename, dirname, resolve } from "node:path";
-import { digest } from "../base/digest.ts";
+import { sha256 } from "../base/digest.ts";
 import { childOf, follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
 import { FleetCache } from "./cache.ts";
 import { type Examined, examine, planSettings } from "./examine.ts";
 import { matchesStack, normalPath } from "./globs.ts";
 import { isCiphertext } from "./inputs/content.ts";
-import { isEngineWritten, isModuleFile, UNIT_FILES } from "./inputs/file-names.ts";
+import { holdsEngineWritten, isModuleFile, UNIT_FILES } from "./inputs/file-names.ts";
 import { outlineOfText, type Summary } from "./inputs/outline.ts";
 import { Inquiry, Source } from "./inputs/source.ts";
 import { unlessUnreadable } from "./inputs/unreadable.ts";
@@ -44,15 +44,16 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
   const source = new Source(tree, env, cache);
   const { units, roots, warnings } = candidatesIn(tree);
   const backends = new Set<string>();
-  const modules = new Set<string>();
+  const called = new Set<string>();
   for (const path of roots) {
-    const directory = resolve(tree.root, path);
+    const directory = directoryOf(tree, path);
     for (const summary of summariesOf(source, directory)) {
       if (summary.backend) backends.add(path);
-      for (const called of summary.sources) modules.add(realPath(tree, resolve(directory, called)));
+      for (const written of summary.sources) called.add(resolve(directory, written));
     }
   }
-  const isModule = (path: string): boolean => modules.has(resolve(tree.root, path));
+  const modules = new Set([...called].map((directory) => realPath(tree, directory)));
+  const isModule = (path: string): boolean => modules.has(directoryOf(tree, path));
   const isNamed = (path: string): boolean => matchesStack(settings.include, path);
   const found = [...new Set([...units, ...roots])]
     .filter((path) => units.has(path) || isNamed(path) || (backends.has(path) && !isModule(path)))
@@ -60,7 +61,7 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     .map((path) => examineCached(source, cache, settings, path));
 
   for (const { path, examined } of found) {
-    for (const module of examined.modules) if (module !== resolve(tree.root, path)) modules.add(module);
+    for (const module of examined.modules) if (module !== directoryOf(tree, path)) modules.add(module);
   }
   const shared = sharedConfigs(tree, found);
   const stacks = found.filter(({ path, examined }) => {
@@ -76,6 +77,10 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     source,
     warnings: [...warnings.filter(({ path }) => !isExcluded(settings, path)).map(({ text }) => text), ...cache.save()],
   };
+}
+
+function directoryOf(tree: Tree, path: string): string {
+  return path === "." ? tree.root : childOf(tree.root, path);
 }
 
 /** Excluding a directory excludes all below it, but for the root, which may be a stack itself. */
@@ -95,7 +100,7 @@ function candidatesIn(tree: Tree): {
   for (const file of tree.files()) {
     if (!/\.(tf|tofu|hcl|json)$/.test(file)) continue;
     const [name, path] = [basename(file), dirname(file)];
-    if (file.includes(".terra") && path.split("/").some(isEngineWritten)) continue;
+    if (holdsEngineWritten(path)) continue;
     if (UNIT_FILES.includes(name)) units.add(path);
     else if (isModuleFile(name)) roots.add(path);
     else if (name === "terragrunt.stack.hcl") {
@@ -141,7 +146,7 @@ function sharedConfigs(tree: Tree, found: Discovered[]): Set<string> {
   for (const { path, examined } of found) {
     for (const file of examined.includes.filter((included) => UNIT_FILES.includes(basename(included)))) {
       const directory = dirname(file);
-      const own = resolve(tree.root, path);
+      const own = directoryOf(tree, path);
       if (directory === own || shared.has(nameIn(tree, directory))) continue;
       if (isWithin(directory, own) || !tree.children(directory).some(isModuleFile)) shared.add(nameIn(tree, directory));
     }
@@ -151,7 +156,7 @@ function sharedConfigs(tree: Tree, found: Discovered[]): Set<string> {
 
 function examineCached(source: Source, cache: FleetCache, settings: Settings, path: string): Discovered {
   const declared = declaredFor(settings, path);
-  const key = digest([planSettings(declared, settings.engine), declared.inputs]);
+  const key = sha256(JSON.stringify([planSettings(declared, settings.engine), declared.inputs]));
   const valid = cache
     .traces(path)
     .find((trace) => trace.declared === key && answersTo(source, trace.questions) === trace.answers);

@@ -42,12 +42,13 @@ export interface Followed {
 
 const MAX_READ_BYTES = 64 * 2 ** 20;
 const MAX_LINKS = 40;
+const NORMAL = /^(\/[^./][^/]*)+$/;
 export const DIRECTORY: Entry = { type: "directory", status: "tracked" };
 
 /** Resolves a path as the operating system would. */
 export function follow(tree: Tree, path: string): Followed {
   const links: string[] = [];
-  const absolute = resolve(tree.root, path);
+  const absolute = NORMAL.test(path) ? path : resolve(tree.root, path);
   const inside = absolute.startsWith(`${tree.top}/`);
   let here = inside ? tree.top : "/";
   let entry: Entry | undefined = DIRECTORY;

@@ -16,11 +16,11 @@ export const affected: Handler<{ base: string; head: string }> = async ({ cwd, e
   const repo = await openFleetRepository(cwd, env);
   const [base, head] = await Promise.all([resolveCommit(repo, options.base), resolveCommit(repo, options.head)]);
   const [baseTree, headTree] = await Promise.all([revisionTree(repo, base.id), revisionTree(repo, head.id)]);
-  const before = loadBase(baseTree, env);
   const after = loadFleet(headTree, { env });
+  const before = loadBase(baseTree, env);
   const stacks = compareFleets(before, after);
   const collapse = await collapseBetween(repo, base.id, head.id);
-  printWarnings([...(before.warnings ?? []).filter((text) => text.startsWith("the cache")), ...(after.warnings ?? [])]);
+  printWarnings(after.warnings);
   if (before.stacks.length + after.stacks.length === 0) printWarnings([`no stacks. ${WHAT_IS_A_STACK}`]);
   printStackErrors(stacks);
   const total = `${count(stacks.length, "stack")} affected from ${shortRevision(base.id)} to ${shortRevision(head.id)}`;

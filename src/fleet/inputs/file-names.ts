@@ -12,6 +12,11 @@ export function isEngineWritten(name: string): boolean {
   return ENGINE_DIRECTORIES.includes(name) || ENGINE_WRITTEN.test(name);
 }
 
+/** The same for a path, of which any part may be such a name. */
+export function holdsEngineWritten(path: string): boolean {
+  return /terra|tfstate|crash/.test(path) && path.split("/").some(isEngineWritten);
+}
+
 /** A file that the engine loads as part of a module. It skips hidden ones, which editors leave behind. */
 export function isModuleFile(name: string): boolean {
   return /^[^.].*\.(tf|tofu)(\.json)?$/.test(name);

@@ -3,7 +3,7 @@ import { type Followed, follow, isWithin, nameIn, type Tree } from "../../git/tr
 import { unknown, type Value } from "../../hcl/value.ts";
 import type { Input, StackSettings, Widening } from "../stack.ts";
 import { isCiphertext, readOutline } from "./content.ts";
-import { isEngineWritten, LOCK_FILE } from "./file-names.ts";
+import { holdsEngineWritten, LOCK_FILE } from "./file-names.ts";
 import { type Dialect, type Outline, outlineOfText } from "./outline.ts";
 import { describeScope, programScope, type Scope } from "./scope.ts";
 import { secretHash } from "./secret-hash.ts";
@@ -162,7 +162,7 @@ export class Gathering {
 
   #counts(path: string): boolean {
     if (!isWithin(this.tree.top, path)) return this.#files.get(path)?.hash !== "absent";
-    if (path.slice(this.tree.top.length).split("/").some(isEngineWritten)) return false;
+    if (holdsEngineWritten(path.slice(this.tree.top.length))) return false;
     if (path.endsWith(`/${LOCK_FILE}`) && this.tree.entry(path)?.status !== "tracked") return false;
     for (const product of this.products) {
       if (isWithin(product, path) && this.#files.get(path)?.kind !== "hcl") return false;

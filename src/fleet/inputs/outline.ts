@@ -83,8 +83,7 @@ function extract(file: HclFile, dialect: Dialect): Outline {
     remoteState: false,
     resources: false,
   };
-  if (dialect === "whole") return outline;
-  for (const block of file.body.blocks) addBlock(outline, block);
+  if (dialect === "module") for (const block of file.body.blocks) addBlock(outline, block);
   outline.setup = [...new Set(outline.setup)];
   if (diagnostic) guessAround(outline, file.text);
   return outline;

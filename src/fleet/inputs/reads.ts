@@ -198,7 +198,7 @@ function expandHome(path: string): string {
 /** The engine reads `yes` and `off` as booleans, as YAML 1.1 does. */
 function decodeYaml(text: Value | undefined): Value {
   if (typeof text !== "string") return unknownFrom([text], "the YAML is not a string");
-  const document = parseDocument(text, { version: "1.1", logLevel: "silent" });
+  const document = parseDocument(text, { version: "1.1", logLevel: "error" });
   try {
     return document.errors.length === 0 ? fromData(document.toJSON()) : unknown("the YAML is not valid");
   } catch {

@@ -69,6 +69,10 @@ const PRODUCTS = new Set([
 const CHARTS = new Set(["helm_release.chart", "data.helm_template.chart"]);
 const COMMANDS = new Set(["provisioner.local-exec.command", "data.external.program", "postrender.binary_path"]);
 
+const KNOWN_NAMES = new Set(
+  [...PATHS, ...PRODUCTS, ...CHARTS, ...COMMANDS, "postrender"].map((key) => key.slice(key.lastIndexOf(".") + 1)),
+);
+
 /** The block that an attribute belongs to. `type` is how the tables above name it. */
 interface Owner {
   type: string;
@@ -111,9 +115,10 @@ function searchBody(body: Body, owner: Owner, found: Found): void {
     const use = owner.foreign || owner.type === "backend.local" ? knownUse(attribute, body, owner) : undefined;
     if (use) found(use, attribute.value, within);
     const mentions = owner.foreign && !use && !META_ARGUMENTS.has(attribute.name);
-    if (attribute.value.kind !== "number") {
-      searchExpression(attribute, mentions ? owner.type : undefined, (kind, node) => found(kind, node, within));
-    }
+    const type = mentions ? owner.type : undefined;
+    // Most of a fleet is constants in Kubernetes resources.
+    if (isConstant(attribute.value) && (type === undefined || NO_LOCAL_PATHS.test(type))) continue;
+    searchExpression(attribute, type, (kind, node) => found(kind, node, within));
   }
   for (const block of body.blocks) {
     const label = block.labels[0] ?? "";
@@ -133,6 +138,7 @@ function searchBody(body: Body, owner: Owner, found: Found): void {
 }
 
 function knownUse({ name, value }: Attribute, body: Body, owner: Owner): Use | undefined {
+  if (!KNOWN_NAMES.has(name)) return undefined;
   const key = `${owner.type}.${name}`;
   const sibling = (other: string): Expression | undefined => attributeOf(body, other)?.value;
   if (PATHS.has(key)) return PATH;
@@ -159,6 +165,10 @@ function searchExpression(
     return count === 0;
   });
   if (mentioned) found({ kind: "mention" }, value);
+}
+
+function isConstant({ kind }: Expression): boolean {
+  return kind === "literal" || kind === "number";
 }
 
 function looksRelative(value: unknown): boolean {

@@ -1,4 +1,4 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { z } from "zod";
 import { isObject } from "../../base/digest.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
@@ -25,10 +25,19 @@ export function parseSettings(text: string): Settings {
   if (text.length > MAX_BYTES) throw new UserError(`${SETTINGS_FILE} is larger than the limit of 1 MiB`);
   if (text.includes("\0")) throw new UserError(`${SETTINGS_FILE} is not UTF-8 text`, { hint: "Save it as UTF-8." });
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "silent" });
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+    logLevel: "error",
+  });
   const at = (offset: number): string => `${SETTINGS_FILE}:${lineCounter.linePos(offset).line}`;
   const [broken] = document.errors;
-  if (broken) throw new UserError(`${at(broken.pos[0])}: ${broken.message}`);
+  if (broken) {
+    const said = broken.code === "MULTIPLE_DOCS" ? "a second YAML document begins here" : broken.message;
+    throw new UserError(`${at(broken.pos[0])}: ${said}`);
+  }
+  refuseLooseAliases(document, at);
 
   const data = dataOf(document);
   const result = settingsSchema.safeParse(data);
@@ -38,6 +47,21 @@ export function parseSettings(text: string): Settings {
     .map(({ path, message }) => ({ offset: offsetOf(document, path), message }))
     .sort((a, b) => a.offset - b.offset);
   throw new UserError(problems.map(({ offset, message }) => `${at(offset)}: ${message}`).join("\n"));
+}
+
+/** Most often a glob such as `*.sh` that was not put in quotes. */
+function refuseLooseAliases(document: Document, at: (offset: number) => string): void {
+  const anchors = new Set<string | undefined>();
+  visit(document, {
+    Node(_key, node) {
+      if (!isAlias(node)) anchors.add(node.anchor);
+      else if (!anchors.has(node.source)) {
+        throw new UserError(`${at(node.range?.[0] ?? 0)}: *${node.source} names no anchor`, {
+          hint: "YAML reads a leading * as an alias. Put a glob in quotes.",
+        });
+      }
+    },
+  });
 }
 
 /** Top-level `x-` keys exist to hold anchors. A key with nothing after it is as good as left out. */

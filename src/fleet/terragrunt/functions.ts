@@ -66,7 +66,7 @@ export function callTerragrunt(place: Place, reading: Reading, name: string, arg
       return unknown("it is the output of a command");
     }
     case "abspath":
-      return callReader(reading, name, args);
+      return callReader({ ...reading, bases: [place.unit] }, name, args);
     default:
       return callReader({ ...reading, bases: [dirname(place.file)] }, name, args);
   }

@@ -1,7 +1,7 @@
 /** Files that Terragrunt writes before each run. What counts is the block that makes one, never a copy on disk. */
 import { normalize, resolve } from "node:path";
 import { childOf } from "../../git/tree.ts";
-import { alternatives, booleanOf, is, textOf } from "../../hcl/value.ts";
+import { alternatives, booleanOf, is, memberOf, textOf } from "../../hcl/value.ts";
 import { isModuleFile } from "../inputs/file-names.ts";
 import type { Gathering } from "../inputs/gathering.ts";
 import type { ModuleFile } from "../inputs/module.ts";
@@ -13,6 +13,10 @@ import type { Config } from "./config.ts";
 /** Marks the files as the stack's products, and gives those that are HCL. */
 export function gatherGenerated(gathering: Gathering, unit: Config, bases: string[]): ModuleFile[] {
   const backends = mergedBlocks(unit, "remote_state").flatMap((block) => {
+    const state = memberOf(block.attributes.get("config") ?? null, "path");
+    if (typeof state === "string" && block.attributes.get("backend") === "local") {
+      for (const base of bases) gathering.products.add(resolve(base, state));
+    }
     const generate = block.attributes.get("generate");
     return is(generate, "object") ? [{ ...block, attributes: generate.entries }] : [];
   });

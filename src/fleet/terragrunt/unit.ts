@@ -62,7 +62,10 @@ export function gatherUnit(gathering: Gathering, directory: string, file: string
       skipped: false,
     };
   }
-  for (const layer of [config, ...allIncludes(config)]) evaluateAll(layer);
+  for (const layer of [config, ...allIncludes(config)]) {
+    evaluateAll(layer);
+    for (const guessed of layer.outline.sources) gathering.modules.add(resolve(directory, guessed));
+  }
   // Which value reaches the backend or a module's source is not followed, so all that was read so far counts for init.
   for (const hash of gathering.hashes()) gathering.setup.add(hash);
   const inner = layersOf(config).flatMap((layer) =>
@@ -81,25 +84,29 @@ export function gatherUnit(gathering: Gathering, directory: string, file: string
   if (source.unseen) gatherUnseen(config, directory, source.unseen);
 
   const read = [...unit.read.values()].filter((other) => other !== undefined);
-  const hasCode = source.given || unit.included.size > 0 || files.some((one) => !generated.includes(one));
+  const hasCode =
+    source.unseen !== undefined ||
+    bases.length > 1 ||
+    unit.included.size > 0 ||
+    files.some((one) => !generated.includes(one));
   const generatesCode = generated.some(({ outline }) => outline.resources);
   return {
     edges: edgesOf(config, read),
     lockFile: gatherLockFile(gathering, bases),
     includes: [...unit.included],
-    runnable: (hasCode || generatesCode || config.outline.error !== undefined) && !isTemplate(config, directory),
+    runnable: (hasCode || generatesCode || gathering.errors.size > 0) && !isTemplate(config, directory),
     skipped: isSkipped(config),
   };
 }
 
 /** `unseen` is where a source is named whose code is not in this repository. */
-function sourceOf(config: Config): { given: boolean; directories: string[]; unseen?: Reading } {
+function sourceOf(config: Config): { directories: string[]; unseen?: Reading } {
   const [block] = mergedBlocks(config, "terraform");
   const source = block?.attributes.get("source") ?? null;
-  if (block === undefined || source === null) return { given: false, directories: [] };
+  if (block === undefined || source === null) return { directories: [] };
   const { reading } = block;
   const { gathering } = reading;
-  const result: ReturnType<typeof sourceOf> = { given: true, directories: [] };
+  const result: ReturnType<typeof sourceOf> = { directories: [] };
   for (const option of alternatives(source).filter((one) => one !== null && one !== "")) {
     const text = textOf(option);
     if (typeof text !== "string" || REMOTE_SOURCE.test(text)) {

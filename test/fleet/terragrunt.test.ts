@@ -1,0 +1,187 @@
+import { describe, expect, it } from "vitest";
+import { createRepository, engineEnv, type Files, oldTerragruntEnv, succeed } from "../support/index.ts";
+import { calling, fingerprints, fleetAt, fleetOf, inputsOf, moves, stackIn } from "./fixture.ts";
+
+const INCLUDE = 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n  expose = true\n}\n';
+const source = (text: string): string => `terraform {\n  source = "${text}"\n}\n`;
+const generate = (path: string, policy: string, contents = ""): string =>
+  `generate "g" {\n  path = "${path}"\n  if_exists = "${policy}"\n  contents = <<EOT\n${contents}\nEOT\n}\n`;
+
+function inputs(files: Files, env: NodeJS.ProcessEnv = {}): string[] {
+  const stack = stackIn(fleetOf({ "root.hcl": "", "app/terragrunt.hcl": INCLUDE, ...files }, env));
+  expect({ error: stack.error, widenings: stack.widenings }).toEqual({ error: undefined, widenings: [] });
+  return inputsOf(stack).filter((name) => name !== "root.hcl" && name !== "app/terragrunt.hcl");
+}
+
+describe("a unit's inputs", () => {
+  it("are the subfolder of a source and what that reaches, not all that is copied", () => {
+    const files = {
+      "root.hcl": source("${get_repo_root()}//${path_relative_to_include()}"),
+      "app/main.tf": calling("../modules/a"),
+      "modules/a/main.tf": "",
+      "modules/b/main.tf": "",
+    };
+    expect(inputs(files)).toEqual(["app/main.tf", "modules/a/main.tf"]);
+  });
+
+  it("come from the source for a path that climbs out, although a sibling unit has the same name", () => {
+    const files = {
+      "app/terragrunt.hcl": INCLUDE + source("../modules//app"),
+      "app/values.yaml": "",
+      "db/terragrunt.hcl": INCLUDE,
+      "db/main.tf": "",
+      "modules/app/main.tf": `${calling("../db")}locals {\n  a = file("values.yaml")\n}\n`,
+      "modules/db/main.tf": "",
+    };
+    expect(inputs(files)).toEqual(["app/values.yaml", "modules/app/main.tf", "modules/db/main.tf"]);
+  });
+
+  it("follow a source that an exposed include and a read file put together", () => {
+    const files = {
+      "root.hcl":
+        'locals {\n  env = read_terragrunt_config("../env.hcl")\n  base = "../modules/${local.env.locals.name}"\n}\n',
+      "env.hcl": 'locals {\n  name = get_env("FLAVOUR", "a")\n}\n',
+      "app/terragrunt.hcl": INCLUDE + source("${include.root.locals.base}"),
+      "modules/a/main.tf": "",
+      "modules/b/main.tf": "",
+    };
+    expect(inputs(files)).toEqual(["env.hcl", "modules/a/main.tf"]);
+    expect(inputs(files, { FLAVOUR: "b" })).toEqual(["env.hcl", "modules/b/main.tf", "FLAVOUR"]);
+  });
+
+  it("include var files of extra_arguments, and files named by inputs", () => {
+    const files = {
+      "root.hcl": `terraform {
+        extra_arguments "vars" {
+          required_var_files = ["\${get_parent_terragrunt_dir()}/common.tfvars"]
+          optional_var_files = [find_in_parent_folders("none.tfvars", "ignored")]
+          arguments = ["-var-file=\${get_repo_root()}/a.tfvars", "-var-file", "b.tfvars", "-var", "two=two.txt"]
+        }
+      }
+      inputs = { one = "\${get_repo_root()}/one.txt" }`,
+      "app/main.tf": 'variable "one" {}\nvariable "two" {}\nlocals {\n  a = [file(var.one), file(var.two)]\n}\n',
+      ...Object.fromEntries(
+        ["common.tfvars", "a.tfvars", "app/b.tfvars", "one.txt", "app/two.txt"].map((f) => [f, ""]),
+      ),
+    };
+    expect(inputs(files)).toEqual([
+      "a.tfvars",
+      "app/b.tfvars",
+      "app/main.tf",
+      "app/two.txt",
+      "common.tfvars",
+      "one.txt",
+    ]);
+  });
+
+  it("include what generated code reads, but not the file that it replaces", () => {
+    const contents = 'locals {\n  a = file("a.txt")\n  b = "${get_aws_account_id()}"\n}';
+    const files = { "app/providers.tf": "stale {", "app/a.txt": "" };
+    expect(inputs({ ...files, "root.hcl": generate("providers.tf", "overwrite", contents) })).toEqual(["app/a.txt"]);
+    expect(inputs({ "app/own.tf": "", "root.hcl": generate("own.tf", "skip") })).toEqual(["app/own.tf"]);
+  });
+
+  it("leave out a backend's credentials, but not the variable that chooses its state", () => {
+    const files = {
+      "root.hcl": 'remote_state {\n  config = { a = get_env("PG_CONN_STR"), b = get_env("STAGE") }\n}\n',
+    };
+    expect(inputs(files, { PG_CONN_STR: "postgres://secret", STAGE: "prod" })).toEqual(["STAGE"]);
+  });
+
+  it("move when a nearer parent file appears", () => {
+    const unit = 'locals {\n  a = try(read_terragrunt_config(find_in_parent_folders("env.hcl")), null)\n}\n';
+    const files = { "app/terragrunt.hcl": unit, "app/main.tf": "", "other.txt": "" };
+    expect(moves(files, { "env.hcl": "" })).toBe(true);
+    expect(moves(files, { "other.txt": "x" })).toBe(false);
+  });
+
+  it("widen to the unit for a module that lies elsewhere", () => {
+    const unit = `${source("git::https://example.com/m.git//x?ref=v1")}inputs = { policy = "../policy.json" }\n`;
+    const files = { "app/terragrunt.hcl": unit, "app/values.yaml": "", "app/README.md": "", "policy.json": "" };
+    const stack = stackIn(fleetOf(files, { TF_VAR_any: "1" }));
+    expect(inputsOf(stack)).toEqual(["app/terragrunt.hcl", "app/values.yaml", "policy.json", "TF_VAR_any"]);
+    expect(stack.widenings).toMatchObject([{ at: "app/terragrunt.hcl:1", scope: "app/**" }]);
+  });
+
+  it.each([
+    ["an include that is missing", { "app/terragrunt.hcl": INCLUDE }, /^app\/terragrunt\.hcl:1: there is no root\.hcl/],
+    ["an include that is broken", { "app/terragrunt.hcl": INCLUDE, "root.hcl": "a = " }, /^root\.hcl:1:/],
+    ["an include of itself", { "app/terragrunt.hcl": 'include {\n  path = "terragrunt.hcl"\n}\n' }, /circle/],
+    [
+      "a source that is missing",
+      { "app/terragrunt.hcl": source("../gone") },
+      /terraform\.source, gone, does not exist/,
+    ],
+  ])("are an error with %s", (_name, files, error) => {
+    expect(stackIn(fleetOf(files)).error).toMatch(error);
+  });
+});
+
+describe.each([
+  ["1.0", engineEnv({ TG_TF_PATH: "tofu" })],
+  ["0.85", engineEnv({ TG_TF_PATH: "tofu", ...oldTerragruntEnv() })],
+])("against Terragrunt %s", (_version, env) => {
+  it("resolves each path function to the file that Terragrunt reads", async () => {
+    const directories = [".", "live", "live/app", "common", "common/sub"];
+    const expressions = [
+      'file("who.txt")',
+      'file(find_in_parent_folders("who.txt"))',
+      'file("${get_terragrunt_dir()}/who.txt")',
+      'file("${get_original_terragrunt_dir()}/who.txt")',
+      'file("${get_parent_terragrunt_dir()}/who.txt")',
+      'file("${get_repo_root()}/${get_path_from_repo_root()}/who.txt")',
+      'file("${get_terragrunt_dir()}/${get_path_to_repo_root()}/who.txt")',
+      'file("${get_parent_terragrunt_dir()}/${path_relative_to_include()}/who.txt")',
+      'file("${get_terragrunt_dir()}/${path_relative_from_include()}/who.txt")',
+      'file(abspath("who.txt"))',
+    ];
+    const files: Files = { "live/app/main.tf": "" };
+    // Each use reads a name of its own, and each file holds its path, so the result lists what was read.
+    const uses = (place: string): string => {
+      const named = expressions.map((expression, index) => {
+        for (const directory of directories) {
+          const path = `${directory}/${place}${index}.txt`.replace("./", "");
+          files[path] = path;
+        }
+        return expression.replaceAll("who", `${place}${index}`);
+      });
+      return `[${named.join(", ")}]`;
+    };
+    files["common/sub/read.hcl"] = `locals {\n  all = ${uses("read")}\n}\n`;
+    files["common/shared.hcl"] = `inputs = {
+      included = ${uses("included")}
+      read = read_terragrunt_config("../../common/sub/read.hcl").locals.all
+    }`;
+    files["live/app/terragrunt.hcl"] =
+      `include {\n  path = "../../common/shared.hcl"\n}\ninputs = { own = ${uses("own")} }`;
+    const repo = createRepository(files);
+
+    const rendered = await succeed("terragrunt", ["render", "--json"], { cwd: repo.path("live/app"), env });
+    const read = Object.values((JSON.parse(rendered) as { inputs: Record<string, string[]> }).inputs).flat();
+    const found = inputsOf(stackIn(await fleetAt(repo.dir), "live/app")).filter((name) => name.endsWith(".txt"));
+    expect(found).toEqual(read.sort());
+  });
+
+  it("keeps every fingerprint through an apply, with nothing ignored and the widest scope", async () => {
+    const repo = createRepository({
+      "root.hcl": `${generate("providers.tf", "overwrite_terragrunt", "locals {}")}remote_state {
+        backend = "local"
+        generate = { path = "backend.tf", if_exists = "overwrite" }
+        config = { path = "\${get_terragrunt_dir()}/terraform.tfstate" }
+      }`,
+      "app/terragrunt.hcl": INCLUDE,
+      "app/providers.tf": "# Generated by Terragrunt. Sig: nIlQXj57tbuaRZEa\n",
+      "app/main.tf": `resource "local_file" "out" {
+        filename = "\${path.module}/out.txt"
+        content  = try(file("\${path.module}/\${timestamp()}"), file(timestamp()), "none")
+        provisioner "local-exec" { command = "echo done" }
+      }`,
+      "watcher/main.tf": 'terraform {\n  backend "local" {}\n}\nlocals {\n  a = file(timestamp())\n}\n',
+    });
+    repo.write({ ".git/info/exclude": "" });
+    const before = fingerprints(await fleetAt(repo.dir));
+    await succeed("terragrunt", ["apply", "-auto-approve"], { cwd: repo.path("app"), env });
+    expect(repo.git("status", "--short")).toContain("app/terraform.tfstate");
+    expect(fingerprints(await fleetAt(repo.dir))).toEqual(before);
+  });
+});
