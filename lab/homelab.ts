@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { cp, mkdtemp, readFile } from "node:fs/promises";
+import { appendFile, cp, mkdtemp, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { parseDocument } from "yaml";
 import { PROJECT } from "./build.ts";
@@ -9,7 +9,7 @@ import { serveCharts } from "./stand-ins/chart-repository.ts";
 import { runExternalSecrets } from "./stand-ins/external-secrets.ts";
 import { vaultRequest } from "./vault.ts";
 
-export const HOMELAB_NAMESPACES = ["external-secrets", "metallb-system", "descheduler", "servarr", "broker-sync"];
+const NAMESPACES = ["external-secrets", "metallb-system", "descheduler", "servarr", "broker-sync"];
 
 export interface Homelab {
   repository: Repository;
@@ -28,6 +28,9 @@ export async function prepareHomelab(lab: Lab): Promise<Homelab> {
   const filter = (path: string): boolean => ![".terragrunt-cache", ".terraform.lock.hcl"].includes(basename(path));
   await cp(join(PROJECT, "examples", "homelab"), repository.dir, { recursive: true, filter });
 
+  // Terragrunt leaves a lock file in each unit. Committed, it would be a new input of every stack.
+  await appendFile(repository.path(".git/info/exclude"), ".terraform.lock.hcl\n");
+
   const charts = await serveCharts(await mkdtemp(join(lab.directory, "charts-")), lab.env);
   const site = parseDocument(repository.read("site.yaml"));
   site.set("chart_mirror", charts.url);
@@ -35,7 +38,7 @@ export async function prepareHomelab(lab: Lab): Promise<Homelab> {
   site.set("wait_for_pods", false);
   repository.commit({ "site.yaml": site.toString() }, "Start the homelab");
 
-  const stopOperator = runExternalSecrets(lab.cluster, HOMELAB_NAMESPACES);
+  const stopOperator = runExternalSecrets(lab.cluster, NAMESPACES);
   const stop = async (): Promise<void> => {
     charts.stop();
     await stopOperator();
