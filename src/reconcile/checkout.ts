@@ -30,14 +30,24 @@ export interface Checkout {
   env: NodeJS.ProcessEnv;
 }
 
-/** With `fetch`, a clone of depth 1 may be deepened to find settings that a collapse has deleted. */
-export async function openCheckout(cwd: string, env: NodeJS.ProcessEnv, { fetch = false } = {}): Promise<Checkout> {
+/**
+ * With `fetch`, a clone of depth 1 may be deepened to find settings that a collapse has deleted.
+ * `settings` stand in for the work tree's own.
+ */
+export async function openCheckout(
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+  { fetch = false, settings }: { fetch?: boolean; settings?: Settings } = {},
+): Promise<Checkout> {
   const found = await openFleetRepository(cwd, env);
   const former = await beforeCollapse(found, cwd, { fetch });
   const repo = former?.repo ?? found;
   const [head, tree] = await Promise.all([resolveCommit(repo, "HEAD"), workTree(repo)]);
-  const fleet = loadFleet(tree, { env });
-  const ledger = await openLedger(ledgerAddress(repo, former?.ledger ?? fleet.settings.ledger), env);
+  const fleet = loadFleet(tree, { env, settings });
+  const ledger = await openLedger(
+    ledgerAddress(repo, settings?.ledger ?? former?.ledger ?? fleet.settings.ledger),
+    env,
+  );
   const revision = { id: head.id, time: head.time, subject: head.subject.slice(0, 200) };
   return { repo, root: repo.root, home: homeIn(repo.gitDir, repo), tree, fleet, head, revision, ledger, env };
 }

@@ -6,7 +6,7 @@ import type { Settings } from "../fleet/settings/schema.ts";
 import { revisionTree } from "../git/revision-tree.ts";
 import { tryGit } from "../git/run.ts";
 import { readText, type Tree } from "../git/tree.ts";
-import { collapseBetween } from "../guard/collapse-git.ts";
+import { collapseOfTrees } from "../guard/collapse-git.ts";
 import { checkTree, type Violation } from "../rules/check.ts";
 import { assessRemoved } from "./assess.ts";
 import type { Checkout } from "./checkout.ts";
@@ -28,13 +28,13 @@ export async function review(checkout: Checkout, base: string, options: PassOpti
   loadSettings(tree);
   // With no common history, comparing with the tip selects too much rather than too little.
   const since = (await tryGit(repo, ["merge-base", base, head.id])).stdout.toString().trim() || base;
-  const before = await revisionTree(repo, since);
+  const [before, after] = await Promise.all([revisionTree(repo, since), revisionTree(repo, head.id)]);
   const facts = {
     revision: head.id,
     violations: newViolations(before, tree, settings),
-    settingsChanged: readText(before, SETTINGS_FILE) !== readText(await revisionTree(repo, head.id), SETTINGS_FILE),
+    settingsChanged: readText(before, SETTINGS_FILE) !== readText(after, SETTINGS_FILE),
   };
-  const collapse = await collapseBetween(repo, since, head.id);
+  const collapse = collapseOfTrees(before, after);
   if (collapse) {
     return { ...facts, stacks: [], hold: { objections: [{ guard: "collapse", reason: `it ${collapse.reason}` }] } };
   }

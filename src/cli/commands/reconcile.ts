@@ -37,7 +37,8 @@ export const reconcileCommands: Declare = (program, act) => {
 
   runsStacks(program.command("plan"))
     .description("preview what `sync` would do, uncommitted changes included")
-    .addHelpText("after", examples("holdfast plan", "holdfast plan stacks/app"))
+    .option("--comment", "in CI: plan what the pull request affects, and post the result on it")
+    .addHelpText("after", examples("holdfast plan", "holdfast plan stacks/app", "holdfast plan --comment"))
     .action(act(async () => (await import("../handlers/plan.ts")).planCommand));
 
   runsStacks(program.command("sync"))

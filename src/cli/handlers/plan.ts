@@ -8,10 +8,12 @@ interface Options {
   parallelism?: number;
   force?: boolean;
   verbose?: boolean;
+  comment?: boolean;
 }
 
-export const planCommand: Handler<Options> = (context, names, { parallelism, force, verbose }) =>
-  withCheckout(context, async (checkout) => {
+export const planCommand: Handler<Options> = async (context, names, { parallelism, force, verbose, comment }) => {
+  if (comment) return (await import("../comment.ts")).planWithComment(context, names, { parallelism, verbose });
+  return withCheckout(context, async (checkout) => {
     const stacks = await stacksNamed(context, checkout, names);
     const status = await withProgress(
       context,
@@ -20,3 +22,4 @@ export const planCommand: Handler<Options> = (context, names, { parallelism, for
     );
     return statusReport(requireStacks(checkout, status), { plans: true });
   });
+};
