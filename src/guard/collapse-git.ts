@@ -45,8 +45,9 @@ export function collapseGate(
     files: async () => filesOf(await tree()),
     census: async () => censusOf(await tree(), stacks),
     async parent() {
-      const [first] = (await findCommit(repo, revision.id))?.parents ?? [];
-      const parent = first === undefined ? undefined : await findCommit(repo, first);
+      // A collapse that took the settings is easy to find in history, however many commits have come since.
+      const earlier = (await tree()).entry(SETTINGS_FILE) ? undefined : await beforeLosingSettings(repo, revision.id);
+      const parent = await findCommit(repo, earlier ?? `${revision.id}^`);
       if (!parent) return undefined;
       const before = await revisionTree(repo, parent.id);
       if (!dropsAny(before, await tree())) return undefined;
@@ -73,20 +74,19 @@ export async function beforeCollapse(
   if (fetch && repo.shallow && !(await findCommit(repo, parent))) await deepen(repo, head.id);
   for (let root = realpathSync(cwd); isWithin(repo.top, root); root = dirname(root)) {
     const former = { ...repo, root, prefix: relative(repo.top, root) };
-    const good = await lastWithSettings(former);
-    if (good !== undefined && (await collapseBetween(former, good, head.id))) {
-      return { repo: former, ledger: settingsOf(await revisionTree(former, good)).ledger };
-    }
+    const good = await beforeLosingSettings(former, head.id);
+    if (good !== undefined) return { repo: former, ledger: settingsOf(await revisionTree(former, good)).ledger };
     if (root === repo.top) break;
   }
   return undefined;
 }
 
-/** The parent of the commit that last deleted the settings file. */
-async function lastWithSettings(repo: Repository): Promise<string | undefined> {
-  const log = ["log", "-1", "--first-parent", "--no-show-signature", "--no-follow", "--format=%P", "HEAD"];
+/** The last commit that had the settings file, if `head` is a collapse from it. */
+async function beforeLosingSettings(repo: Repository, head: string): Promise<string | undefined> {
+  const log = ["log", "-1", "--first-parent", "--no-show-signature", "--no-follow", "--format=%P", head];
   const parents = await git(repo, [...log, "--", `:(literal)${join(repo.prefix, SETTINGS_FILE)}`]);
-  return /^[0-9a-f]+/.exec(parents)?.[0];
+  const good = /^[0-9a-f]+/.exec(parents)?.[0];
+  return good !== undefined && (await collapseBetween(repo, good, head)) ? good : undefined;
 }
 
 /** If it fails, the guard knows what it knew before. */

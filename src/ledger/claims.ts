@@ -7,7 +7,7 @@ import type { Claim } from "./ledger.ts";
 import type { Entry, Store } from "./store.ts";
 
 export const CLAIM_EXPIRY_MS = 15_000;
-export const RENEW_EVERY_MS = 3000;
+const RENEW_EVERY_MS = 3000;
 /** Short of the expiry, so that a holder stops before anyone else may start. */
 const GIVE_UP_AFTER_MS = 12_000;
 

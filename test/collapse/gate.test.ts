@@ -42,12 +42,23 @@ test("holds the fleet before any hook runs, whatever is committed on top, until 
 });
 
 test("compares with the parent where the ledger knows nothing, and remembers it", async () => {
-  const repo = createRepository(fleetFiles());
+  const files = fleetFiles();
+  const repo = createRepository(files);
   collapse(repo);
+  repo.write({ "holdfast.yaml": files["holdfast.yaml"] ?? null });
+  repo.git("add", "holdfast.yaml");
+  repo.git("commit", "--amend", "--no-edit");
   expectHeld(await status(repo));
   expectHeld(await sync(repo));
   repo.commit({ "more.txt": "more" });
   expectHeld(await sync(repo));
+});
+
+test("sees a collapse that took the settings from under later commits, with no ledger", async () => {
+  const repo = createRepository(fleetFiles());
+  collapse(repo);
+  repo.commit({ "more.txt": "more" });
+  expectHeld(await status(repo));
 });
 
 test("lets an intended mass deletion through once it is approved, and no larger one", async () => {
@@ -61,6 +72,13 @@ test("lets an intended mass deletion through once it is approved, and no larger 
   const released = await sync(repo);
   expect([released.code, released.json.hold, released.json.stacks]).toMatchObject([0, undefined, [{ ran: true }]]);
   expect((await repo.holdfast(["approve", id])).code).toBe(1);
+});
+
+test("holds a revision that has no file left at all", async () => {
+  const repo = createRepository(fleetFiles());
+  repo.commit({ "holdfast.yaml": null, stacks: null, docs: null });
+  const { code, stdout } = await repo.holdfast(["sync"]);
+  expect([code, stdout]).toEqual([2, expect.stringMatching(/drops 13 of 13 files.*holdfast restore/s)]);
 });
 
 test("takes its limits from the good side", async () => {

@@ -3,7 +3,7 @@ import { type Declare, examples } from "../command.ts";
 export const guardCommands: Declare = (program, act) => {
   program
     .command("restore")
-    .description("undo a collapse with a new commit: the last good tree, plus what was added or changed since")
+    .description("commit the last good tree, plus what was added or changed since a collapse")
     .argument("[rev]", "the commit that deleted the files; by default, the collapse that HEAD suffers from")
     .addHelpText("after", "\nIt never pushes, rewrites history or overwrites a file.")
     .addHelpText("after", examples("holdfast restore", "holdfast restore HEAD~2"))
