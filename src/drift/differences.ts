@@ -21,6 +21,14 @@ export const APPEND = Number.MAX_SAFE_INTEGER;
 const ELEMENT_KEYS = ["mount_path", "mountPath", "name", "key", "host", "container_port", "containerPort", "port"];
 /** Blocks that are sets. `ignore_changes` cannot reach into one. */
 const SET_BLOCKS = /^kubernetes_(endpoints(_v1)?\.subset|(default_)?service_account(_v1)?\.(image_pull_)?secret)$/;
+/** Computed attributes of elements. The provider's SDK carries them over by position, even to another element. */
+const CARRIED_OVER = new Set<Step>([
+  "image_pull_policy",
+  "termination_message_policy",
+  "resources",
+  "node_port",
+  "target_port",
+]);
 
 interface Sides {
   found: unknown;
@@ -41,6 +49,7 @@ export function differencesOf({ type, change }: ResourceChange): Difference[] {
 function compare(sides: Sides, steps: Step[], foundAt: Step[], inBlock: boolean): Difference[] {
   const { found, wanted, unknown, displaced } = sides;
   if (unknown === true) return isHollow(found) ? [] : [{ steps, foundAt, wanted: undefined, found, unknown }];
+  if (displaced !== undefined && CARRIED_OVER.has(steps.at(-1) ?? "") && inBlock && alike(displaced, wanted)) return [];
   const present = [found, wanted].filter((value) => !isAbsent(value));
   if (present.every(isObject)) {
     const keys = new Set([...present, unknown].flatMap((value) => (isObject(value) ? Object.keys(value) : [])));
@@ -51,8 +60,6 @@ function compare(sides: Sides, steps: Step[], foundAt: Step[], inBlock: boolean)
     return compareLists(sides, steps, foundAt, inBlock);
   }
   if (alike(found, wanted) || (inBlock && isZero(found) && isZero(wanted))) return [];
-  // The provider's SDK carries computed values over by position, so these belong to another element.
-  if (displaced !== undefined && alike(displaced, wanted)) return [];
   const set = (value: unknown): unknown => (isHollow(value) || (inBlock && value === "") ? undefined : value);
   return [{ steps, foundAt, wanted: set(wanted), found: set(found) }];
 }

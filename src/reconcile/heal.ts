@@ -3,14 +3,19 @@ import { count } from "../base/words.ts";
 import { type Healing, planHealing, rememberHealed } from "../drift/healing.ts";
 import type { Stack } from "../fleet/stack.ts";
 import type { Checkout } from "./checkout.ts";
+import { type PassOptions, pass } from "./pass.ts";
 import type { FleetStatus, StackStatus } from "./status.ts";
 import { type SurveyOptions, survey } from "./survey.ts";
-import { type PassOptions, pass } from "./sync.ts";
 
 type Patient = Healing & { path: string };
 
+export interface HealOptions extends PassOptions {
+  /** The findings in `status` are from a survey that has just ended, so no other is needed. */
+  surveyed?: boolean | undefined;
+}
+
 /** Checks and heals those stacks of `status` that have converged, and gives it back with their new state. */
-export async function heal(checkout: Checkout, status: FleetStatus, given: PassOptions = {}): Promise<FleetStatus> {
+export async function heal(checkout: Checkout, status: FleetStatus, given: HealOptions = {}): Promise<FleetStatus> {
   const { fleet } = checkout;
   const options = { ...given, force: false, targets: undefined };
   const rows = new Map(status.stacks.map((row) => [row.path, row]));
@@ -23,10 +28,8 @@ export async function heal(checkout: Checkout, status: FleetStatus, given: PassO
     if (stacks.length > 0 && !options.signal?.aborted) update(await survey(checkout, { ...options, stacks, mode }));
   };
 
-  const willing = fleet.stacks.filter(
-    ({ path, settings }) => settings.heal && settings.apply !== "manual" && !rows.get(path)?.paused,
-  );
-  await check(settled(willing), "cautious");
+  const willing = await willingStacks(checkout, options);
+  if (!given.surveyed) await check(settled(willing), "cautious");
   const patients = willing
     .filter(({ path }) => rows.get(path)?.state === "drifted")
     .map((stack) => ({ path: stack.path, ...planHealing(rows.get(stack.path)?.findings ?? [], stack, fleet.settings) }))
@@ -34,21 +37,33 @@ export async function heal(checkout: Checkout, status: FleetStatus, given: PassO
   if (patients.length === 0) return { ...status, stacks: [...rows.values()] };
 
   // Applies come first: what a patch creates may belong in a namespace that only an apply brings back.
-  for (const batch of batches(patients.filter(({ applied }) => applied.length > 0)))
+  const startedAt = new Date().toISOString();
+  for (const batch of batches(patients.filter(({ applied }) => applied.length > 0))) {
     update(await applyTo(checkout, batch, options));
+  }
   const patched = settled(patients.filter((patient) => patient.patched.length > 0));
   if (patched.length > 0) update(await pass(checkout, "drift", { ...options, stacks: patched, heal: true }));
   await check(settled(patients), "full");
-  // An object that was made anew may have given its stack other outputs.
-  update(await pass(checkout, "apply", { ...options, stacks: settled(fleet.stacks) }));
+  // An object that was made anew may have given its stack other outputs. Naming a manual stack would apply it.
+  const automatic = fleet.stacks.filter(({ settings }) => settings.apply !== "manual");
+  update(await pass(checkout, "apply", { ...options, stacks: settled(automatic) }));
 
-  for (const { path, applied, patched } of patients) {
-    const row = rows.get(path);
-    const reason = `healed ${count(applied.length + patched.length, "finding")}`;
-    if (row && isSettled(row))
-      rows.set(path, { ...row, reasons: [reason, ...(row.state === "drifted" ? row.reasons : [])] });
+  for (const path of settled(patients)) {
+    const row = rows.get(path) as StackStatus;
+    const healed = (await checkout.ledger.stack(path)).drift?.healed?.filter(({ at }) => at >= startedAt) ?? [];
+    const rest = row.state === "drifted" ? row.reasons : [];
+    if (healed.length > 0) rows.set(path, { ...row, reasons: [`healed ${count(healed.length, "finding")}`, ...rest] });
   }
   return { ...status, stacks: [...rows.values()] };
+}
+
+async function willingStacks({ fleet, ledger }: Checkout, { defer }: PassOptions): Promise<Stack[]> {
+  const records = await ledger.stacks();
+  return fleet.stacks.filter((stack) => {
+    const record = records.get(stack.path);
+    if (!stack.settings.heal || stack.settings.apply === "manual" || !record || record.paused) return false;
+    return defer?.(stack, record) === undefined;
+  });
 }
 
 function isSettled(row: StackStatus | undefined): boolean {

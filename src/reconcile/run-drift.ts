@@ -14,7 +14,6 @@ import type { DriftRecord, Finding, Sighting, Witness } from "../ledger/drift-re
 import type { StackRecord } from "../ledger/records.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Session } from "./session.ts";
-import { summarize } from "./summarize.ts";
 
 const MOST_FINDINGS = 200;
 const MOST_NOTES = 5;
@@ -27,7 +26,7 @@ interface Look {
 }
 
 export async function checkDrift(session: Session, { drift: before }: StackRecord): Promise<Outcome> {
-  const { order, site, secrets, transcript } = session;
+  const { order, site, transcript } = session;
   let look = await planAndSight(session, before?.witness?.clusters.flatMap(({ objects }) => objects) ?? []);
   try {
     if (look.sighted.doubtful.size > 0) {
@@ -51,13 +50,11 @@ export async function checkDrift(session: Session, { drift: before }: StackRecor
     }
     site.signal.throwIfAborted();
     await site.ledger.updateStack(order.stack.path, (record) => ({ ...record, drift }));
-    const healed = patched.length > 0 ? [`put back ${count(patched.length, "finding")}`] : [];
+    // The findings stand in for a summary of the plan, which would show what people have typed into the cluster.
+    for (const { address, path, cause, evidence } of drift.findings)
+      transcript.say(`${cause}  ${address}  ${path}: ${evidence}`);
     if (drift.findings.length === 0) return { outcome: "unchanged", reasons: [] };
-    return {
-      outcome: "planned",
-      reasons: [count(drift.findings.length, "finding"), ...healed],
-      plan: summarize(look.plan, secrets),
-    };
+    return { outcome: "planned", reasons: [count(drift.findings.length, "finding")] };
   } finally {
     look.clusters.close();
   }

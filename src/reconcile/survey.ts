@@ -10,8 +10,8 @@ import type { StackRecord } from "../ledger/records.ts";
 import { consumedBy, workLeft } from "./applied.ts";
 import { assess } from "./assess.ts";
 import type { Checkout } from "./checkout.ts";
+import { heldByCollapse, type PassOptions, pass } from "./pass.ts";
 import type { FleetStatus, StackStatus } from "./status.ts";
-import { heldByCollapse, type PassOptions, pass } from "./sync.ts";
 
 const FAILED = "its last check failed";
 
@@ -133,7 +133,7 @@ function distrust(record: StackRecord): StackRecord {
   return { ...record, drift: { ...record.drift, witness: { ...witness, gaps: [FAILED, ...witness.gaps] } } };
 }
 
-function rowOf({ plan: _plan, ...status }: StackStatus, record: StackRecord | undefined): SurveyedStack {
+function rowOf(status: StackStatus, record: StackRecord | undefined): SurveyedStack {
   const row = { ...status, planned: status.ran };
   if (status.state !== "converged" && status.state !== "drifted") {
     return { ...row, findings: status.hold?.objections.flatMap(({ finding }) => finding ?? []) ?? [] };

@@ -1,6 +1,6 @@
 import { groupFindings } from "../../drift/report.ts";
+import { statusOf } from "../../reconcile/pass.ts";
 import { survey } from "../../reconcile/survey.ts";
-import { statusOf } from "../../reconcile/sync.ts";
 import { requireStacks, stacksNamed, withCheckout } from "../checkout.ts";
 import type { Handler } from "../command.ts";
 import { driftMarkdown, driftText } from "../drift-report.ts";

@@ -1,0 +1,120 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { kubeconfigText } from "../../lab/cluster.ts";
+import { Secrets } from "../../src/base/secrets.ts";
+import { Clusters } from "../../src/drift/clusters.ts";
+import { findingsOf } from "../../src/drift/diagnose.ts";
+import type { Plan, ValuesResource } from "../../src/engine/plan.ts";
+import { api, lab, temporaryDirectory, writeFiles } from "../support/index.ts";
+
+const RESOURCE = {
+  address: "kubernetes_namespace.a",
+  mode: "managed",
+  type: "kubernetes_namespace",
+  name: "a",
+  provider_name: "kubernetes",
+} as const;
+const config = (server: string): string => kubeconfigText({ server, ca: "", token: "t" });
+
+interface Case {
+  files?: Record<string, string>;
+  env?: NodeJS.ProcessEnv;
+  prior?: ValuesResource[];
+  name?: string;
+}
+
+function planOf({ prior = [], name = "kubernetes" }: Case): Plan {
+  return {
+    variables: { site: { value: "eu" } },
+    prior_state: { values: { root_module: { resources: prior } } },
+    configuration: { provider_config: { [name]: { name } } },
+  };
+}
+
+/** Nothing is sent to the address that this finds. */
+async function serverFor(hcl: string, given: Case = {}): Promise<string> {
+  const directory = temporaryDirectory();
+  writeFiles(directory, { "main.tf": hcl, ...given.files });
+  const clusters = new Clusters(planOf(given), { directory, env: { HOME: join(directory, "home"), ...given.env } });
+  const resource = given.name === "helm" ? { ...RESOURCE, address: "helm_release.a", type: "helm_release" } : RESOURCE;
+  return (await clusters.of(resource).finally(() => clusters.close())).client.server;
+}
+
+describe("the cluster of a provider", () => {
+  test("follows locals, variables and functions to a kubeconfig, which wins over the environment", async () => {
+    const hcl =
+      'locals { file = pathexpand("~/${var.site}.yaml") }\nprovider "kubernetes" { config_path = local.file }';
+    const files = { "home/eu.yaml": config("https://eu.example.com") };
+    expect(await serverFor(hcl, { files, env: { KUBE_CONFIG_PATH: lab.cluster.kubeconfig } })).toBe(
+      "https://eu.example.com",
+    );
+  });
+
+  test("takes a data source's value from the plan", async () => {
+    const data = {
+      ...RESOURCE,
+      mode: "data" as const,
+      address: "data.aws_eks_cluster.main",
+      values: { endpoint: "https://eks.example.com/" },
+    };
+    expect(
+      await serverFor('provider "kubernetes" { host = data.aws_eks_cluster.main.endpoint }', { prior: [data] }),
+    ).toBe("https://eks.example.com");
+  });
+
+  test.each(['kubernetes = { config_path = "kube" }', 'kubernetes {\n config_path = "kube"\n}'])(
+    "reads Helm's %j",
+    async (part) => {
+      const files = { kube: config("https://helm.example.com") };
+      expect(await serverFor(`provider "helm" {\n${part}\n}`, { name: "helm", files })).toBe(
+        "https://helm.example.com",
+      );
+    },
+  );
+
+  test("reads the provider that Terragrunt generated in its copy, and paths relative to that", async () => {
+    const copy = ".terragrunt-cache/a/b/stacks/app";
+    const files = {
+      [`${copy}/.terraform/terraform.tfstate`]: "",
+      [`${copy}/providers.tf`]: 'provider "kubernetes" { config_path = "../kube" }',
+      [`${copy}/../kube`]: config("https://generated.example.com"),
+    };
+    expect(await serverFor('provider "kubernetes" { host = "https://stale.example.com" }', { files })).toBe(
+      "https://generated.example.com",
+    );
+  });
+
+  test("does not take KUBECONFIG for the provider's, which never reads it", async () => {
+    await expect(serverFor("", { env: { KUBECONFIG: lab.cluster.kubeconfig } })).rejects.toThrow(
+      "the provider names no cluster",
+    );
+  });
+
+  test("uses KUBECONFIG for a provider that cannot be worked out only if a uid proves it", async () => {
+    const hcl = 'provider "kubernetes" { host = ephemeral.vault_kv_secret_v2.cluster.data.host }';
+    const env = { KUBECONFIG: lab.cluster.kubeconfig };
+    const withUid = (uid?: string): ValuesResource[] => [
+      { ...RESOURCE, values: { metadata: [{ name: "default", uid }] } },
+    ];
+    const { uid } = (await api("/api/v1/namespaces/default")).metadata;
+    expect(await serverFor(hcl, { env, prior: withUid(uid) })).toBe(lab.cluster.server);
+    await expect(serverFor(hcl, { env, prior: withUid("another") })).rejects.toThrow(
+      "only the engine can work out its host",
+    );
+    await expect(serverFor(hcl, { env })).rejects.toThrow("cannot tell which cluster");
+  });
+});
+
+test("falls back to the plan's plain differences where there is no cluster, and says why", async () => {
+  const side = (labels: object): object => ({ metadata: [{ name: "a", labels }] });
+  const change = { actions: ["update" as const], before: side({ team: "ops" }), after: side({}) };
+  const plan = { ...planOf({}), resource_changes: [{ ...RESOURCE, change }] };
+  expect(await findingsOf(plan, { directory: temporaryDirectory(), env: {}, secrets: new Secrets() })).toMatchObject([
+    {
+      path: 'metadata[0].labels["team"]',
+      cause: "unknown",
+      found: '"ops"',
+      evidence: expect.stringContaining("the provider names no cluster"),
+    },
+  ]);
+});

@@ -1,0 +1,183 @@
+import { isDeepStrictEqual } from "node:util";
+import fc from "fast-check";
+import { beforeAll, expect, test } from "vitest";
+import { installExternalSecretsCrds } from "../../lab/stand-ins/external-secrets.ts";
+import { accountEnv } from "../ledger/service-account.ts";
+import {
+  api,
+  createNamespace,
+  createRepository,
+  eventually,
+  ifNotFound,
+  lab,
+  type TestRepository,
+} from "../support/index.ts";
+import {
+  BACKEND,
+  configMap,
+  converge,
+  type Drift,
+  deployment,
+  drift,
+  edit,
+  externalSecret,
+  startRecorder,
+} from "./fixtures.ts";
+
+let repository: TestRepository;
+let namespace: string;
+let first: Drift;
+
+const core = (plural: string, name: string): string => `/api/v1/namespaces/${namespace}/${plural}/${name}`;
+const web = (): string => `/apis/apps/v1/namespaces/${namespace}/deployments/web`;
+const external = (): string => `/apis/external-secrets.io/v1/namespaces/${namespace}/externalsecrets/vault`;
+
+beforeAll(async () => {
+  namespace = await createNamespace("witness");
+  await installExternalSecretsCrds(lab.cluster);
+  const metadata = (name: string): string => `metadata {\n    name = "${name}"\n    namespace = "${namespace}"\n  }`;
+  repository = createRepository({
+    "data/main.tf": `${BACKEND}${["a", "b", "c"].map((name) => configMap(name, namespace)).join("")}
+resource "kubernetes_secret" "login" {
+  ${metadata("login")}
+  data = { pin = "first-pin" }
+}
+`,
+    "net/main.tf": `${BACKEND}resource "kubernetes_service_v1" "web" {
+  wait_for_load_balancer = false
+  ${metadata("web")}
+  spec {
+    type     = "LoadBalancer"
+    selector = { app = "web", tier = "front" }
+    port { port = 80 }
+  }
+}
+`,
+    "work/main.tf": BACKEND + deployment("web", '"web"', `"${namespace}"`) + externalSecret("vault", namespace),
+  });
+  await converge(repository);
+  await eventually(async () => (await api(web())).metadata.annotations?.["deployment.kubernetes.io/revision"] === "1");
+  first = await drift(repository);
+});
+
+test("plans a stack that has no witness yet", () => {
+  expect(first).toMatchObject({ code: 0, planned: ["data", "net", "work"] });
+  expect(first.stack("data")).toMatchObject({ state: "converged", because: "it has no witness yet" });
+});
+
+test("starts no engine on a quiet fleet, lists each kind once, and reads only metadata", async () => {
+  const { env, requests } = await startRecorder();
+  expect(await drift(repository, [], env)).toMatchObject({ code: 0, planned: [] });
+  const lists = requests.filter(({ url }) => url.includes("limit="));
+  expect(
+    lists
+      .map(({ url }) => /(\w+)\?/.exec(url)?.[1])
+      .filter((kind, at, all) => all.indexOf(kind) === at)
+      .sort(),
+  ).toEqual(["configmaps", "deployments", "externalsecrets", "secrets", "services"]);
+  expect(lists.filter(({ url }) => !url.includes("continue="))).toHaveLength(5);
+  expect(new Set(lists.map(({ accept }) => accept))).toEqual(
+    new Set(["application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"]),
+  );
+  expect(
+    requests
+      .filter((request) => !lists.includes(request))
+      .map(({ url }) => url)
+      .sort(),
+  ).toEqual(["/api/v1", "/apis/apps/v1", "/apis/external-secrets.io/v1"]);
+});
+
+test("is not moved by status updates, with or without a generation", async () => {
+  await edit("metallb", `${core("services", "web")}/status`, {
+    status: { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } },
+  });
+  await edit("operator", `${external()}/status`, { status: { conditions: [{ type: "Ready", status: "True" }] } });
+  await edit("operator", `${web()}/status`, { status: { collisionCount: 1 } });
+  expect(await drift(repository)).toMatchObject({ code: 0, planned: [] });
+});
+
+test("says what a quick check does not cover without the right to list", async () => {
+  await api(`/api/v1/namespaces/${namespace}/serviceaccounts`, {
+    method: "POST",
+    body: { metadata: { name: "nobody" } },
+  });
+  const result = await drift(repository, ["--quick"], await accountEnv(namespace, "nobody"));
+  expect(result.planned).toEqual([]);
+  expect(result.stack("net").uncovered).toMatch(/cannot list resource "services"/);
+});
+
+test("finds all that a full check finds, after random edits to random objects", async () => {
+  type Edit = (manager: string, value: number) => Promise<unknown>;
+  const patch =
+    (path: () => string, body: (value: number) => object): Edit =>
+    (manager, value) =>
+      edit(manager, path(), body(value));
+  const pod = (container: object): object => ({
+    spec: { template: { spec: { containers: [{ name: "app", ...container }] } } },
+  });
+  const service = (): string => core("services", "web");
+  const edits: Edit[] = [
+    patch(
+      () => core("configmaps", "a"),
+      (value) => ({ data: { color: `c${value}` } }),
+    ),
+    patch(
+      () => core("configmaps", "b"),
+      () => ({ data: { color: null } }),
+    ),
+    patch(
+      () => core("secrets", "login"),
+      (value) => ({ stringData: { pin: `pin-${value}` } }),
+    ),
+    () => api(core("configmaps", "c"), { method: "DELETE" }).catch(ifNotFound),
+    patch(service, (value) => ({ spec: { selector: { app: `v${value}` } } })),
+    patch(service, () => ({ spec: { selector: { tier: null } } })),
+    patch(service, (value) => ({ metadata: { labels: { owner: `o${value}` } } })),
+    patch(
+      () => `${service()}/status`,
+      (value) => ({ status: { loadBalancer: { ingress: [{ ip: `192.0.2.${value}` }] } } }),
+    ),
+    patch(
+      () => `${web()}/scale`,
+      (value) => ({ spec: { replicas: value } }),
+    ),
+    patch(web, (value) => pod({ image: `nginx:${value}` })),
+    patch(external, (value) => ({ spec: { refreshInterval: `${value}h` } })),
+    patch(
+      () => `${external()}/status`,
+      (value) => ({ status: { conditions: [{ type: "Ready", reason: `r${value}` }] } }),
+    ),
+  ];
+  const step = fc.tuple(
+    fc.constantFrom(...edits),
+    fc.constantFrom("kubectl-edit", "operator", "HashiCorp"),
+    fc.integer({ min: 2, max: 9 }),
+  );
+  const summary = ({ stacks }: Drift): unknown =>
+    stacks.map(({ path, state, findings }) => ({ path, state, findings }));
+  let before = summary(first);
+  let changes = 0;
+  for (const round of fc.sample(fc.array(step, { minLength: 2, maxLength: 3 }), { seed: 4, numRuns: 4 })) {
+    for (const [change, manager, value] of round) await change(manager, value);
+    const witnessed = summary(await drift(repository, ["--quick"]));
+    const full = summary(await drift(repository, ["--full"]));
+    expect(witnessed).toEqual(full);
+    if (!isDeepStrictEqual(full, before)) changes++;
+    before = full;
+  }
+  expect(changes).toBeGreaterThanOrEqual(3);
+});
+
+test("reports a stack that was applied from a newer revision as such", async () => {
+  const newer = repository.commit({ "extra/main.tf": `${BACKEND}output "n" { value = 1 }\n` });
+  const newest = repository.commit({ "extra/main.tf": `${BACKEND}output "n" { value = 2 }\n` });
+  expect((await repository.holdfast(["sync", "extra"])).code).toBe(0);
+  repository.git("checkout", "--quiet", newer);
+  const { stack } = await drift(repository, ["extra"]);
+  expect(stack("extra")).toMatchObject({
+    planned: false,
+    findings: [],
+    newer: newest,
+    reasons: [expect.stringContaining("newer than this checkout")],
+  });
+});

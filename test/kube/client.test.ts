@@ -1,0 +1,214 @@
+import { readFileSync } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
+import { type AddressInfo, connect as dial } from "node:net";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { KubeClient } from "../../src/kube/client.ts";
+import { connect } from "../../src/kube/connect.ts";
+import { type KubeObject, microTime } from "../../src/kube/objects.ts";
+import { type WatchEvent, watch } from "../../src/kube/watch.ts";
+import {
+  afterFile,
+  createNamespace,
+  engineEnv,
+  lab,
+  privateControlPlane,
+  temporaryDirectory,
+  writeFiles,
+} from "../support/index.ts";
+
+const client = connect(engineEnv());
+const MAP = { apiVersion: "v1", kind: "ConfigMap" };
+let namespace: string;
+
+beforeAll(async () => {
+  namespace = await createNamespace("kube");
+});
+
+/** A stand-in for an API server that misbehaves. */
+async function standIn(listener?: RequestListener): Promise<{ server: ReturnType<typeof createServer>; url: string }> {
+  const server = createServer(listener);
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  afterFile(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return { server, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+async function clientOf(listener: RequestListener): Promise<KubeClient> {
+  return new KubeClient({ server: (await standIn(listener)).url, user: {} }, {});
+}
+
+function collect(from: KubeClient, options: { namespace?: string; labelSelector?: string }): string[] {
+  const stop = new AbortController();
+  afterFile(() => stop.abort());
+  const told: string[] = [];
+  const describe = (event: WatchEvent<KubeObject>): string =>
+    event.type === "error"
+      ? "error"
+      : `${event.type} ${(event.type === "listed" ? event.items : [event.object]).map(({ metadata }) => metadata.name)}`.trim();
+  void (async () => {
+    const kind = { ...MAP, plural: "configmaps" };
+    for await (const event of watch(from, kind, { ...options, metadataOnly: true, signal: stop.signal }))
+      told.push(describe(event));
+  })();
+  return told;
+}
+
+describe("objects", () => {
+  test("creates, patches, replaces and deletes, and says why a write is refused", async () => {
+    const ref = { ...MAP, namespace, name: "cycle" };
+    const created = await client.create(MAP, { metadata: { namespace, name: "cycle" }, data: { a: "ü" } });
+    await expect(client.create(MAP, { metadata: { namespace, name: "cycle" } })).rejects.toMatchObject({
+      status: 409,
+      reason: "AlreadyExists",
+    });
+    await client.patch(ref, "merge", { data: { a: "dry" } }, { dryRun: true });
+    expect((await client.patch(ref, "json", [{ op: "add", path: "/data/b", value: "2" }])).data).toEqual({
+      a: "ü",
+      b: "2",
+    });
+    await expect(client.replace(ref, created)).rejects.toMatchObject({ status: 409, reason: "Conflict" });
+    await expect(
+      client.patch(ref, "apply", { ...MAP, data: { b: "3" } }, { fieldManager: "other" }),
+    ).rejects.toMatchObject({
+      causes: [{ reason: "FieldManagerConflict", field: ".data.b" }],
+    });
+    expect([await client.delete(ref), await client.delete(ref), await client.get(ref)]).toEqual([
+      true,
+      false,
+      undefined,
+    ]);
+  });
+
+  test("lists page by page, and gets no Secret data when it asks for metadata", async () => {
+    const kind = { apiVersion: "v1", kind: "Secret" };
+    for (const name of ["a", "b", "c"])
+      await client.create(kind, { metadata: { namespace, name }, stringData: { key: "value" } });
+    const { items } = await client.list(kind, { namespace, pageSize: 2, metadataOnly: true });
+    expect(items.map(({ metadata, data }) => [metadata.name, data])).toEqual([
+      ["a", undefined],
+      ["b", undefined],
+      ["c", undefined],
+    ]);
+  });
+
+  test("tells a kind that the cluster lacks from an object that is gone", async () => {
+    await expect(client.get({ apiVersion: "example.com/v9", kind: "Nothing", name: "a" })).rejects.toMatchObject({
+      reason: "NoSuchKind",
+    });
+  });
+
+  test("keeps a name inside its segment of the path", async () => {
+    expect(await client.path({ ...MAP, namespace, name: "a/b?c" })).toBe(
+      `/api/v1/namespaces/${namespace}/configmaps/a%2Fb%3Fc`,
+    );
+    await expect(client.path({ ...MAP, namespace, name: ".." })).rejects.toThrow("cannot name anything");
+  });
+
+  test("writes a Lease's time as the server wants it", async () => {
+    const spec = { renewTime: microTime(new Date(client.now())) };
+    const lease = await client.create(
+      { apiVersion: "coordination.k8s.io/v1", kind: "Lease" },
+      { metadata: { namespace, name: "a" }, spec },
+    );
+    expect(lease.spec).toEqual(spec);
+  });
+});
+
+describe("transport", () => {
+  test("runs a credential plugin in the given environment, and again only when its token is refused", async () => {
+    const directory = temporaryDirectory();
+    const script = `#!/bin/sh\n[ -e "$RUNS" ] && token=$GOOD || token=stale\necho run >> "$RUNS"\necho '{"status":{"token":"'$token'"}}'\n`;
+    writeFiles(directory, { login: script });
+    const exec = { apiVersion: "v1", command: join(directory, "login"), args: [], env: { GOOD: lab.cluster.token } };
+    const RUNS = join(directory, "runs");
+    const plugged = new KubeClient({ server: lab.cluster.server, ca: lab.cluster.ca, user: { exec } }, { RUNS });
+    for (const _ of [1, 2]) await plugged.list(MAP, { namespace });
+    expect(readFileSync(RUNS, "utf8")).toBe("run\nrun\n");
+  });
+
+  test("goes through the cluster's proxy", async () => {
+    const { server, url } = await standIn();
+    const tunnels: (string | undefined)[] = [];
+    server.on("connect", (request, socket) => {
+      tunnels.push(request.url);
+      const onward = dial(Number(new URL(lab.cluster.server).port), "127.0.0.1", () =>
+        socket.write("HTTP/1.1 200 OK\r\n\r\n"),
+      );
+      socket.pipe(onward.on("error", () => socket.destroy())).pipe(socket.on("error", () => onward.destroy()));
+    });
+    const { server: address, ca, token } = lab.cluster;
+    const proxied = new KubeClient({ server: address, ca, proxyUrl: url, user: { token } }, {});
+    await proxied.list(MAP, { namespace });
+    proxied.close();
+    expect(tunnels).toEqual([new URL(address).host]);
+  });
+
+  test("refuses a server whose certificate it cannot verify", async () => {
+    const trusting = new KubeClient({ server: lab.cluster.server, user: {} }, {});
+    await expect(trusting.request({ path: "/version" })).rejects.toMatchObject({
+      reason: "Unreachable",
+      message: expect.stringContaining("certificate"),
+    });
+  });
+
+  test("gives up at the deadline or on an abort, even once the answer has begun", async () => {
+    const stalled = await clientOf((_, response) => response.write("{"));
+    await expect(stalled.request({ path: "/", deadline: 200 })).rejects.toMatchObject({
+      status: 0,
+      reason: "Deadline",
+    });
+    await expect(stalled.request({ path: "/", signal: AbortSignal.timeout(200) })).rejects.toMatchObject({
+      name: "TimeoutError",
+    });
+  });
+
+  test("refuses an answer that is too large", async () => {
+    await expect(client.request({ path: "/api/v1", maxBytes: 100 })).rejects.toMatchObject({ reason: "TooLarge" });
+  });
+
+  test("waits when it is throttled, and reads the server's clock", async () => {
+    let requests = 0;
+    const busy = await clientOf((_, response) => {
+      response
+        .writeHead(++requests < 3 ? 429 : 200, { "retry-after": "0", date: "Mon, 01 Jan 2001 00:00:00 GMT" })
+        .end("{}");
+    });
+    expect([await busy.request({ path: "/" }), requests, new Date(busy.now()).getUTCFullYear()]).toEqual([{}, 3, 2001]);
+  });
+});
+
+describe("watch", () => {
+  test("follows changes, and lists again after the API server restarts", async () => {
+    const plane = await privateControlPlane();
+    const own = connect(plane.env);
+    const create = (name: string): Promise<unknown> =>
+      own.create(MAP, { metadata: { namespace: "kube-system", name, labels: { mine: "yes" } } });
+    const told = collect(own, { labelSelector: "mine" });
+    await expect.poll(() => told).toEqual(["listed"]);
+    await create("before");
+    await expect.poll(() => told).toEqual(["listed", "added before"]);
+    await plane.stopApiServer();
+    await expect.poll(() => told.at(-1)).toBe("error");
+    await plane.startApiServer();
+    await expect.poll(() => told.at(-1)).toBe("listed before");
+    await own.delete({ ...MAP, namespace: "kube-system", name: "before" });
+    await expect.poll(() => told.at(-1)).toBe("deleted before");
+  });
+
+  test("lists again, with no error, when its version is too old", async () => {
+    let lists = 0;
+    const forgetful = await clientOf((request, response) => {
+      if (!request.url?.includes("watch=1"))
+        response.end(
+          JSON.stringify({ metadata: { resourceVersion: "1" }, items: [{ metadata: { name: `v${++lists}` } }] }),
+        );
+      else if (lists === 1)
+        response.end(`${JSON.stringify({ type: "ERROR", object: { code: 410, reason: "Expired" } })}\n`);
+    });
+    const told = collect(forgetful, { namespace });
+    await expect.poll(() => told).toEqual(["listed v1", "listed v2"]);
+  });
+});
