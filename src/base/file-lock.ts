@@ -10,29 +10,30 @@ const TOUCH_MS = 3000;
 const SILENCE_MS = 15_000;
 
 export interface FileLock {
-  /** Set where a holder died with the lock: the time at which it took it. */
-  abandonedSince: number | undefined;
   release(): Promise<void>;
 }
 
 /**
- * A lock between processes that share a disk, which a dead holder does not keep. Gives `undefined` if `signal` aborts.
+ * A lock between processes that share a disk, which a dead holder does not keep. Gives `undefined` if `signal` aborts,
+ * or after `patience` milliseconds.
  *
  * The lock is a directory with one file in it, named for its holder. Renaming onto a directory succeeds only while
  * that is empty, and evicting the dead removes one name, so two waiters cannot evict each other.
  */
-export async function lockFile(path: string, signal: AbortSignal): Promise<FileLock | undefined> {
+export async function lockFile(
+  path: string,
+  signal: AbortSignal,
+  patience = Number.POSITIVE_INFINITY,
+): Promise<FileLock | undefined> {
   const name = randomUUID();
   const bid = `${path}.${name}`;
-  let abandonedSince: number | undefined;
   await mkdir(bid, { recursive: true });
   try {
-    while (!signal.aborted) {
-      await writeFile(join(bid, name), JSON.stringify({ ...identify(process.pid), since: Date.now() }));
-      if (await rename(bid, path).then(() => true, ifOccupied)) return hold(join(path, name), abandonedSince);
-      const evicted = await evictDead(path);
-      abandonedSince ??= evicted;
-      if (evicted === undefined) await pause(40, signal);
+    for (const deadline = Date.now() + patience; !signal.aborted && Date.now() < deadline; ) {
+      await writeFile(join(bid, name), JSON.stringify(identify(process.pid)));
+      if (await rename(bid, path).then(() => true, ifOccupied)) return hold(join(path, name));
+      await evictDead(path);
+      await pause(40, signal);
     }
     return undefined;
   } finally {
@@ -45,10 +46,9 @@ function ifOccupied(error: unknown): false {
   throw error;
 }
 
-function hold(file: string, abandonedSince: number | undefined): FileLock {
+function hold(file: string): FileLock {
   const touch = setInterval(() => utimes(file, new Date(), new Date()).catch(() => {}), TOUCH_MS).unref();
   return {
-    abandonedSince,
     async release() {
       clearInterval(touch);
       await rm(file, { force: true });
@@ -56,16 +56,15 @@ function hold(file: string, abandonedSince: number | undefined): FileLock {
   };
 }
 
-async function evictDead(path: string): Promise<number | undefined> {
+async function evictDead(path: string): Promise<void> {
   const [name] = (await readdir(path).catch(ifMissing)) ?? [];
-  if (name === undefined) return undefined;
+  if (name === undefined) return;
   const file = join(path, name);
   const [text, info] = await Promise.all([readFile(file, "utf8").catch(ifMissing), stat(file).catch(ifMissing)]);
-  if (text === undefined || info === undefined) return undefined;
+  if (text === undefined || info === undefined) return;
   // A power cut can leave the file empty.
-  const holder: (ProcessId & { since: number }) | undefined = text === "" ? undefined : JSON.parse(text);
+  const holder: ProcessId | undefined = text === "" ? undefined : JSON.parse(text);
   const liveness = holder === undefined ? "dead" : livenessOf(holder);
-  if (liveness === "alive" || (liveness === "elsewhere" && Date.now() - info.mtimeMs < SILENCE_MS)) return undefined;
+  if (liveness === "alive" || (liveness === "elsewhere" && Date.now() - info.mtimeMs < SILENCE_MS)) return;
   await rm(file, { force: true });
-  return holder?.since ?? info.mtimeMs;
 }

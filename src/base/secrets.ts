@@ -4,7 +4,7 @@ export const MASK = "(sensitive)";
 const SHORTEST = 4;
 const SECRET_NAME = /secret|token|passw|passphrase|credential|private|api_?key|_key$|_pass$|conn_?str|encryption/i;
 const NAMES_A_FILE = /_(file|path|dir)$/i;
-const URL_CREDENTIALS = /(:\/\/)[^\s/@"']+@/g;
+const URL_CREDENTIALS = /(:\/\/)[^\s/"']+@/g;
 const URL_TOKEN = /([?&](?:[\w-]*(?:token|password|signature|secret)|sig|sshkey)=)[^\s&"']+/gi;
 
 /** The secret values that are known so far, to keep out of whatever is stored or printed. */
@@ -50,7 +50,7 @@ export class Secrets {
 
   mask(text: string): string {
     this.#longestFirst ??= [...this.#known].sort((a, b) => b.length - a.length);
-    let masked = text;
+    let masked = text.replaceAll("\0", "").replaceAll(MASK, "\0");
     // A placeholder first, so that no secret is looked for inside the mask itself.
     for (const secret of this.#longestFirst) masked = masked.replaceAll(secret, "\0");
     return maskUrls(masked.replaceAll("\0", MASK));

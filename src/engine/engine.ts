@@ -4,19 +4,23 @@ import { join } from "node:path";
 import { digest } from "../base/digest.ts";
 import { ifMissing, UserError } from "../base/errors.ts";
 import type { ProcessId } from "../base/process-id.ts";
-import { versionOf } from "./binary.ts";
+import { versionOf, which } from "./binary.ts";
 import type { Invocation } from "./invocation.ts";
-import { LOCK_FILE } from "./lock-file.ts";
+import { LOCK_FILE, type LockFileLoan } from "./lock-file.ts";
 import { documentIn, type Message } from "./output.ts";
 import type { Plan } from "./plan.ts";
 import { launch } from "./process.ts";
 import { withProviderCache } from "./provider-cache.ts";
+import { hostProviders, type ProviderHost } from "./provider-host.ts";
+import { reusableProviders } from "./reusable-providers.ts";
 import { parseState, type State } from "./state.ts";
 import { EngineError, followStep, type StepResult } from "./step.ts";
 
 const DOCUMENT_LIMIT = 256 << 20;
 /** Holdfast does its own waiting for a lock, to show the holder and to tell its own dead run's from anyone else's. */
 const LOCKING = ["-input=false", "-lock-timeout=0s"];
+
+const STARTS_PROVIDERS = new Set(["plan", "show", "apply", "import"]);
 
 export interface EngineOptions {
   invocation: Invocation;
@@ -27,14 +31,16 @@ export interface EngineOptions {
   /** A private directory for this run's output and plan files. */
   scratch: string;
   /** All that `init` depends on, and who owns the lock file. */
-  init: { key: string; lockFile: "committed" | "ours" | "theirs"; args: string[]; workspace: string | undefined };
+  init: { key: string; lockFile: LockFileLoan["owner"]; args: string[]; workspace: string | undefined };
   /** `-var-file` and the like, for each command that evaluates the configuration. */
   variables: string[];
+  /** Run the Kubernetes and Helm providers once for all commands, where that is safe. */
+  reuseProviders: boolean;
   timeouts: { init: number; plan: number; apply: number; stop: number };
   signal: AbortSignal;
   locate(file: string): string;
-  /** Awaited before the command does anything. */
-  onStart(step: { command: string; files: string; process: ProcessId }): Promise<void>;
+  /** Awaited before the command does anything. One that only `reads` takes no lock and changes nothing. */
+  onStart(step: { command: string; files: string; process: ProcessId }, reads: boolean): Promise<void>;
   onMessage(message: Message): void;
 }
 
@@ -53,11 +59,22 @@ export interface SavedPlan {
   mocked: boolean;
 }
 
+interface How {
+  /** Its stdout is an answer to read, not a log. */
+  document?: boolean;
+  quiet?: boolean;
+  cwd?: string | undefined;
+  argv?: string[];
+}
+
 /** The engine for one stack, for the length of one run. Every method throws `EngineError` if its command fails. */
 export class Engine {
   readonly #options: EngineOptions;
   #steps = 0;
   #initialised = false;
+  /** The program that Terragrunt chose, as its output showed. */
+  #chosen: "tofu" | "terraform" | undefined;
+  #providers: Promise<ProviderHost | undefined> | undefined;
 
   constructor(options: EngineOptions) {
     this.#options = options;
@@ -65,23 +82,19 @@ export class Engine {
 
   /** Does nothing where nothing that it depends on has changed since it last ran. */
   async init(): Promise<void> {
-    const { invocation, init, home, directory } = this.#options;
+    const { invocation, init, home, directory, signal } = this.#options;
     const stamp = join(home, "initialised");
     const key = digest([init.key, init.args, init.workspace, invocation.identity, invocation.providerCache]);
     const intact = invocation.dataPaths.some((path) => existsSync(path));
     if (intact && (await readFile(stamp, "utf8").catch(ifMissing)) === key) return;
+    await this.close();
     await rm(stamp, { force: true });
     await Promise.all(invocation.backendMemory.map((path) => rm(path, { force: true })));
     if (init.lockFile === "ours") await rm(join(directory, LOCK_FILE), { force: true });
     const args = ["init", "-input=false", "-no-color", ...invocation.initArgs, ...init.args];
     if (init.lockFile === "committed" && !args.includes("-upgrade")) args.push("-lockfile=readonly");
     if (await this.#initSpeaksJson()) args.push("-json");
-    const cache = {
-      cache: invocation.providerCache,
-      lockFilePath: join(directory, LOCK_FILE),
-      signal: this.#options.signal,
-    };
-    await withProviderCache(cache, () => this.#run(args, "init"));
+    await withProviderCache({ cache: invocation.providerCache, directory, signal }, () => this.#run(args, "init"));
     if (init.workspace !== undefined && init.workspace !== "default") {
       await this.#run(["workspace", "select", "-or-create", "-no-color", init.workspace], "init");
     }
@@ -106,7 +119,8 @@ export class Engine {
   }
 
   async show(file: string): Promise<Plan> {
-    return JSON.parse(documentIn(await this.#read(["show", "-json", file], "plan")));
+    const args = ["show", "-json", file];
+    return JSON.parse(documentIn((await this.#readPastTerragrunt(args)) ?? (await this.#read(args, "plan"))));
   }
 
   showText(file: string): Promise<string> {
@@ -134,7 +148,7 @@ export class Engine {
 
   /** `output -json`, as printed. Terragrunt can also be asked about another unit's `directory`. */
   async outputs(directory?: string): Promise<string> {
-    return documentIn(await this.#read(["output", "-json"], "init", directory));
+    return documentIn(await this.#read(["output", "-json"], "init", { cwd: directory }));
   }
 
   async providerSchemas(): Promise<unknown> {
@@ -145,14 +159,67 @@ export class Engine {
     await this.#run(["import", "-no-color", ...LOCKING, ...this.#options.variables, address, id], "plan");
   }
 
+  /** Drops a resource from state, and leaves the thing itself alone. */
+  async remove(address: string): Promise<void> {
+    await this.#run(["state", "rm", "-lock-timeout=0s", address], "init");
+  }
+
   async forceUnlock(id: string): Promise<void> {
     await this.#run(["force-unlock", "-no-color", "-force", id], "init");
   }
 
   /** The type of the backend that `init` set up. */
   async backend(): Promise<string> {
-    const [recorded] = await this.#options.invocation.backendRecords();
-    return recorded === undefined ? "local" : (JSON.parse(await readFile(recorded, "utf8")).backend?.type ?? "local");
+    const recorded = await readFile(join(this.#options.invocation.places().data, "terraform.tfstate"), "utf8").catch(
+      ifMissing,
+    );
+    return JSON.parse(recorded ?? "{}").backend?.type ?? "local";
+  }
+
+  /** Ends the providers that it has kept running. */
+  async close(): Promise<void> {
+    const providers = this.#providers;
+    this.#providers = undefined;
+    (await providers)?.stop();
+  }
+
+  /**
+   * Never through Terragrunt. It can give the engine an environment that Holdfast does not see, and with it another
+   * cluster, and would hand the providers to the engines of the unit's dependencies too.
+   */
+  #hostedProviders(command: string): Promise<ProviderHost | undefined> | undefined {
+    const { reuseProviders, invocation, directory, scratch, signal } = this.#options;
+    const { kind, env } = invocation;
+    if (!reuseProviders || kind === "terragrunt" || env.TF_REATTACH_PROVIDERS || !STARTS_PROVIDERS.has(command))
+      return undefined;
+    this.#providers ??= reusableProviders(directory, invocation.places().data).then(async (providers) => {
+      const host = await hostProviders(providers, {
+        cwd: directory,
+        env,
+        files: join(scratch, `${this.#steps++}-providers`),
+        signal,
+      });
+      const names = host ? providers.map(({ source }) => source).join(", ") : "no provider";
+      this.#options.onMessage({ type: "text", text: `reusing ${names}` });
+      return host;
+    });
+    return this.#providers;
+  }
+
+  /**
+   * A plan file needs nothing from Terragrunt, which would first fetch the outputs of every dependency again. Where
+   * it does after all, as for its encryption key, this gives `undefined`.
+   */
+  async #readPastTerragrunt(args: string[]): Promise<string | undefined> {
+    const { invocation, directory } = this.#options;
+    const program = invocation.engine ?? (this.#chosen && which(this.#chosen, invocation.env, directory));
+    if (invocation.kind !== "terragrunt" || !program) return undefined;
+    return this.#read(args, "plan", { cwd: invocation.places().working, argv: [program], quiet: true }).catch(
+      (error: unknown) => {
+        if (error instanceof EngineError && !error.result.stopped) return undefined;
+        throw error;
+      },
+    );
   }
 
   /** What `init` installed can go without Holdfast's knowledge, as when a provider cache is emptied. */
@@ -176,8 +243,8 @@ export class Engine {
     return version !== undefined && version.localeCompare("1.9", "en", { numeric: true }) >= 0;
   }
 
-  async #read(args: string[], deadline: "init" | "plan", cwd?: string): Promise<string> {
-    const { files } = await this.#run(args, deadline, { document: true, cwd });
+  async #read(args: string[], deadline: "init" | "plan", how: How = {}): Promise<string> {
+    const { files } = await this.#run(args, deadline, { ...how, document: true });
     if ((await stat(`${files}.out`)).size > DOCUMENT_LIMIT) {
       throw new UserError(`the output of ${args[0]} is larger than ${DOCUMENT_LIMIT >> 20} MiB`, {
         hint: "split the stack",
@@ -191,18 +258,30 @@ export class Engine {
   async #run(
     args: string[],
     deadline: "init" | "plan" | "apply",
-    { document = false, cwd = this.#options.directory } = {},
+    how: How = {},
   ): Promise<StepResult & { files: string }> {
-    const { invocation, scratch, signal, timeouts, locate, onStart, onMessage } = this.#options;
+    const { invocation, directory, scratch, signal, timeouts, locate, onStart } = this.#options;
+    const { document = false, quiet = false, cwd = directory, argv = invocation.argv } = how;
     const command = args[0] as string;
+    const providers = await this.#hostedProviders(command);
     if (signal.aborted) {
       throw new EngineError(command, { exit: "unstarted", stopped: "interrupted", errors: [], stderr: "" }, locate);
     }
     const files = join(scratch, `${this.#steps++}-${command}`);
     const running = await launch(
-      { argv: [...invocation.argv, ...args], cwd, env: { ...invocation.env, PWD: cwd }, files },
-      (process) => onStart({ command, files, process }),
+      {
+        argv: [...argv, ...args],
+        cwd,
+        env: { ...invocation.env, ...providers?.env },
+        files,
+        lifeline: providers?.lifeline,
+      },
+      (process) => onStart({ command, files, process }, document),
     );
+    const onMessage = (message: Message): void => {
+      if (message.type === "version") this.#chosen = message.text.startsWith("OpenTofu") ? "tofu" : "terraform";
+      if (!quiet) this.#options.onMessage(message);
+    };
     const watch = { signal, deadline: Date.now() + timeouts[deadline], grace: timeouts.stop, document, onMessage };
     const result = await followStep(running, watch);
     const succeeded = result.exit === 0 || (command === "plan" && result.exit === 2 && result.errors.length === 0);

@@ -1,10 +1,11 @@
-import { existsSync, statSync } from "node:fs";
-import { readdir } from "node:fs/promises";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { findEngine, findTerragrunt } from "./binary.ts";
+import { workingDirectoryOf } from "./terragrunt-copy.ts";
 
 /** How to call the engine for one stack: all that differs between calling it directly and through Terragrunt. */
 export interface Invocation {
+  kind: "terraform" | "terragrunt";
   /** What goes before the engine's own arguments. */
   argv: string[];
   env: NodeJS.ProcessEnv;
@@ -17,8 +18,8 @@ export interface Invocation {
   dataPaths: string[];
   /** Files in which `init` remembers the backend. Without them it takes the backend as declared, and migrates nothing. */
   backendMemory: string[];
-  /** The files in which `init` has recorded a backend. */
-  backendRecords(): Promise<string[]>;
+  /** Where the engine itself runs, and its data directory. Known once it has been initialised. */
+  places(): { working: string; data: string };
   initArgs: string[];
 }
 
@@ -40,6 +41,8 @@ export function invocationFor(options: InvocationOptions): Invocation {
   const providerCache = options.env.TF_PLUGIN_CACHE_DIR || options.providerCache;
   const env = {
     TF_IN_AUTOMATION: "1",
+    // Engines and providers are short-lived, and spend a tenth of their time collecting garbage at Go's default of 100.
+    GOGC: "200",
     // Otherwise each stack with no lock file downloads its providers again, over the copies that others are running.
     TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: "true",
     ...options.env,
@@ -54,6 +57,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
     const engine = findEngine(options.engine, env, root);
     const data = join(home, "data");
     return {
+      kind,
       argv: [engine],
       env: { ...env, TF_DATA_DIR: data },
       engine,
@@ -61,7 +65,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
       providerCache,
       dataPaths: [home],
       backendMemory: [join(data, "terraform.tfstate"), join(data, "environment")],
-      backendRecords: async () => [join(data, "terraform.tfstate")].filter(existsSync),
+      places: () => ({ working: directory, data }),
       initArgs: [],
     };
   }
@@ -71,6 +75,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
   const terragrunt = findTerragrunt(env, root);
   const engine = options.engine === undefined ? undefined : findEngine(options.engine, env, root);
   return {
+    kind,
     argv: [terragrunt, "run", "--"],
     env: {
       TG_LOG_CUSTOM_FORMAT: "terragrunt: %msg(path=relative,color=disable)",
@@ -85,10 +90,10 @@ export function invocationFor(options: InvocationOptions): Invocation {
     providerCache,
     dataPaths: [options.env.TG_DOWNLOAD_DIR ?? join(directory, ".terragrunt-cache"), join(directory, ".terraform")],
     backendMemory: [],
-    backendRecords: async () =>
-      (await readdir(directory, { recursive: true }))
-        .filter((path) => path.endsWith(".terraform/terraform.tfstate"))
-        .map((path) => join(directory, path)),
+    places() {
+      const working = workingDirectoryOf(directory);
+      return { working, data: join(working, ".terraform") };
+    },
     initArgs: ["-reconfigure"],
   };
 }

@@ -5,15 +5,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import type { Writable } from "node:stream";
 import { pause } from "../base/pause.ts";
 import { identify, livenessOf, type ProcessId } from "../base/process-id.ts";
 import { type Process, processTable, signalProcess } from "../base/process-table.ts";
 
-/**
- * Waits for a line on stdin, so that the process is on record before it does anything, then leaves the exit code
- * where a later Holdfast can find it.
- */
-const WRAPPER = `if read -r _; then "$@" </dev/null; code=$?; else code=unstarted; fi; echo "$code" >"$0.exit"`;
 const POLL_MS = 100;
 
 export interface EngineProcess {
@@ -28,17 +24,39 @@ export interface EngineProcess {
 /** `died`: it was killed, or nothing tells how it ended, so it may have left a lock or unrecorded resources. */
 export type Exit = number | "unstarted" | "died";
 
-export async function launch(
-  command: { argv: string[]; cwd: string; env: NodeJS.ProcessEnv; files: string },
-  record: (id: ProcessId) => Promise<void>,
-): Promise<EngineProcess> {
-  const { argv, cwd, env, files } = command;
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  files: string;
+  /** Held open for as long as the engine runs. */
+  lifeline?: Writable | undefined;
+}
+
+/**
+ * The wrapper waits for a line on stdin, so that the process is on record before it does anything, and leaves the exit
+ * code where a later Holdfast can find it. A shell drops variables such as `TF_VAR_api-key`, so those travel inside
+ * others, and stay out of the wrapper's arguments.
+ */
+function wrap(env: NodeJS.ProcessEnv): { script: string; env: NodeJS.ProcessEnv } {
+  const odd = Object.entries(env).filter(([name, value]) => value !== undefined && !/^[a-z_]\w*$/i.test(name));
+  const carriers = odd.map(([name, value], index) => [`HOLDFAST_CARRIED_${index}`, `${name}=${value}`]);
+  const restore = carriers.length > 0 ? `/usr/bin/env -- ${carriers.map(([name]) => `"$${name}"`).join(" ")} ` : "";
+  return {
+    script: `if read -r _; then ${restore}"$@" </dev/null 3>&-; code=$?; else code=unstarted; fi; echo "$code" >"$0.exit"`,
+    env: { ...env, ...Object.fromEntries(carriers) },
+  };
+}
+
+export async function launch(command: Launch, record: (id: ProcessId) => Promise<void>): Promise<EngineProcess> {
+  const { argv, cwd, files, lifeline } = command;
+  const { script, env } = wrap({ ...command.env, PWD: cwd });
   const outputs = ["out", "err"].map((suffix) => openSync(`${files}.${suffix}`, "w", 0o600));
-  const child = spawn("/bin/sh", ["-c", WRAPPER, files, ...argv], {
+  const child = spawn("/bin/sh", ["-c", script, files, ...argv], {
     cwd,
     env,
     detached: true,
-    stdio: ["pipe", ...outputs],
+    stdio: ["pipe", ...outputs, ...(lifeline ? [lifeline] : [])],
   });
   for (const descriptor of outputs) closeSync(descriptor);
   await once(child, "spawn");

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { lstat, mkdir, readdir, readFile, rm } from "node:fs/promises";
+import { lstat, mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ifMissing } from "../base/errors.ts";
 import { lockFile } from "../base/file-lock.ts";
+import { packagePath, pinnedProviders } from "./lock-file.ts";
 
-const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
 /** A cache is laid out as host/namespace/name/version/platform. */
 const PACKAGE_DEPTH = 5;
 
@@ -13,32 +13,31 @@ const PACKAGE_DEPTH = 5;
  * it: they take turns, unless the lock file shows that all the providers are there already.
  */
 export async function withProviderCache<T>(
-  { cache, lockFilePath, signal }: { cache: string; lockFilePath: string; signal: AbortSignal },
+  { cache, directory, signal }: { cache: string; directory: string; signal: AbortSignal },
   init: () => Promise<T>,
 ): Promise<T> {
   await mkdir(cache, { recursive: true });
   const turn = await lockFile(join(cache, ".holdfast-lock"), signal);
-  const since = Date.now();
-  let writes = true;
+  const writing = join(cache, ".holdfast-writing");
   try {
-    if (turn?.abandonedSince !== undefined) await dropWrittenSince(cache, turn.abandonedSince);
-    writes = turn !== undefined && !(await holdsAll(cache, lockFilePath));
-    if (!writes) await turn?.release();
-    return await init();
-  } catch (error) {
-    if (writes) await dropWrittenSince(cache, since);
-    throw error;
+    const unfinished = turn && (await lstat(writing).catch(ifMissing));
+    if (unfinished) await dropWrittenSince(cache, unfinished.mtimeMs);
+    if (turn && !holdsAll(cache, directory)) {
+      await writeFile(writing, "");
+      const result = await init();
+      await rm(writing);
+      return result;
+    }
+    if (unfinished) await rm(writing);
   } finally {
     await turn?.release();
   }
+  return init();
 }
 
-async function holdsAll(cache: string, lockFilePath: string): Promise<boolean> {
-  const text = (await readFile(lockFilePath, "utf8").catch(ifMissing)) ?? "";
-  const pinned = [...text.matchAll(/^provider "([^"]+)" \{\s+version\s*= "([^"]+)"/gm)];
-  return (
-    pinned.length > 0 && pinned.every(([, source, version]) => existsSync(`${cache}/${source}/${version}/${PLATFORM}`))
-  );
+function holdsAll(cache: string, directory: string): boolean {
+  const pinned = pinnedProviders(directory);
+  return pinned.length > 0 && pinned.every((provider) => existsSync(packagePath(cache, provider)));
 }
 
 /** An `init` that did not finish may have left half a provider, which the next would take for whole. */

@@ -61,6 +61,8 @@ export interface Applied {
   /** A hash of the state's lineage. */
   lineage?: string;
   resources: number;
+  /** Whether any of them is in a Kubernetes cluster. */
+  kubernetes?: boolean;
   /** Short hashes of its resources' names, by which the stack is known again under another path. */
   signature?: string[];
 }
@@ -124,9 +126,7 @@ export interface Flight {
   who: string;
   /** A hash of the fingerprint and the upstream outputs that it works from. */
   basis: string;
-  /** Set once its apply has succeeded. */
-  applied?: boolean;
-  /** The latest engine command. */
+  /** The latest engine command that could lock or change state. */
   step?: Step;
   /** What its apply meant to create. Written before the apply starts. */
   creates?: Creation[];

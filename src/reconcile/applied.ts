@@ -27,6 +27,7 @@ export function appliedBy({ id, stack, revision, consumed }: RunOrder, state: St
     outputs: Object.fromEntries(outputs),
     lineage: lineageOf(state),
     resources: managedCount(state),
+    kubernetes: state.resources.some(({ type }) => /^(kubernetes|helm)_/.test(type)),
     signature: signatureOf(state),
   };
 }

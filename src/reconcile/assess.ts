@@ -1,4 +1,5 @@
 import { shellCommand } from "../base/words.ts";
+import { isRunning } from "../engine/process.ts";
 import type { Fleet, Stack } from "../fleet/stack.ts";
 import type { Setback, StackRecord } from "../ledger/records.ts";
 import { consumedBy, workLeft } from "./applied.ts";
@@ -51,6 +52,11 @@ function fromSetback({
   hold,
 }: Setback): Pick<StackStatus, "state" | "reasons" | "run" | "hold" | "approval"> {
   return { state, reasons, run, hold, approval: hold?.approval };
+}
+
+/** Whether the engine of a stack's run in flight is alive on this machine, with or without its Holdfast. */
+export function engineAlive({ flight }: StackRecord): boolean {
+  return flight?.step?.process !== undefined && isRunning(flight.step.process);
 }
 
 /** Who has approved the stack's hold, if anyone has. */

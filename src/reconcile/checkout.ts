@@ -40,7 +40,7 @@ export async function openCheckout(
   { fetch = false, settings }: { fetch?: boolean; settings?: Settings } = {},
 ): Promise<Checkout> {
   const found = await openFleetRepository(cwd, env);
-  const former = await beforeCollapse(found, cwd, { fetch });
+  const former = settings ? undefined : await beforeCollapse(found, cwd, { fetch });
   const repo = former?.repo ?? found;
   const [head, tree] = await Promise.all([resolveCommit(repo, "HEAD"), workTree(repo)]);
   const fleet = loadFleet(tree, { env, settings });

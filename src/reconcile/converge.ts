@@ -15,7 +15,7 @@ import { summarize } from "./summarize.ts";
 export async function converge(session: Session, record: StackRecord, spent: { budget: number }): Promise<Outcome> {
   const { order, site, engine, transcript, recorder } = session;
   if (record.setback?.appliedBasis === basisOf(order) && !record.interrupted && !order.force && !site.extension) {
-    return settle(session, { outcome: "unchanged", reasons: [`collected the apply of run ${record.setback.run}`] });
+    return settle(session, { outcome: "applied", reasons: [`collected the apply of run ${record.setback.run}`] });
   }
 
   const { planned, orphans } = await recoverOrphans(session, record, () => makePlan(session, record));
@@ -37,7 +37,6 @@ export async function converge(session: Session, record: StackRecord, spent: { b
   transcript.enter("apply");
   recorder?.intend(creationsOf(planned.plan));
   await engine.apply(planned.saved.file, site.extension?.args?.apply);
-  recorder?.applied();
   return settle(session, { outcome: "applied", ...details });
 }
 

@@ -35,10 +35,6 @@ export class FlightRecorder {
     this.#creates = creates;
   }
 
-  applied(): void {
-    this.#flight = { ...this.#flight, applied: true };
-  }
-
   stepStarts(step: Omit<Step, "startedAt">): Promise<void> {
     const applying = step.command === "apply";
     const { revision, stack } = this.#order;

@@ -3,14 +3,10 @@ import type { Message } from "../engine/output.ts";
 import { isRunning } from "../engine/process.ts";
 import { endedAbruptly, followStep, type StepResult } from "../engine/step.ts";
 import type { Flight, StackRecord } from "../ledger/records.ts";
+import { engineAlive } from "./assess.ts";
 import { lockHeldAt, withInterrupted } from "./flight.ts";
 import type { RunOrder, RunSite } from "./run-order.ts";
 import { Transcript } from "./transcript.ts";
-
-/** Whether the engine of a stack's run in flight is alive on this machine, with or without its Holdfast. */
-export function engineAlive({ flight }: StackRecord): boolean {
-  return flight?.step?.process !== undefined && isRunning(flight.step.process);
-}
 
 /**
  * Settles the run that a dead Holdfast left in flight: waits for its engine if that lives, writes it into the history,
@@ -30,7 +26,7 @@ export async function inherit(
   );
   const messages: Message[] = [];
   const result = await collect(flight, order, site, (message) => messages.push(message));
-  const applied = flight.applied === true || (flight.step?.command === "apply" && result?.exit === 0);
+  const applied = flight.step?.command === "apply" && result?.exit === 0;
   const abrupt = flight.step !== undefined && (result === undefined || endedAbruptly(result));
   const reasons = [
     `Holdfast was killed during ${flight.step?.command ?? "this run"}${applied ? ", and the apply finished" : ""}`,
@@ -77,8 +73,10 @@ async function collect(
   if (!kept && !isRunning(id)) return undefined;
   const deadline =
     Date.parse(startedAt) + (command === "apply" ? timeouts.apply : Math.max(timeouts.plan, timeouts.init));
-  const document = command !== "apply" && command !== "plan";
-  const result = await followStep({ id, files }, { signal, deadline, grace: timeouts.stop, document, onMessage });
+  const result = await followStep(
+    { id, files },
+    { signal, deadline, grace: timeouts.stop, document: false, onMessage },
+  );
   if (!kept) return undefined;
   return existsSync(`${files}.interrupted`) ? { ...result, stopped: "interrupted" } : result;
 }

@@ -1,4 +1,5 @@
 import { count } from "../base/words.ts";
+import { predictConflicts } from "../drift/conflicts.ts";
 import type { SavedPlan } from "../engine/engine.ts";
 import type { Plan } from "../engine/plan.ts";
 import type { State } from "../engine/state.ts";
@@ -75,12 +76,14 @@ async function stateObjections(
 }
 
 async function planObjections(session: Session, plan: Plan): Promise<Objection[]> {
-  const { order, env } = session;
+  const { order, site, directory, env, secrets, transcript } = session;
   const { guard } = order.settings;
   const objections: Objection[] =
     order.intent === "destroy"
       ? [{ guard: "destroy", reason: `destroying the stack deletes ${count(destroyedBy(plan).length, "resource")}` }]
       : judgeDestruction(plan, guard);
+  const say = (line: string): void => transcript.say(line);
+  objections.push(...(await predictConflicts(plan, { directory, env, signal: site.signal, secrets, say })));
   if (guard.policy !== undefined)
     objections.push(...(await judgePolicy(guard.policy, plan, shellOptions(session, env))));
   if (objections.length === 0 && order.stack.settings.apply === "approve") {

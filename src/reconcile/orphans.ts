@@ -62,7 +62,12 @@ export interface Adoptable {
 async function adopt({ engine, transcript }: Session, { address, id }: Adoptable): Promise<string | undefined> {
   transcript.enter("recover", `adopting ${address}, which an interrupted run created`);
   try {
-    await engine.import(address, id);
+    await engine.import(address, id).catch(async (error: unknown) => {
+      if (!/Resource already managed/.test(messageOf(error))) throw error;
+      // The run was replacing it, and state still names the old object, which the plan has found to be gone.
+      await engine.remove(address);
+      await engine.import(address, id);
+    });
     return undefined;
   } catch (error) {
     if (!(error instanceof EngineError) || error.result.stopped || endedAbruptly(error.result) || lockIn(error))

@@ -8,7 +8,12 @@ import type { Flight } from "../ledger/records.ts";
 /** Holdfast's engines do not wait for a lock, so one that has not taken it by then never did. */
 const LOCKS_WITHIN_MS = 60_000;
 
-const OPERATIONS: Record<string, string> = { plan: "OperationTypePlan", apply: "OperationTypeApply" };
+/** The names that a command gives its lock, where not its own. */
+const OPERATIONS: Record<string, string[]> = {
+  plan: ["OperationTypePlan"],
+  apply: ["OperationTypeApply"],
+  state: ["state-rm", "state-push"],
+};
 
 /**
  * Whether a state lock was taken by the last command of a dead run: by the same user on the same host, for the same
@@ -18,7 +23,7 @@ export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () 
   if (!step || lock.id === "" || lock.created === "") return false;
   const sameHolder = who.startsWith("@") ? lock.who.endsWith(who) : lock.who === who;
   // Any command takes a lock named `init` to create a state that does not exist yet.
-  const sameOperation = [OPERATIONS[step.command] ?? step.command, "init"].includes(lock.operation);
+  const sameOperation = [...(OPERATIONS[step.command] ?? [step.command]), "init"].includes(lock.operation);
   if (!sameHolder || !sameOperation || lock.created < step.startedAt) return false;
   if (step.lockedBy !== undefined) return lock.created <= step.lockedBy;
   // It died before it said anything, so the window is wider, and a live engine on that host could be the holder.

@@ -16,6 +16,8 @@ export interface Request {
   /** Run converged stacks too. */
   force?: boolean | undefined;
   parallelism?: number | undefined;
+  /** Passes with the same id share one destroy budget. By default each has its own. */
+  sync?: string | undefined;
   /** Set when the pass puts back drift. */
   heal?: boolean | undefined;
   targets?: string[] | undefined;
@@ -35,7 +37,7 @@ export async function reconcile(request: Request, site: RunSite, runner: Runner 
   const stacks = new Map(fleet.stacks.map((stack) => [stack.path, stack]));
   const named = request.stacks && new Set(request.stacks);
   const removed = removedFrom(fleet, records);
-  const pass = { sync: newId(), removed: removed.map(({ path }) => path) };
+  const pass = { sync: request.sync ?? newId(), removed: removed.map(({ path }) => path) };
   const statuses = new Map<string, StackStatus>();
   const slot = slots(request.parallelism ?? fleet.settings.parallelism);
 

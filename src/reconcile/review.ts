@@ -10,8 +10,8 @@ import { collapseOfTrees } from "../guard/collapse-git.ts";
 import { checkTree, type Violation } from "../rules/check.ts";
 import { assessRemoved } from "./assess.ts";
 import type { Checkout } from "./checkout.ts";
+import { type PassOptions, pass } from "./pass.ts";
 import type { FleetStatus } from "./status.ts";
-import { type PassOptions, pass } from "./sync.ts";
 
 export interface Review extends FleetStatus {
   violations: Violation[];

@@ -1,18 +1,31 @@
-import { attend, type Work } from "./attend.ts";
+import type { StackRecord } from "../ledger/records.ts";
+import { attend } from "./attend.ts";
 import { converge, preview } from "./converge.ts";
+import type { Outcome } from "./outcome.ts";
 import { persist } from "./persist.ts";
 import type { Runner } from "./run-order.ts";
-import { initialise } from "./session.ts";
+import { initialise, type Session } from "./session.ts";
 
 /** Carries out a run on this machine. A Kubernetes Job calls the same. */
-export const runStack: Runner = (order, site) => {
-  const work = order.intent === "apply" || order.intent === "destroy" ? converge : preview;
-  const persistently: Work = (session, record) => {
+export const runStack: Runner = (order, site) =>
+  attend(order, site, (session, record) => {
     const spent = { budget: 0 };
+    // Only a run that may change things may release a dead run's lock.
     return persist(session, session.recorder ? (record.interrupted ?? []) : [], async () => {
       await initialise(session);
-      return work(session, record, spent);
+      return attempt(session, record, spent);
     });
-  };
-  return attend(order, site, persistently);
-};
+  });
+
+async function attempt(session: Session, record: StackRecord, spent: { budget: number }): Promise<Outcome> {
+  switch (session.order.intent) {
+    case "apply":
+    case "destroy":
+      return converge(session, record, spent);
+    case "drift":
+      return (await import("./run-drift.ts")).checkDrift(session, record);
+    case "preview":
+    case "exec":
+      return preview(session, record);
+  }
+}

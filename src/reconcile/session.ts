@@ -7,12 +7,14 @@ import type { Secrets } from "../base/secrets.ts";
 import { Engine } from "../engine/engine.ts";
 import { type Invocation, invocationFor } from "../engine/invocation.ts";
 import { lendLockFile, preserveLockFile } from "../engine/lock-file.ts";
-import type { Message } from "../engine/output.ts";
 import type { FlightRecorder } from "./flight.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
 import type { RunOrder, RunSite } from "./run-order.ts";
 import { sensitiveVariables } from "./sensitive-variables.ts";
 import type { Transcript } from "./transcript.ts";
+
+/** Long enough for the lock of a Holdfast in a lost container to lapse. */
+const SHORTEST_WAIT_MS = 20_000;
 
 /** A stack that is ready for its engine: its environment is made, and its `before` hooks have run. */
 export interface Session {
@@ -37,8 +39,6 @@ export interface Opening {
   site: RunSite;
   transcript: Transcript;
   recorder: FlightRecorder | undefined;
-  /** Told each message of the engine. */
-  onMessage?(message: Message): void;
 }
 
 /** Raised where a stack's files are no longer those that the run was ordered for. */
@@ -54,8 +54,11 @@ export async function withSession<T>(opening: Opening, work: (session: Session) 
   const { path } = order.stack;
   const home = join(site.home, "stacks", `${basename(path).slice(0, 40)}-${digest(path).slice(0, 10)}`);
   await mkdir(home, { recursive: true, mode: 0o700 });
-  const patience = AbortSignal.any([site.signal, AbortSignal.timeout(Math.max(order.settings.lockTimeout, 20_000))]);
-  const lock = await lockFile(join(home, "in-use"), patience);
+  const lock = await lockFile(
+    join(home, "in-use"),
+    site.signal,
+    Math.max(order.settings.lockTimeout, SHORTEST_WAIT_MS),
+  );
   if (!lock) throw new UserError("another Holdfast is using this stack's directory");
   const scratch = join(home, "runs", order.id);
   try {
@@ -114,7 +117,7 @@ async function runBeforeHooks(opening: Opening, env: NodeJS.ProcessEnv): Promise
 }
 
 async function withEngine<T>(
-  { order, site, transcript, recorder, onMessage }: Opening,
+  { order, site, transcript, recorder }: Opening,
   { home, scratch, directory, env, baseline }: Places & Pick<Session, "directory" | "env" | "baseline">,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
@@ -131,11 +134,9 @@ async function withEngine<T>(
     providerCache,
   });
   const locate = (file: string): string => relative(site.root, resolve(directory, file));
-  const loan = stack.lockFile
-    ? await preserveLockFile(directory)
-    : kind === "terraform"
-      ? await lendLockFile(directory, home)
-      : undefined;
+  const loan = await (kind === "terraform" && !stack.lockFile
+    ? lendLockFile(directory, home)
+    : preserveLockFile(directory, stack.lockFile));
   const engine = new Engine({
     invocation,
     directory,
@@ -143,7 +144,7 @@ async function withEngine<T>(
     scratch,
     init: {
       key: stack.initFingerprint,
-      lockFile: stack.lockFile ? "committed" : loan?.ours ? "ours" : "theirs",
+      lockFile: loan.owner,
       args: [
         ...stack.settings.backendConfig.map((value) => `-backend-config=${value}`),
         ...(site.extension?.args?.init ?? []),
@@ -151,17 +152,17 @@ async function withEngine<T>(
       workspace: stack.settings.workspace,
     },
     variables: stack.settings.varFiles.map((file) => `-var-file=${resolve(directory, file)}`),
+    reuseProviders: settings.reuseProviders,
     timeouts: settings.timeouts,
     signal: site.signal,
     locate,
-    async onStart(step) {
+    async onStart(step, reads) {
       transcript.ran = true;
-      await recorder?.stepStarts(step);
+      if (!reads) await recorder?.stepStarts(step);
     },
     onMessage(message) {
       recorder?.hear(message);
       transcript.hear(message, locate);
-      onMessage?.(message);
     },
   });
   try {
@@ -178,7 +179,8 @@ async function withEngine<T>(
       baseline,
     });
   } finally {
-    await loan?.end();
+    await engine.close();
+    await loan.end();
   }
 }
 

@@ -2,28 +2,15 @@
 import { UserError } from "../base/errors.ts";
 import { some } from "../base/words.ts";
 import { dirtyInputs } from "../fleet/dirty.ts";
-import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
-import type { Hold } from "../ledger/records.ts";
-import { approvedBy, assess } from "./assess.ts";
-import { type Checkout, siteOf, type Watching } from "./checkout.ts";
-import { type Request, reconcile } from "./reconcile.ts";
-import type { Runner } from "./run-order.ts";
+import { approvedBy } from "./assess.ts";
+import type { Checkout } from "./checkout.ts";
+import { heldByCollapse, type PassOptions, pass } from "./pass.ts";
 import type { FleetStatus, StackStatus } from "./status.ts";
-
-export interface PassOptions extends Watching, Omit<Request, "fleet" | "revision" | "intent"> {
-  runner?: Runner | undefined;
-}
 
 export interface SyncOptions extends PassOptions {
   allowDirty?: boolean | undefined;
   allowOlder?: boolean | undefined;
-}
-
-/** One pass of the loop over a checkout, with no gate before it. */
-export function pass(checkout: Checkout, intent: Request["intent"], options: PassOptions): Promise<FleetStatus> {
-  const { fleet, revision } = checkout;
-  return reconcile({ ...options, fleet, revision, intent }, siteOf(checkout, options), options.runner);
 }
 
 export async function sync(checkout: Checkout, options: SyncOptions = {}): Promise<FleetStatus> {
@@ -33,7 +20,9 @@ export async function sync(checkout: Checkout, options: SyncOptions = {}): Promi
   if (held) return held;
   if (!options.allowDirty) await refuseDirty(checkout, options.stacks);
   await advance(repo, head, ledger, { rewind: options.allowOlder === true });
-  const status = await pass(checkout, "apply", options);
+  const applied = await pass(checkout, "apply", options);
+  const heals = checkout.fleet.stacks.some(({ settings }) => settings.heal);
+  const status = heals ? await (await import("./heal.ts")).heal(checkout, applied, options) : applied;
   return { ...status, stacks: await destroyApproved(checkout, status.stacks, options) };
 }
 
@@ -42,38 +31,6 @@ export async function plan(checkout: Checkout, options: PassOptions = {}): Promi
   return (
     (await heldByCollapse(checkout, { record: false, stacks: options.stacks })) ?? pass(checkout, "preview", options)
   );
-}
-
-export async function statusOf(checkout: Checkout): Promise<FleetStatus> {
-  return (
-    (await heldByCollapse(checkout, { record: false })) ?? {
-      revision: checkout.revision.id,
-      stacks: await assessAll(checkout),
-    }
-  );
-}
-
-async function assessAll({ fleet, ledger }: Checkout): Promise<StackStatus[]> {
-  const [records, claims] = await Promise.all([ledger.stacks(), ledger.claims()]);
-  return assess(fleet, records, claims);
-}
-
-/** The status of a fleet that is held by a collapse, or `undefined` if it is not. */
-export async function heldByCollapse(
-  checkout: Checkout,
-  { record, stacks }: { record: boolean; stacks?: string[] | undefined },
-): Promise<FleetStatus | undefined> {
-  const { repo, revision, ledger, fleet } = checkout;
-  const hold: Hold | undefined = await collapseGate(repo, revision, ledger, {
-    record,
-    stacks: fleet.stacks.map(({ path }) => path),
-  });
-  if (!hold) return undefined;
-  const reasons = hold.objections.map(({ reason }) => reason);
-  const held = (await assessAll(checkout))
-    .filter(({ path }) => stacks?.includes(path) ?? true)
-    .map(({ path }): StackStatus => ({ path, state: "held", ran: false, reasons, approval: hold.approval }));
-  return { revision: revision.id, stacks: held, hold };
 }
 
 async function refuseDirty({ repo, tree, fleet, env }: Checkout, named: string[] | undefined): Promise<void> {

@@ -1,7 +1,7 @@
 import { count } from "../../base/words.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
+import { heldByCollapse } from "../../reconcile/pass.ts";
 import { destroyStack, forgetStack, moveStack } from "../../reconcile/retire.ts";
-import { heldByCollapse } from "../../reconcile/sync.ts";
 import { stackNamed, stacksNamed, withCheckout } from "../checkout.ts";
 import type { Context, Handler } from "../command.ts";
 import { withProgress } from "../progress.ts";

@@ -1,6 +1,7 @@
 import { formatDuration } from "../../base/duration.ts";
 import { count } from "../../base/words.ts";
-import { statusOf, sync } from "../../reconcile/sync.ts";
+import { statusOf } from "../../reconcile/pass.ts";
+import { sync } from "../../reconcile/sync.ts";
 import { requireStacks, stacksNamed, withCheckout } from "../checkout.ts";
 import type { Handler } from "../command.ts";
 import { withProgress } from "../progress.ts";

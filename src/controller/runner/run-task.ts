@@ -13,7 +13,7 @@ import { passGate } from "../../guard/collapse-gate.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { kubernetesLedger } from "../../ledger/kubernetes.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { engineAlive } from "../../reconcile/inherit.ts";
+import { engineAlive } from "../../reconcile/assess.ts";
 import { reconcile } from "../../reconcile/reconcile.ts";
 import type { RunEvent, RunResult } from "../../reconcile/run-order.ts";
 import { annotateCommand } from "../approval.ts";

@@ -80,6 +80,10 @@ export const settingsSchema = z.strictObject({
     .describe("Where the ledger lives. By default it is embedded, under the repository's git directory."),
   stacks: z.array(stackEntry).default([]).describe("Settings for the stacks that match. Later entries win."),
   guard: guard.prefault({}),
+  reuseProviders: z
+    .boolean()
+    .default(false)
+    .describe("Start the Kubernetes and Helm providers once for each run of a plain stack, where that is safe."),
   lockTimeout: duration.prefault("5m").describe("How long to wait for someone else's state lock or claim."),
   timeouts: z
     .strictObject({

@@ -1,0 +1,28 @@
+import { sha256 } from "../../src/base/digest.ts";
+import type { Shape } from "./fleet.ts";
+import { type Kill, PHASES } from "./trial.ts";
+
+/** One fleet, killed once in each generation: in its first apply, and in a change to existing state. */
+export interface Bout extends Pick<Shape, "ledger" | "backend" | "reuseProviders"> {
+  kills: Kill[];
+}
+
+/** The same for the same seed. Every 16 kills cover each phase with each victim, and every 8 each ledger with each backend. */
+export function campaign(seed: string, kills: number): Bout[] {
+  const random = (...key: unknown[]): number =>
+    Number.parseInt(sha256(JSON.stringify([seed, key])).slice(0, 8), 16) / 2 ** 32;
+  const pairs = (Object.keys(PHASES) as Kill["phase"][]).flatMap((phase) =>
+    (["holdfast", "tree"] as const).map((victim) => ({ phase, victim })),
+  );
+  const all = Array.from({ length: Math.ceil(kills / pairs.length) }, (_, round) =>
+    pairs.map((pair) => ({ ...pair, fraction: random(round, pair) })).sort((a, b) => random(a) - random(b)),
+  )
+    .flat()
+    .slice(0, kills);
+  return Array.from({ length: Math.ceil(kills / 2) }, (_, index) => ({
+    ledger: index % 2 === 0 ? "kubernetes" : "embedded",
+    backend: index % 4 < 2 ? "kubernetes" : "local",
+    reuseProviders: index % 3 === 0,
+    kills: all.slice(2 * index, 2 * index + 2),
+  }));
+}

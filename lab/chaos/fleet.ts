@@ -1,0 +1,68 @@
+import type { Files } from "../repository.ts";
+
+export interface Shape {
+  ledger: "embedded" | "kubernetes";
+  backend: "local" | "kubernetes";
+  reuseProviders?: boolean;
+  /** The namespace that the fleet creates. */
+  name: string;
+  /** An existing namespace, for the ledger and the state. */
+  home: string;
+}
+
+/** The ConfigMaps that the fleet has in its namespace at one generation, and no others. */
+export function configMapsAt(generation: number): string[] {
+  return ["late", "manifest", "typed"].map((name) => `${name}-${generation}`);
+}
+
+/** Two stacks, one after the other. Each generation replaces the first's objects with new ones. */
+export function chaosFleet({ ledger, backend, reuseProviders, name, home }: Shape, generation: number): Files {
+  const backendOf = (stack: string): string =>
+    backend === "local"
+      ? `terraform {\n  backend "local" {}\n}`
+      : `terraform {\n  backend "kubernetes" {\n    secret_suffix = "${name}-${stack}"\n    namespace = "${home}"\n  }\n}`;
+  const [late, manifest, typed] = configMapsAt(generation);
+  return {
+    "holdfast.yaml": JSON.stringify({
+      ledger: ledger === "kubernetes" ? { kubernetes: { namespace: home, name } } : {},
+      lockTimeout: "90s",
+      reuseProviders,
+      stacks: [{ match: "app", dependsOn: ["base"] }],
+    }),
+    "base/main.tf": `${backendOf("base")}
+resource "kubernetes_namespace_v1" "main" {
+  metadata { name = "${name}" }
+}
+resource "kubernetes_config_map_v1" "typed" {
+  metadata {
+    name      = "${typed}"
+    namespace = kubernetes_namespace_v1.main.id
+  }
+  data = { generation = ${generation} }
+}
+resource "kubernetes_manifest" "manifest" {
+  manifest = {
+    apiVersion = "v1"
+    kind       = "ConfigMap"
+    metadata   = { name = "${manifest}", namespace = "${name}" }
+    data       = { generation = "${generation}" }
+  }
+  depends_on = [kubernetes_namespace_v1.main]
+}
+resource "terraform_data" "slow" {
+  triggers_replace = ${generation}
+  provisioner "local-exec" { command = "sleep 0.3" }
+  depends_on = [kubernetes_config_map_v1.typed, kubernetes_manifest.manifest]
+}
+resource "kubernetes_config_map_v1" "late" {
+  metadata {
+    name      = "${late}"
+    namespace = "${name}"
+  }
+  data       = { generation = ${generation} }
+  depends_on = [terraform_data.slow]
+}
+`,
+    "app/main.tf": `${backendOf("app")}\nresource "terraform_data" "app" { input = ${generation} }\n`,
+  };
+}

@@ -1,0 +1,64 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { slots } from "../../src/reconcile/schedule.ts";
+import { buildCli, createBuildDirectory } from "../build.ts";
+import { request } from "../cluster.ts";
+import { startLab } from "../lab.ts";
+import { initRepository } from "../repository.ts";
+import { script } from "../script.ts";
+import { campaign } from "./campaign.ts";
+import { trial, type Verdict } from "./trial.ts";
+
+const { values } = parseArgs({
+  options: {
+    kills: { type: "string", default: "200" },
+    seed: { type: "string", default: "1" },
+    parallelism: { type: "string", default: "3" },
+  },
+});
+
+await script(async ({ signal, defer }) => {
+  const build = createBuildDirectory();
+  defer(async () => rmSync(build, { recursive: true, force: true }));
+  const cli = buildCli(build);
+  const { lab, stop } = await startLab();
+  defer(stop);
+  const { cluster, env } = lab;
+  await request(cluster, "/api/v1/namespaces", { method: "POST", body: { metadata: { name: "chaos" } } });
+
+  const rows = new Map<string, Verdict[]>();
+  const slot = slots(Number(values.parallelism));
+  let done = 0;
+  const bouts = campaign(values.seed, Number(values.kills)).map(({ kills, ...kinds }, index) =>
+    slot(async () => {
+      const shape = { ...kinds, name: `chaos-${index}-fleet`, home: "chaos" };
+      const repository = initRepository(join(lab.directory, shape.name), env);
+      for (const [generation, kill] of kills.entries()) {
+        if (signal.aborted) return;
+        const verdict = await trial({ cli, env, cluster, repository, shape }, generation, kill);
+        const row = `${shape.ledger} ledger, ${shape.backend} backend, ${kill.victim}`;
+        rows.set(row, [...(rows.get(row) ?? []), verdict]);
+        console.log(
+          `${++done}  ${verdict.faults.length > 0 ? "FAULT" : "ok"}  ${row} killed in ${kill.phase} of generation ${generation}`,
+        );
+        for (const fault of verdict.faults) console.log(fault);
+      }
+    }),
+  );
+  await Promise.all(bouts);
+
+  const all = [...rows.values()].flat();
+  const tally = (verdicts: Verdict[]): Record<string, number> => ({
+    kills: verdicts.length,
+    "hit a live sync": verdicts.filter(({ hit }) => hit).length,
+    "waited for an engine": verdicts.filter(({ recovery }) => recovery.waited).length,
+    unlocked: verdicts.filter(({ recovery }) => recovery.unlocked).length,
+    adopted: verdicts.filter(({ recovery }) => recovery.adopted).length,
+    recovered: verdicts.filter(({ faults }) => faults.length === 0).length,
+  });
+  console.table(
+    Object.fromEntries([...[...rows].sort(), ["all", all] as const].map(([row, verdicts]) => [row, tally(verdicts)])),
+  );
+  if (all.some(({ faults }) => faults.length > 0)) process.exitCode = 1;
+});

@@ -1,0 +1,18 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+
+/**
+ * Where Terragrunt last ran the engine for a unit: a copy in its cache, or the unit's own directory. Earlier sources
+ * leave their copies behind.
+ */
+export function workingDirectoryOf(unit: string): string {
+  const changed = (copy: string): number => statSync(copy).mtimeMs;
+  return initialisedIn(join(unit, ".terragrunt-cache")).sort((a, b) => changed(b) - changed(a))[0] ?? unit;
+}
+
+function initialisedIn(parent: string): string[] {
+  const entries = existsSync(parent) ? readdirSync(parent, { withFileTypes: true }) : [];
+  const names = entries.flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));
+  if (names.includes(".terraform")) return [parent];
+  return names.flatMap((name) => (name.startsWith(".") ? [] : initialisedIn(join(parent, name))));
+}

@@ -1,0 +1,93 @@
+import { pause } from "../../base/pause.ts";
+import type { Intent } from "../../ledger/records.ts";
+import { statusOf } from "../../reconcile/pass.ts";
+import type { RunEvent } from "../../reconcile/run-order.ts";
+import { slots } from "../../reconcile/schedule.ts";
+import type { StackRow } from "../api-types.ts";
+import { createMetrics } from "../metrics.ts";
+import { Alarm } from "./alarm.ts";
+import type { InForce } from "./in-force.ts";
+import type { Setting } from "./setting.ts";
+import { rowsOf, type Standing } from "./standing.ts";
+import type { Pardons } from "./timing.ts";
+
+const SHORTEST_REST_MS = 100;
+/** Reading the ledger of a large fleet may take no more than a fifth of the time. */
+const REST_FACTOR = 4;
+
+/** Reads where the fleet stands, and passes it on to the dashboard, the metrics and whoever listens. */
+export class Observer {
+  readonly metrics = createMetrics();
+  readonly pardons: Pardons = { failures: Date.now(), holds: 0 };
+  standing: Standing | undefined;
+  readonly #setting: Setting;
+  readonly #inForce: InForce;
+  readonly #alarm: Alarm;
+  readonly #listeners: ((standing: Standing) => void)[] = [];
+  readonly #oneAtATime = slots(1);
+  /** By run, since a run never changes and reading one is dear. */
+  #counts = new Map<string, StackRow["counts"]>();
+
+  constructor(setting: Setting, inForce: InForce) {
+    this.#setting = setting;
+    this.#inForce = inForce;
+    this.#alarm = new Alarm(setting.signal);
+  }
+
+  /** Keeps the picture fresh while runs go on. A ledger that fails is reported by the syncer, which reads it too. */
+  async run(): Promise<void> {
+    const { signal } = this.#setting;
+    while (await this.#alarm.sleep()) {
+      const started = performance.now();
+      await this.refresh().catch(() => {});
+      await pause(Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - started)), signal);
+    }
+  }
+
+  listen(listener: (standing: Standing) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** For the `report` of a pass. */
+  reporter(intent: Intent): (event: RunEvent) => void {
+    const { live, log } = this.#setting;
+    return (event) => {
+      const { stack, run } = event;
+      live.report(event, intent);
+      if (event.type === "log") return log.debug({ stack, run }, event.line);
+      if (event.type === "end") {
+        const { outcome, reasons, revision, plan } = event.record;
+        const level = outcome === "failed" || outcome === "locked" ? "warn" : "info";
+        log[level]({ stack, run, intent, revision: revision.id, outcome, reasons, counts: plan?.counts }, "run ended");
+        this.metrics.observeRun(event.record);
+      }
+      this.#alarm.ring();
+    };
+  }
+
+  refresh(): Promise<Standing> {
+    return this.#oneAtATime(async () => {
+      const checkout = this.#inForce.required();
+      const records = await checkout.ledger.stacks();
+      const status = await statusOf({ ...checkout, ledger: { ...checkout.ledger, stacks: async () => records } });
+      const standing = { checkout, status, records };
+      const rows = await this.#withCounts(standing, rowsOf(standing, this.pardons, Date.now()));
+      this.standing = standing;
+      this.#setting.live.describe({ revision: checkout.revision, hold: status.hold });
+      this.#setting.live.list(rows);
+      this.metrics.update(standing);
+      for (const listener of this.#listeners) listener(standing);
+      return standing;
+    });
+  }
+
+  async #withCounts({ checkout, status }: Standing, rows: StackRow[]): Promise<StackRow[]> {
+    const held = new Map(status.stacks.flatMap(({ path, hold, run }) => (hold && run ? [[path, run]] : [])));
+    const counts = new Map<string, StackRow["counts"]>();
+    for (const run of held.values()) {
+      counts.set(run, this.#counts.get(run) ?? (await checkout.ledger.run(run))?.run.plan?.counts);
+    }
+    this.#counts = counts;
+    return rows.map((row) => ({ ...row, counts: counts.get(held.get(row.path) ?? "") }));
+  }
+}

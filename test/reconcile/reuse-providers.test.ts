@@ -1,0 +1,107 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { processTable } from "../../src/base/process-table.ts";
+import { reusableProviders } from "../../src/engine/reusable-providers.ts";
+import {
+  api,
+  createNamespace,
+  createRepository,
+  engineEnv,
+  eventually,
+  type Files,
+  succeed,
+  temporaryDirectory,
+  writeFiles,
+} from "../support/index.ts";
+import { ask, gate, LOCAL, runs, sync } from "./fleets.ts";
+
+const stack = (namespace: string, value: string) => `${LOCAL}resource "kubernetes_config_map_v1" "typed" {
+  metadata {
+    name      = "typed"
+    namespace = "${namespace}"
+  }
+  data = { value = "${value}" }
+}
+resource "kubernetes_manifest" "manifest" {
+  manifest = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "manifest", namespace = "${namespace}" }, data = { value = "${value}" } }
+}
+resource "helm_release" "release" {
+  name        = "release"
+  namespace   = "${namespace}"
+  chart       = "./chart"
+  description = "${value}"
+}
+`;
+const CHART = { "a/chart/Chart.yaml": "apiVersion: v2\nname: empty\nversion: 1.0.0" };
+
+/** The providers that run in a directory, by the variable that Holdfast gives them. */
+function providersIn(directory: string): number[] {
+  const serves = (pid: number) =>
+    existsSync(`/proc/${pid}`) &&
+    readFileSync(`/proc/${pid}/environ`, "latin1").includes(`HOLDFAST_STACK_DIR=${directory}\0`);
+  return processTable().flatMap(({ pid, name }) => (name.startsWith("terraform-prov") && serves(pid) ? [pid] : []));
+}
+
+test("reused providers give the same plan, outlive a killed Holdfast, and end with the engine", async () => {
+  const { command, reached, open } = gate();
+  const namespace = await createNamespace();
+  const waits =
+    runs(command) +
+    `resource "kubernetes_secret_v1" "late" {\n  metadata {\n    name = "late"\n    namespace = "${namespace}"\n  }\n  depends_on = [terraform_data.script]\n}\n`;
+  const repo = createRepository({
+    ...CHART,
+    "holdfast.yaml": "reuseProviders: true",
+    "a/main.tf": stack(namespace, "one"),
+    "a/late.tf": waits,
+  });
+  const killed = repo.spawn(["sync", "--verbose"], { detached: true });
+  await reached();
+  expect(providersIn(repo.path("a"))).toHaveLength(2);
+  process.kill(-killed.pid, "SIGKILL");
+  expect((await killed.done).stderr).toMatch(/reusing \S+helm, \S+kubernetes/);
+  open();
+  await eventually(() => api(`/api/v1/namespaces/${namespace}/secrets/late`));
+  await eventually(() => providersIn(repo.path("a")).length === 0);
+  expect((await sync(repo)).of("a").why).toMatch(/^collected/);
+
+  repo.commit({ "a/main.tf": stack(namespace, "two") });
+  const reused = (await ask(repo, ["plan"])).of("a").plan;
+  repo.commit({ "holdfast.yaml": "" });
+  expect(reused?.counts).toEqual({ update: 3 });
+  expect((await ask(repo, ["plan"])).of("a").plan).toEqual(reused);
+});
+
+test("reuses only a verified provider with one configuration that is known before the plan", async () => {
+  const directory = temporaryDirectory();
+  writeFiles(directory, {
+    "main.tf": 'module "child" { source = "./child" }\ndata "kubernetes_all_namespaces" "all" {}',
+    "child/main.tf": "",
+  });
+  await succeed("tofu", ["init"], { cwd: directory, env: engineEnv() });
+  const reused = async (files: Files) => {
+    writeFiles(directory, { "provider.tf": "", "child/main.tf": "", ...files });
+    return (await reusableProviders(directory, join(directory, ".terraform"))).length === 1;
+  };
+  const provider = (body: string, more = "") => ({ "provider.tf": `provider "kubernetes" {\n${body}\n}\n${more}` });
+
+  expect(await reused({})).toBe(true);
+  expect(await reused(provider("host = local.host", 'locals { host = "https://${var.name}" }'))).toBe(true);
+  for (const files of [
+    provider('alias = "other"'),
+    provider("", 'provider "kubernetes" { alias = "other" }'),
+    provider("host = aws_eks_cluster.main.endpoint"),
+    provider("host = var.hosts[data.external.pick.result.key]"),
+    provider("exec { args = [local.late] }", "locals { late = module.child.token }"),
+    { "child/main.tf": 'provider "kubernetes" {}' },
+    {
+      "provider.tf":
+        'terraform {\n  required_providers {\n    k8s = { source = "hashicorp/kubernetes" }\n  }\n}\nprovider "k8s" {}',
+    },
+    {
+      ".terraform.lock.hcl": readFileSync(join(directory, ".terraform.lock.hcl"), "utf8").replace("h1:", "h1:tampered"),
+    },
+  ]) {
+    expect(await reused(files), JSON.stringify(files)).toBe(false);
+  }
+});
