@@ -3,9 +3,15 @@ import type { Live } from "./live.ts";
 
 type Answer<Route extends keyof Reads> = Promise<Reads[Route]["answer"]>;
 
-/** What the routes ask of the daemon. A read gives `undefined` for what does not exist. */
-export interface Service {
+/** What the routes ask of the daemon. */
+export interface Service extends Reader, Actor {
   live: Live;
+  /** Fetches the branch and its pull requests without waiting for the next poll. */
+  look(): void;
+}
+
+/** What does not exist is `undefined`. */
+export interface Reader {
   status(): Answer<"/api/stacks">;
   stack(path: string): Promise<Reads["/api/stack"]["answer"] | undefined>;
   runs(filter: Reads["/api/runs"]["query"]): Answer<"/api/runs">;
@@ -13,10 +19,10 @@ export interface Service {
   drift(): Answer<"/api/drift">;
   driftFix(): Answer<"/api/drift/fix">;
   metrics(): Promise<{ contentType: string; text: string }>;
+}
 
-  /** Fetches the branch and its pull requests without waiting for the next poll. */
-  look(): void;
-  /** Each of these resolves to a sentence that says what happens next. */
+/** A string is a sentence that says what happens next. */
+export interface Actor {
   approve(id: string, by: string): Promise<string>;
   sync(request: Actions["/api/sync"]["body"]): Promise<string>;
   pause(stack: string, by: string): Promise<string>;

@@ -3,10 +3,12 @@ const LONGEST_MS = 2 ** 31 - 1;
 
 /** What one loop sleeps on. A ring while it is awake is kept for its next sleep, and many rings count as one. */
 export class Alarm {
+  readonly #signal: AbortSignal;
   #rung = false;
   #wake: (() => void) | undefined;
 
   constructor(signal: AbortSignal) {
+    this.#signal = signal;
     signal.addEventListener("abort", () => this.ring(), { once: true });
   }
 
@@ -15,9 +17,9 @@ export class Alarm {
     this.#wake?.();
   }
 
-  /** Says whether it was rung, or else slept for `ms`. */
-  async sleep(ms: number): Promise<boolean> {
-    if (!this.#rung) {
+  /** Until it is rung, or for `ms`. Says whether the loop should go on. */
+  async sleep(ms = Number.POSITIVE_INFINITY): Promise<boolean> {
+    if (!this.#rung && !this.#signal.aborted) {
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, Math.min(Math.max(ms, 0), LONGEST_MS));
         this.#wake = () => {
@@ -26,8 +28,7 @@ export class Alarm {
         };
       });
     }
-    const rung = this.#rung;
     this.#rung = false;
-    return rung;
+    return !this.#signal.aborted;
   }
 }

@@ -25,6 +25,10 @@ export class Clone {
     this.#signal = signal;
   }
 
+  get url(): string {
+    return this.#remote.url;
+  }
+
   /** Known once the clone exists. */
   get branch(): string | undefined {
     return this.#branch;
@@ -52,9 +56,10 @@ export class Clone {
     return tip;
   }
 
-  /** Makes the tracked files those of `commit`. Untracked files stay. */
-  async moveTo(commit: string): Promise<void> {
+  /** Makes the tracked files those of `commit`. Untracked files stay. A failure before `onBegin` has changed nothing. */
+  async moveTo(commit: string, onBegin: () => void = () => {}): Promise<void> {
     await keepingLocalState(this.place, commit, async () => {
+      onBegin();
       await git(this.place, ["update-ref", IN_FORCE, commit]);
       await git(this.place, ["checkout", "--quiet", "--force", "-B", this.#branch ?? "main", commit, "--"]);
     });

@@ -13,8 +13,19 @@ const QUARTER = 15 * MINUTE;
 /** `until` is absent if no window opens within a week. */
 export type Closed = { until?: number } | undefined;
 
+/** An answer holds for a minute, and finding the next opening is too dear to do for each of 2,000 stacks. */
+const thisMinute = new WeakMap<SyncWindow[], { start: number; answer: (stack: string) => Closed }>();
+
 /** Says for each stack whether its sync windows are closed at `now`, and when they open. */
 export function windowsAt(windows: SyncWindow[], now: number): (stack: string) => Closed {
+  const start = now - (now % MINUTE);
+  const known = thisMinute.get(windows);
+  const answer = known?.start === start ? known.answer : judge(windows, start);
+  thisMinute.set(windows, { start, answer });
+  return answer;
+}
+
+function judge(windows: SyncWindow[], start: number): (stack: string) => Closed {
   const compiled = windows.map((window) => ({
     kind: window.kind,
     matches: picomatch(window.match, { dot: true }),
@@ -25,18 +36,17 @@ export function windowsAt(windows: SyncWindow[], now: number): (stack: string) =
   return (stack) => {
     const own = compiled.filter(({ matches }) => matches(stack));
     const key = own.map((window) => compiled.indexOf(window)).join();
-    if (!answers.has(key)) answers.set(key, closedAt(own, now));
+    if (!answers.has(key)) answers.set(key, closedAt(own, start));
     return answers.get(key);
   };
 }
 
-function closedAt(windows: { kind: SyncWindow["kind"]; covers(time: number): boolean }[], now: number): Closed {
+function closedAt(windows: { kind: SyncWindow["kind"]; covers(time: number): boolean }[], start: number): Closed {
   const allow = windows.filter(({ kind }) => kind === "allow");
   const deny = windows.filter(({ kind }) => kind === "deny");
   const open = (time: number): boolean =>
     !deny.some(({ covers }) => covers(time)) && (allow.length === 0 || allow.some(({ covers }) => covers(time)));
-  if (open(now)) return undefined;
-  const start = now - (now % MINUTE);
+  if (open(start)) return undefined;
   for (let minutes = 1; minutes <= WEEK + DAY; minutes++) {
     if (open(start + minutes * MINUTE)) return { until: start + minutes * MINUTE };
   }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { type Context, Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
@@ -68,9 +69,11 @@ export function createApp(service: Service, options: AppOptions): Hono<Known> {
     return noSuchRoute(c);
   });
 
-  app.get("*", serveStatic({ root: dashboard }));
-  app.get("/assets/*", noSuchRoute);
-  app.get("*", serveStatic({ root: dashboard, path: "index.html" }));
+  if (existsSync(dashboard)) {
+    app.get("*", serveStatic({ root: dashboard }));
+    app.get("/assets/*", noSuchRoute);
+    app.get("*", serveStatic({ root: dashboard, path: "index.html" }));
+  }
   app.all("*", noSuchRoute);
   return app.onError((error, c) => answerTo(error, c, log));
 }

@@ -1,0 +1,19 @@
+import { join } from "node:path";
+import { type ServeFlags, serveOptions } from "../../server/options.ts";
+import { runServer } from "../../server/serve.ts";
+import type { Handler } from "../command.ts";
+import { color } from "../style.ts";
+
+export const serve: Handler<ServeFlags> = async ({ cwd, env, trapSignals }, _args, flags) => {
+  // This overwrites the arguments that `ps` shows, where a password in --repo would stay for as long as we run.
+  if (process.argv.some((argument) => /:\/\/[^/]*@/.test(argument))) process.title = "holdfast serve";
+  await runServer(await serveOptions(flags, cwd, env), {
+    signal: trapSignals(),
+    dashboard: join(import.meta.dirname, "web"),
+    listening(signIn) {
+      // Anything but a terminal is a log, which the token stays out of.
+      if (process.stderr.isTTY) process.stderr.write(`\n  Dashboard  ${color.cyan(signIn)}\n\n`);
+    },
+  });
+  return { json: { stopped: true }, text: "" };
+};

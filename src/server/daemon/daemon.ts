@@ -1,0 +1,60 @@
+import { join } from "node:path";
+import manifest from "../../../package.json" with { type: "json" };
+import { Live } from "../live.ts";
+import { Reviewer } from "../pull-requests/reviewer.ts";
+import type { Service } from "../service.ts";
+import { Clone } from "./clone.ts";
+import { desk } from "./desk.ts";
+import { Follower } from "./follower.ts";
+import { InForce } from "./in-force.ts";
+import { Lookout } from "./lookout.ts";
+import { keepNotifying } from "./notifier.ts";
+import { Observer } from "./observer.ts";
+import { attempt, type Setting } from "./setting.ts";
+import { Syncer } from "./syncer.ts";
+
+/** Puts the parts together. `run` resolves once the signal has aborted and every run has ended. */
+export function createDaemon(given: Omit<Setting, "live">): { service: Service; run(): Promise<void> } {
+  const { options, signal } = given;
+  const { remote, branch, data, runEnv } = options;
+  const { version } = manifest;
+  const live = new Live({ version, repository: remote.url, branch, activity: "starting", problems: [], forge: false });
+  const setting = { ...given, live };
+
+  const clone = new Clone({ top: join(data, "clone"), env: runEnv }, remote, branch, signal);
+  const inForce = new InForce(setting, clone);
+  const observer = new Observer(setting, inForce);
+  const follower = new Follower(setting, clone, () => void syncer.wake());
+  const syncer: Syncer = new Syncer(setting, { follower, inForce, observer });
+  const lookout = new Lookout(setting, inForce, observer);
+  const reviewer = new Reviewer(setting, clone, inForce);
+
+  let reviewed: string | undefined;
+  observer.listen(({ checkout }) => {
+    if (checkout.head.id !== reviewed) reviewer.look();
+    reviewed = checkout.head.id;
+  });
+
+  const resume = async (): Promise<void> => {
+    const former = await clone.reopen();
+    live.describe({ branch: clone.branch });
+    if (!former) return;
+    await inForce.resume(former);
+    await observer.refresh();
+  };
+  const follow = async (): Promise<void> => {
+    // The first pass waits for the first fetch, so as not to apply a revision that has been replaced meanwhile.
+    await follower.fetch();
+    await Promise.all([follower.run(), syncer.run(), reviewer.run()]);
+  };
+
+  return {
+    service: desk(setting, { clone, inForce, observer, follower, syncer, lookout, reviewer }),
+    async run() {
+      const watching = [observer.run(), lookout.run(), keepNotifying(setting, observer)];
+      await attempt(setting, "revision", resume);
+      await Promise.all([follow(), ...watching]);
+      await inForce.checkout?.ledger.close();
+    },
+  };
+}

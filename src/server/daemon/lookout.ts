@@ -1,0 +1,181 @@
+import { digest } from "../../base/digest.ts";
+import { messageOf, UserError } from "../../base/errors.ts";
+import { some } from "../../base/words.ts";
+import { planHealing } from "../../drift/healing.ts";
+import type { Stack } from "../../fleet/stack.ts";
+import { heal } from "../../reconcile/heal.ts";
+import type { StackStatus } from "../../reconcile/status.ts";
+import { survey, witnessedIn } from "../../reconcile/survey.ts";
+import { Alarm } from "./alarm.ts";
+import { DriftQueue } from "./drift-queue.ts";
+import type { InForce } from "./in-force.ts";
+import type { Observer } from "./observer.ts";
+import { type Setting, showProblem } from "./setting.ts";
+import type { Standing } from "./standing.ts";
+import { backoff } from "./timing.ts";
+import { Watches } from "./watches.ts";
+import { windowsAt } from "./windows.ts";
+
+/** Decides when a stack is planned for drift, and when it is healed. */
+export class Lookout {
+  readonly #setting: Setting;
+  readonly #inForce: InForce;
+  readonly #observer: Observer;
+  readonly #alarm: Alarm;
+  readonly #watches: Watches;
+  /** By stack, when its witness was taken. */
+  #witnessed = new Map<string, string | undefined>();
+  readonly #asked = new Set<string>();
+  readonly #busy = new Map<string, Promise<void>>();
+  readonly #failed = new Map<string, { count: number; until: number; reason: string }>();
+  /** By stack, the findings that its last heal was for. */
+  readonly #healed = new Map<string, string>();
+
+  constructor(setting: Setting, inForce: InForce, observer: Observer) {
+    this.#setting = setting;
+    this.#inForce = inForce;
+    this.#observer = observer;
+    this.#alarm = new Alarm(setting.signal);
+    const queue = new DriftQueue((stack) => this.#checkMoved(stack), setting.signal);
+    this.#watches = new Watches({
+      moved: (stack, object) => queue.moved(stack, object),
+      troubled: (reasons) => showProblem(setting, "watch", troubleOf(reasons)),
+    });
+    observer.listen((standing) => this.#see(standing));
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.#setting;
+    while (!signal.aborted) await this.#alarm.sleep(this.#round());
+    await Promise.all(this.#busy.values());
+    this.#watches.close();
+  }
+
+  ask(stacks: string[]): void {
+    for (const stack of stacks) this.#asked.add(stack);
+    this.#alarm.ring();
+  }
+
+  #see({ checkout: { fleet, env, root }, records }: Standing): void {
+    if (this.#setting.signal.aborted) return;
+    const witnessed = fleet.settings.serve.watch ? witnessedIn(fleet, records, env) : [];
+    const taken = new Map(witnessed.map(({ stack }) => [stack, records.get(stack)?.drift?.checkedAt]));
+    const fresh = new Set([...taken.keys()].filter((stack) => taken.get(stack) !== this.#witnessed.get(stack)));
+    if (fresh.size > 0 || taken.size !== this.#witnessed.size) this.#watches.cover(witnessed, root, fresh);
+    this.#witnessed = taken;
+    this.#alarm.ring();
+  }
+
+  /** Starts what is due, and gives the time until more is. */
+  #round(): number {
+    const { standing } = this.#observer;
+    if (!standing || !this.#inForce.usable) return Number.POSITIVE_INFINITY;
+    const now = Date.now();
+    const { fleet } = standing.checkout;
+    const stacks = new Map(fleet.stacks.map((stack) => [stack.path, stack]));
+    const applied = standing.status.stacks.filter(({ state }) => state === "converged" || state === "drifted");
+    this.#forgetAllBut(new Set(applied.map(({ path }) => path)));
+
+    const closed = windowsAt(fleet.settings.serve.windows, now);
+    const chores = applied.flatMap((status) => {
+      const stack = stacks.get(status.path);
+      if (!stack || this.#busy.has(stack.path)) return [];
+      const window = closed(stack.path);
+      const healAt = this.#needsHealing(stack, status, standing) && (window ? window.until : 0);
+      const plan = { at: this.#planAt(stack.path, standing), path: stack.path, work: () => this.#plan(stack.path) };
+      return typeof healAt === "number"
+        ? [{ at: healAt, path: stack.path, work: () => this.#heal(status) }, plan]
+        : [plan];
+    });
+    // Beside a sync, which has the machine, only one at a time.
+    const slots = this.#setting.live.daemon.activity === "syncing" ? 1 : fleet.settings.parallelism;
+    for (const { at, path, work } of chores.sort((a, b) => (a.at === b.at ? 0 : a.at - b.at))) {
+      if (at > now) return at - now;
+      if (this.#busy.size >= slots) break;
+      if (!this.#busy.has(path)) void this.#attend(path, work);
+    }
+    return Number.POSITIVE_INFINITY;
+  }
+
+  #planAt(stack: string, { checkout, records }: Standing): number {
+    if (this.#asked.has(stack)) return 0;
+    const failed = this.#failed.get(stack);
+    if (failed) return failed.until;
+    const { watch, fullPlan } = checkout.fleet.settings.serve;
+    const { applied, drift } = records.get(stack) ?? {};
+    // An apply leaves no witness, so there is nothing to watch until one plan has taken it.
+    if (watch && applied?.kubernetes && !this.#witnessed.has(stack)) return 1;
+    const planned = Math.max(Date.parse(applied?.at ?? "") || 0, Date.parse(drift?.checkedAt ?? "") || 0);
+    return fullPlan === false ? Number.POSITIVE_INFINITY : planned + fullPlan;
+  }
+
+  #needsHealing(stack: Stack, { findings, paused }: StackStatus, { checkout }: Standing): boolean {
+    if (this.#failed.has(stack.path)) return false;
+    if (!findings || paused || !stack.settings.heal || stack.settings.apply === "manual") return false;
+    const { applied, patched } = planHealing(findings, stack, checkout.fleet.settings);
+    return applied.length + patched.length > 0 && this.#healed.get(stack.path) !== digest(findings);
+  }
+
+  async #checkMoved(stack: string): Promise<{ planned: boolean }> {
+    while (this.#busy.has(stack)) await this.#busy.get(stack);
+    const planned = !this.#setting.signal.aborted && this.#watches.hasMoved(stack);
+    if (planned) await this.#attend(stack, () => this.#plan(stack));
+    return { planned };
+  }
+
+  /** The stack stays busy until what the work wrote has been read back, or it would be found due again. */
+  #attend(stack: string, work: () => Promise<void>): Promise<void> {
+    const done = work()
+      .then(() => this.#observer.refresh())
+      .then(
+        () => void this.#failed.delete(stack),
+        (error: unknown) => this.#noteFailure(stack, error),
+      )
+      .finally(() => {
+        this.#busy.delete(stack);
+        this.#alarm.ring();
+      });
+    this.#busy.set(stack, done);
+    return done;
+  }
+
+  async #plan(stack: string): Promise<void> {
+    this.#asked.delete(stack);
+    const options = { signal: this.#setting.signal, report: this.#observer.reporter("drift") };
+    const { stacks } = await this.#inForce.use((checkout) =>
+      survey(checkout, { ...options, stacks: [stack], mode: "full" }),
+    );
+    const unchecked = stacks.find(({ state }) => state === "failed" || state === "locked");
+    if (unchecked) throw new UserError(unchecked.reasons[0] ?? unchecked.state);
+  }
+
+  async #heal(status: StackStatus): Promise<void> {
+    this.#healed.set(status.path, digest(status.findings));
+    const surveyed = this.#witnessed.has(status.path) && !this.#watches.hasMoved(status.path);
+    const options = { signal: this.#setting.signal, report: this.#observer.reporter("apply"), surveyed };
+    await this.#inForce.apply((checkout) =>
+      heal(checkout, { revision: checkout.revision.id, stacks: [status] }, options),
+    );
+  }
+
+  #noteFailure(stack: string, error: unknown): void {
+    const count = (this.#failed.get(stack)?.count ?? 0) + 1;
+    const until = Date.now() + backoff(this.#inForce.required().fleet.settings.serve.backoff, count);
+    this.#failed.set(stack, { count, until, reason: `cannot check ${stack} for drift: ${messageOf(error)}` });
+    this.#healed.delete(stack);
+  }
+
+  /** Only what is applied can drift. */
+  #forgetAllBut(applied: ReadonlySet<string>): void {
+    for (const stack of [...this.#asked, ...this.#failed.keys()]) {
+      if (applied.has(stack)) continue;
+      this.#asked.delete(stack);
+      this.#failed.delete(stack);
+    }
+    showProblem(this.#setting, "drift", troubleOf([...this.#failed.values()].map(({ reason }) => reason)));
+  }
+}
+
+function troubleOf(reasons: string[]): UserError | undefined {
+  return reasons.length > 0 ? new UserError(some(reasons, 1)) : undefined;
+}

@@ -1,0 +1,42 @@
+import { digest } from "../../base/digest.ts";
+import { UserError } from "../../base/errors.ts";
+import { pause } from "../../base/pause.ts";
+import { notify, RECEIVERS } from "../../notify/notify.ts";
+import { Alarm } from "./alarm.ts";
+import type { Observer } from "./observer.ts";
+import { attempt, type Setting } from "./setting.ts";
+import type { Standing } from "./standing.ts";
+
+const QUIET_MS = 2000;
+const LONGEST_WAIT_MS = 60_000;
+const RETRY_MS = 30_000;
+
+/** Sends the news once runs have died down, so that one cause in ninety stacks is one message. */
+export async function keepNotifying(setting: Setting, observer: Observer): Promise<void> {
+  const { options, signal, live } = setting;
+  if (!RECEIVERS.some(({ variable }) => options.env[variable])) return;
+  const alarm = new Alarm(signal);
+  let seen = "";
+  observer.listen(({ status }) => {
+    const now = digest(status);
+    if (now !== seen) alarm.ring();
+    seen = now;
+  });
+  const busy = (): boolean => live.view().stacks.some(({ running }) => running);
+
+  let delivered = true;
+  while (await alarm.sleep(delivered ? undefined : RETRY_MS)) {
+    const deadline = Date.now() + LONGEST_WAIT_MS;
+    do await pause(QUIET_MS, signal);
+    while (busy() && Date.now() < deadline && !signal.aborted);
+    const { standing } = observer;
+    if (standing && !signal.aborted) delivered = await attempt(setting, "notify", () => tell(setting, standing));
+  }
+}
+
+async function tell({ options, url }: Setting, { checkout: { ledger, fleet }, status }: Standing): Promise<void> {
+  const { notified } = await ledger.fleet();
+  const { snapshot, errors } = await notify(fleet.settings.notify, options.env, notified, status, { url: url.origin });
+  await ledger.updateFleet((record) => ({ ...record, notified: snapshot }));
+  if (errors.length > 0) throw new UserError(errors.join("\n"));
+}

@@ -1,0 +1,99 @@
+/** What the API says of stacks, from the fleet and the ledger. All of it is pure. */
+import type { Stack } from "../../fleet/stack.ts";
+import type { RunRecord, StackRecord } from "../../ledger/records.ts";
+import { changedInputs } from "../../reconcile/applied.ts";
+import type { Checkout } from "../../reconcile/checkout.ts";
+import type { FleetStatus, StackStatus } from "../../reconcile/status.ts";
+import type { StackDetail, StackRow } from "../api-types.ts";
+import { type Pardons, retryAt } from "./timing.ts";
+import { windowsAt } from "./windows.ts";
+
+const ROW_REASONS = 3;
+const REASON_LENGTH = 300;
+
+/** Where the fleet stood at one moment. */
+export interface Standing {
+  checkout: Checkout;
+  status: FleetStatus;
+  records: ReadonlyMap<string, StackRecord>;
+}
+
+export type Wait = { for: "retry" | "window"; until: number };
+
+/** Says what keeps the daemon from applying a stack unasked at `now`, if anything does. */
+export function waitsAt(
+  { checkout, records }: Pick<Standing, "checkout" | "records">,
+  pardons: Pardons,
+  now: number,
+): (stack: Stack) => Wait | undefined {
+  const { backoff, windows } = checkout.fleet.settings.serve;
+  const closed = windowsAt(windows, now);
+  return (stack) => {
+    const until = retryAt(stack, records, backoff, pardons);
+    if (until > now) return { for: "retry", until };
+    const window = closed(stack.path);
+    return window && { for: "window", until: window.until ?? Number.POSITIVE_INFINITY };
+  };
+}
+
+/** Whether the loop would act on a stack that nobody names, were nothing in its way. */
+export function hasWork({ state, paused }: StackStatus, stack: Stack): boolean {
+  if (paused || stack.error !== undefined || stack.settings.apply === "manual") return false;
+  return state !== "converged" && state !== "drifted" && state !== "running";
+}
+
+export function rowsOf(standing: Standing, pardons: Pardons, now: number): StackRow[] {
+  const stacks = new Map(standing.checkout.fleet.stacks.map((stack) => [stack.path, stack]));
+  const waitOf = waitsAt(standing, pardons, now);
+  return standing.status.stacks.map((status) => {
+    const { path, state, reasons, approval, findings } = status;
+    const stack = stacks.get(path);
+    const record = standing.records.get(path);
+    const wait = stack && hasWork(status, stack) ? waitOf(stack) : undefined;
+    const until = wait && Number.isFinite(wait.until) ? new Date(wait.until).toISOString() : undefined;
+    return {
+      path,
+      state,
+      reasons: reasons.slice(0, ROW_REASONS).map((reason) => reason.slice(0, REASON_LENGTH)),
+      dependsOn: stack?.dependencies.map((dependency) => dependency.path) ?? [],
+      approval,
+      paused: record?.paused,
+      findings: findings?.length ?? 0,
+      appliedAt: record?.applied?.at,
+      waiting: wait && (until || wait.for === "window") ? { for: wait.for, until } : undefined,
+    };
+  });
+}
+
+export function detailOf(
+  { checkout, status, records }: Standing,
+  row: StackRow,
+  run: RunRecord | undefined,
+): StackDetail {
+  const { stacks } = checkout.fleet;
+  const stack = stacks.find(({ path }) => path === row.path);
+  const own = status.stacks.find(({ path }) => path === row.path);
+  const { applied } = records.get(row.path) ?? {};
+  const changed = new Set(stack && applied ? changedInputs(stack, applied) : []);
+  return {
+    ...row,
+    reasons: own?.reasons ?? row.reasons,
+    definition: stack && {
+      kind: stack.kind,
+      apply: stack.settings.apply,
+      heal: stack.settings.heal,
+      fingerprint: stack.fingerprint,
+      dependencies: stack.dependencies,
+      inputs: stack.inputs.map((input) => ({ ...input, changed: changed.has(input.name) })),
+      widenings: stack.widenings,
+      error: stack.error,
+    },
+    dependents: stacks
+      .filter((other) => other.dependencies.some(({ path }) => path === row.path))
+      .map(({ path }) => path),
+    applied: applied && { at: applied.at, run: applied.run, revision: applied.revision, resources: applied.resources },
+    hold: own?.hold ?? status.hold,
+    findings: own?.findings ?? [],
+    run,
+  };
+}

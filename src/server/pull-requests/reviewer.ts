@@ -1,0 +1,132 @@
+import { join } from "node:path";
+import { z } from "zod";
+import { canonicalJson, digest } from "../../base/digest.ts";
+import { messageOf, UserError } from "../../base/errors.ts";
+import { forgeOfRemote } from "../../forge/address.ts";
+import type { Forge, PullRequest } from "../../forge/forge.ts";
+import { openForge } from "../../forge/open.ts";
+import { type PlanReport, unplannedComment } from "../../forge/plan-comment.ts";
+import { publish } from "../../forge/publish.ts";
+import { whyUntrusted } from "../../forge/trust.ts";
+import type { Checkout } from "../../reconcile/checkout.ts";
+import { review } from "../../reconcile/review.ts";
+import type { RunEvent } from "../../reconcile/run-order.ts";
+import { Alarm } from "../daemon/alarm.ts";
+import type { Clone } from "../daemon/clone.ts";
+import type { InForce } from "../daemon/in-force.ts";
+import { attempt, type Setting } from "../daemon/setting.ts";
+import { type Stored, stored } from "../stored.ts";
+import { Unplannable, withMerged } from "./sandbox.ts";
+
+/** `stacks` are those that the comment speaks of, and `basis` is a hash of all that it depends on. */
+const reviewsSchema = z.record(z.string(), z.object({ stacks: z.array(z.string()), basis: z.string() }));
+type Reviews = z.output<typeof reviewsSchema>;
+
+/** Keeps a comment and a status on each open pull request to the followed branch. It plans one at a time. */
+export class Reviewer {
+  readonly #setting: Setting;
+  readonly #clone: Clone;
+  readonly #inForce: InForce;
+  readonly #alarm: Alarm;
+  readonly #file: Stored<Reviews>;
+  #opened: { address: string; forge: Forge } | undefined;
+
+  constructor(setting: Setting, clone: Clone, inForce: InForce) {
+    this.#setting = setting;
+    this.#clone = clone;
+    this.#inForce = inForce;
+    this.#alarm = new Alarm(setting.signal);
+    this.#file = stored(join(setting.options.data, "reviews.json"), reviewsSchema);
+  }
+
+  async run(): Promise<void> {
+    const { signal, options } = this.#setting;
+    while (!signal.aborted) {
+      await attempt(this.#setting, "forge", () => this.#round());
+      await this.#alarm.sleep(options.pollMs);
+    }
+  }
+
+  look(): void {
+    this.#alarm.ring();
+  }
+
+  /** `undefined` if there is no token. */
+  forge({ fleet }: Checkout): Forge | undefined {
+    const { options, signal } = this.#setting;
+    const found = forgeOfRemote(options.remote.url, fleet.settings.forge, options.env);
+    const address = canonicalJson(found ?? null);
+    if (address !== this.#opened?.address) this.#opened = found && { address, forge: openForge(found, signal) };
+    return this.#opened?.forge;
+  }
+
+  async #round(): Promise<void> {
+    const { checkout, usable } = this.#inForce;
+    const forge = checkout && this.forge(checkout);
+    this.#setting.live.describe({ forge: forge !== undefined });
+    if (!forge || !usable || !checkout.fleet.settings.serve.pullRequests) return;
+    const open = (await forge.pullRequests()).filter(({ base }) => base === this.#clone.branch);
+    const before = this.#file.read() ?? {};
+    const reviews = Object.fromEntries(
+      Object.entries(before).filter(([id]) => open.some(({ number }) => `${number}` === id)),
+    );
+    const errors: string[] = [];
+    for (const pull of open) {
+      const base = this.#inForce.required();
+      const known = reviews[pull.number];
+      if (this.#setting.signal.aborted || (known && known.basis === basisOf(pull, known.stacks, base))) continue;
+      try {
+        const stacks = await this.#review(forge, pull, base);
+        reviews[pull.number] = { stacks, basis: basisOf(pull, stacks, base) };
+        this.#file.write(reviews);
+      } catch (error) {
+        errors.push(`#${pull.number}: ${messageOf(error)}`);
+      }
+    }
+    if (errors.length > 0) throw new UserError(errors.slice(0, 3).join("\n"));
+  }
+
+  /** Gives the stacks whose change on the base branch would put the comment out of date; `*` for any. */
+  async #review(forge: Forge, pull: PullRequest, base: Checkout): Promise<string[]> {
+    const { log, signal } = this.#setting;
+    const { number, head } = pull;
+    const distrust = await whyUntrusted(forge, pull, base.fleet.settings.forge);
+    if (distrust !== undefined) {
+      log.info({ pullRequest: number, reason: distrust }, "pull request not planned");
+      await forge.comment(number, unplannedComment(distrust));
+      return [];
+    }
+    await forge.setStatus(head.commit, { state: "pending", description: "Planning" });
+    const report = await this.#plan(pull, base);
+    signal.throwIfAborted();
+    await publish(forge, number, head.commit, report);
+    const stacks = report.stacks.map(({ path }) => path);
+    log.info({ pullRequest: number, revision: head.commit, stacks, error: report.error }, "pull request planned");
+    return report.error === undefined && !report.stacks.some(({ state }) => state === "failed") ? stacks : ["*"];
+  }
+
+  async #plan(pull: PullRequest, base: Checkout): Promise<PlanReport> {
+    const { options, signal, log, mask } = this.#setting;
+    const report = (event: RunEvent): void => {
+      if (event.type === "log") log.debug({ pullRequest: pull.number, stack: event.stack }, event.line);
+    };
+    const failed = (error: unknown): PlanReport => ({
+      revision: pull.head.commit,
+      stacks: [],
+      error: mask(messageOf(error)),
+    });
+    const site = { base, clone: this.#clone, directory: join(options.data, "review") };
+    try {
+      return await withMerged(site, pull, (merged) => review(merged, base.head.id, { signal, report }).catch(failed));
+    } catch (error) {
+      if (error instanceof Unplannable) return failed(error);
+      throw error;
+    }
+  }
+}
+
+function basisOf({ head }: PullRequest, stacks: string[], base: Checkout): string {
+  const spoken = new Set(stacks);
+  const fingerprints = base.fleet.stacks.filter(({ path }) => spoken.has(path)).map(({ fingerprint }) => fingerprint);
+  return digest([head.commit, base.fleet.settings, spoken.has("*") ? base.head.id : fingerprints]);
+}

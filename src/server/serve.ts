@@ -1,0 +1,91 @@
+import { once } from "node:events";
+import { mkdir, realpath } from "node:fs/promises";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { getRequestListener } from "@hono/node-server";
+import { destination, type Logger, pino, stdTimeFunctions } from "pino";
+import { canonicalJson } from "../base/digest.ts";
+import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { type FileLock, lockFile } from "../base/file-lock.ts";
+import { Secrets } from "../base/secrets.ts";
+import { openAudit } from "./access/audit.ts";
+import { Oidc } from "./access/oidc.ts";
+import { Sessions } from "./access/sessions.ts";
+import { keptToken } from "./access/tokens.ts";
+import { createDaemon } from "./daemon/daemon.ts";
+import { createApp } from "./http/app.ts";
+import type { ServeOptions } from "./options.ts";
+
+/** Long enough for the lock of a daemon that was killed in another container to lapse. */
+const TAKEOVER_MS = 20_000;
+const MOST_CONNECTIONS = 2000;
+const REQUEST_MS = 30_000;
+
+export interface Surroundings {
+  signal: AbortSignal;
+  /** The directory of the built dashboard. */
+  dashboard: string;
+  /** The link holds the token. */
+  listening(signIn: string): void;
+}
+
+/** Runs the daemon and its server until the signal aborts and every run has ended. */
+export async function runServer(given: ServeOptions, { signal, dashboard, listening }: Surroundings): Promise<void> {
+  await mkdir(given.data, { recursive: true, mode: 0o700 });
+  const options = { ...given, data: await realpath(given.data) };
+  const { data, oidc, hosts, listen } = options;
+  const lock = await takeOver(data);
+  const server = createServer({ requestTimeout: REQUEST_MS, headersTimeout: REQUEST_MS });
+  try {
+    const tokenFile = options.token === undefined ? join(data, "token") : undefined;
+    const tokens = { approver: options.token ?? (await keptToken(join(data, "token"))), viewer: options.viewerToken };
+    const bound = await bind(server, listen);
+    const url = options.url ?? bound;
+    const log = createLog(options.logLevel);
+    const secrets = Secrets.fromEnv({ ...options.env, ...options.remote.env });
+    const daemon = createDaemon({ options, url, log, signal, mask: (text) => secrets.mask(text) });
+    const app = createApp(daemon.service, {
+      url,
+      hosts: [...hosts, bound.hostname],
+      tokens,
+      sessions: new Sessions(join(data, "sessions.json"), canonicalJson([tokens, oidc])),
+      audit: openAudit(join(data, "audit.jsonl"), log),
+      oidc: oidc && new Oidc(oidc),
+      webhookSecret: options.webhookSecret,
+      dashboard,
+      log,
+    });
+    server.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+    log.info({ url: bound.origin, repository: options.remote.url, data, tokenFile }, "listening");
+    listening(`${url.origin}/#token=${encodeURIComponent(tokens.approver)}`);
+    await daemon.run();
+    log.info("stopped");
+  } finally {
+    server.close();
+    server.closeAllConnections();
+    await lock.release();
+  }
+}
+
+/** A second daemon would change files under the first one's applies. */
+async function takeOver(data: string): Promise<FileLock> {
+  const lock = await lockFile(join(data, "lock"), AbortSignal.timeout(TAKEOVER_MS));
+  if (lock) return lock;
+  throw new UserError(`another daemon serves from ${data}`, { hint: "stop it, or give this one its own --data" });
+}
+
+async function bind(server: Server, { host, port }: ServeOptions["listen"]): Promise<URL> {
+  server.maxConnections = MOST_CONNECTIONS;
+  await once(server.listen(port, host), "listening").catch((cause: unknown) => {
+    const why = codeOf(cause) === "EADDRINUSE" ? "the port is in use" : messageOf(cause);
+    throw new UserError(`cannot listen on ${host}:${port}: ${why}`, { hint: "choose another --listen", cause });
+  });
+  const name = ["0.0.0.0", "::"].includes(host) ? "localhost" : host.includes(":") ? `[${host}]` : host;
+  return new URL(`http://${name}:${(server.address() as AddressInfo).port}`);
+}
+
+function createLog(level: string): Logger {
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level, formatters, base: null, timestamp: stdTimeFunctions.isoTime }, destination(2));
+}

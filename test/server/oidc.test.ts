@@ -1,0 +1,117 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import Provider from "oidc-provider";
+import { beforeAll, expect, test, vi } from "vitest";
+import { afterFile, createRepository, freePort } from "../support/index.ts";
+import { BACKEND, type Served, serve } from "./served.ts";
+
+const GROUPS: Record<string, string[]> = { operator: ["staff", "ops"], reader: ["staff"], guest: ["ops-alumni"] };
+let daemon: Served;
+let issuer: string;
+
+beforeAll(async () => {
+  issuer = `http://127.0.0.1:${await freePort()}`;
+  const origin = createRepository({ "a/main.tf": BACKEND, "holdfast.yaml": "stacks: [{ match: a, apply: manual }]" });
+  const roles = ["--oidc-approvers", "ops", "--oidc-viewers", "auditors,staff"];
+  daemon = await serve(origin.dir, {
+    args: ["--oidc-issuer", issuer, "--oidc-client-id", "holdfast", ...roles],
+    env: { HOLDFAST_OIDC_CLIENT_SECRET: "the-client-secret" },
+  });
+  await daemon.reaches("a", "manual");
+});
+
+/** As Authentik does, it gives `groups` with the `profile` scope. */
+async function startProvider(): Promise<void> {
+  // It keeps saying that its in-memory store and keys are not for production.
+  for (const method of ["info", "warn"] as const) vi.spyOn(console, method).mockImplementation(() => {});
+  const client = { client_id: "holdfast", client_secret: "the-client-secret" };
+  const provider = new Provider(issuer, {
+    clients: [{ ...client, redirect_uris: [`${daemon.url}/auth/callback`] }],
+    claims: { openid: ["sub"], profile: ["preferred_username", "groups"], email: ["email"] },
+    cookies: { keys: ["for the provider's own cookies"] },
+    findAccount: (_context, accountId) => ({
+      accountId,
+      claims: () => ({ sub: accountId, preferred_username: accountId, groups: GROUPS[accountId] }),
+    }),
+  });
+  const server = createServer(provider.callback()).listen(Number(new URL(issuer).port), "127.0.0.1");
+  afterFile(() => server.close().closeAllConnections());
+  await once(server, "listening");
+}
+
+/** Keeps cookies, and follows no redirect by itself. */
+function visitor(): (url: string, init?: RequestInit) => Promise<Response> {
+  const jar = new Map<string, string>();
+  return async (url, init) => {
+    const headers = { ...init?.headers, cookie: [...jar.values()].join("; ") };
+    const response = await fetch(url, { ...init, headers, redirect: "manual" });
+    for (const line of response.headers.getSetCookie()) jar.set(line.split("=")[0] ?? "", line.split(";")[0] ?? "");
+    return response;
+  };
+}
+
+const locationOf = (response: Response): string => new URL(response.headers.get("location") ?? "", response.url).href;
+
+/** Fills in the provider's forms, and gives the address that it sends the visitor back to. */
+async function visitProvider(visit: ReturnType<typeof visitor>, login: string, next = "/"): Promise<string> {
+  let url = locationOf(await visit(`${daemon.url}/auth/login?${new URLSearchParams({ next })}`));
+  const prompts = ["login", "consent"];
+  while (url.startsWith(issuer)) {
+    const form = url.includes("/interaction/") && { prompt: prompts.shift() ?? "", login, password: "any" };
+    url = locationOf(await visit(url, form ? { method: "POST", body: new URLSearchParams(form) } : {}));
+  }
+  return url;
+}
+
+async function sessionOf(visit: ReturnType<typeof visitor>): Promise<{ signedIn: boolean; csrf: string }> {
+  return (await (await visit(`${daemon.url}/api/session`)).json()) as { signedIn: boolean; csrf: string };
+}
+
+test("says so while the provider is down, and finds it once it is up", async () => {
+  const login = async (): Promise<string> => locationOf(await visitor()(`${daemon.url}/auth/login`));
+  expect(await login()).toBe(`${daemon.url}/?signin=failed`);
+  await startProvider();
+  expect(await login()).toMatch(new RegExp(`^${issuer}/auth.*code_challenge_method=S256`));
+});
+
+test.each([
+  ["operator", "approver", 200],
+  ["reader", "viewer", 403],
+])("gives %s the role %s, and brings them to the page that they asked for", async (user, role, status) => {
+  const visit = visitor();
+  const landing = await visit(await visitProvider(visit, user, "/stack?path=a"));
+  expect(locationOf(landing)).toBe(`${daemon.url}/stack?path=a`);
+  const session = await sessionOf(visit);
+  expect(session).toMatchObject({ signedIn: true, user, role });
+
+  const pause = { method: "POST", body: '{"stack":"a"}', headers: { "X-CSRF-Token": session.csrf } };
+  expect((await visit(`${daemon.url}/api/pause`, pause)).status).toBe(status);
+  expect((await daemon.get("/api/audit", { limit: 2 })).entries).toMatchObject([
+    { user, action: "pause" },
+    { user, action: "sign-in", outcome: "done" },
+  ]);
+});
+
+test("turns away someone who is in no group with a role", async () => {
+  const visit = visitor();
+  expect(locationOf(await visit(await visitProvider(visit, "guest")))).toBe(`${daemon.url}/?signin=no-role`);
+  expect(await sessionOf(visit)).toEqual({ signedIn: false, oidc: true });
+  expect((await daemon.get("/api/audit")).entries[0]).toMatchObject({ user: "guest", outcome: "refused" });
+});
+
+test("does not finish a sign-in that another browser began", async () => {
+  const callback = await visitProvider(visitor(), "operator");
+  const other = visitor();
+  expect(locationOf(await other(callback))).toBe(`${daemon.url}/?signin=expired`);
+  await other(`${daemon.url}/auth/login`);
+  expect(locationOf(await other(callback))).toBe(`${daemon.url}/?signin=failed`);
+  expect((await sessionOf(other)).signedIn).toBe(false);
+});
+
+test.each(["//elsewhere.example", "/\\elsewhere.example", "/.//elsewhere.example", "https://elsewhere.example"])(
+  "stays on its own site when asked to go on to %s",
+  async (next) => {
+    const visit = visitor();
+    expect(new URL(locationOf(await visit(await visitProvider(visit, "reader", next)))).origin).toBe(daemon.url);
+  },
+);
