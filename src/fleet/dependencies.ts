@@ -28,9 +28,6 @@ export function link(stack: Discovered, stacks: ReadonlySet<string>, excluded: R
   for (const { at, unresolved: reason } of named.length === 0 ? unresolved : []) {
     linked.errors.push(`${at}: the dependency's path is not known (${reason}); name the stack under dependsOn`);
   }
-  if (examined.remoteState && edges.length === 0) {
-    linked.warnings.push(`${path} reads terraform_remote_state; name that stack under dependsOn to follow its outputs`);
-  }
   const merged = new Map<string, Edge>();
   for (const edge of edges) {
     const earlier = merged.get(edge.path);

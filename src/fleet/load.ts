@@ -1,4 +1,5 @@
 import { didYouMean } from "../base/suggest.ts";
+import { some } from "../base/words.ts";
 import { nameIn, type Tree } from "../git/tree.ts";
 import { link } from "./dependencies.ts";
 import { type Discovered, type Discovery, discover } from "./discover.ts";
@@ -37,6 +38,7 @@ export function loadFleet(tree: Tree, { env, settings = loadSettings(tree) }: Lo
   const warnings = [
     ...discovery.warnings,
     ...unmatched(settings, new Set([...paths, ...discovery.excluded])),
+    ...unlinkedReaders(discovery.stacks),
     ...[...all.values()].flatMap((entry) => entry.warnings),
   ];
   return { settings, stacks, warnings, scopes: wideScopes(tree, discovery, stacks) };
@@ -84,6 +86,14 @@ function unmatched(settings: Settings, paths: ReadonlySet<string>): string[] {
       const guess = didYouMean(path, paths);
       return `${SETTINGS_FILE} names ${path}, which is not a stack${guess ? `; ${guess}` : ""}`;
     });
+}
+
+function unlinkedReaders(stacks: Discovered[]): string[] {
+  const paths = stacks
+    .filter(({ declared, examined }) => examined.remoteState && examined.edges.length + declared.dependsOn.length === 0)
+    .map(({ path }) => path);
+  if (paths.length === 0) return [];
+  return [`terraform_remote_state is read with no dependsOn, so changed outputs go unnoticed, in ${some(paths)}`];
 }
 
 function wideScopes(tree: Tree, { source }: Discovery, stacks: Stack[]): NonNullable<Fleet["scopes"]> {

@@ -38,7 +38,7 @@ export function proposeSettings(tree: Tree, env: NodeJS.ProcessEnv): Proposal {
     listSection("exclude", "These look like samples or templates, not like stacks to apply.", exclude, []),
     "# CI runners that keep no disk need the ledger in the cluster.\n# ledger: { kubernetes: { namespace: holdfast } }",
     stacksSection(
-      paths[0] ?? "stacks/vault",
+      paths.find((path) => !SAMPLES.test(path)) ?? "stacks/vault",
       readers.map(({ path }) => path),
     ),
   ];

@@ -150,7 +150,7 @@ describe("dependencies", () => {
     });
     expect(stackIn(fleet).dependencies).toMatchObject([{ path: "db", consumes: "all" }]);
     expect(stackIn(fleet, "plain").dependencies).toMatchObject([{ path: "db", consumes: [] }]);
-    expect(fleet.warnings).toEqual([expect.stringContaining("unlinked reads terraform_remote_state")]);
+    expect(fleet.warnings).toEqual([expect.stringMatching(/^terraform_remote_state .* in unlinked$/)]);
   });
 
   it("prints a cycle on the stacks in it, and still orders the rest", () => {

@@ -5,7 +5,7 @@ import { loadFleet } from "../../fleet/load.ts";
 import { openFleetRepository } from "../../fleet/repository.ts";
 import { resolveCommit } from "../../git/repository.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
-import { collapseBetween } from "../../guard/collapse-git.ts";
+import { collapseOfTrees } from "../../guard/collapse-git.ts";
 import type { Handler } from "../command.ts";
 import { printStackErrors, printWarnings } from "../notices.ts";
 import { color, table } from "../style.ts";
@@ -19,7 +19,7 @@ export const affected: Handler<{ base: string; head: string }> = async ({ cwd, e
   const after = loadFleet(headTree, { env });
   const before = loadBase(baseTree, env);
   const stacks = compareFleets(before, after);
-  const collapse = await collapseBetween(repo, base.id, head.id);
+  const collapse = collapseOfTrees(baseTree, headTree);
   printWarnings(after.warnings);
   if (before.stacks.length + after.stacks.length === 0) printWarnings([`no stacks. ${WHAT_IS_A_STACK}`]);
   printStackErrors(stacks);

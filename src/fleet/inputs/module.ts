@@ -76,7 +76,7 @@ function define<Item>(
 }
 
 /** An attribute is looked up by its first occurrence, so the later block's go in front. */
-export function overrideBlock(earlier: Block, later: Block): Block {
+function overrideBlock(earlier: Block, later: Block): Block {
   const attributes: Attribute[] = [...later.body.attributes, ...earlier.body.attributes];
   return { ...later, body: { ...later.body, attributes } };
 }

@@ -42,7 +42,7 @@ export function scopeOfPartial(tree: Tree, base: string, { pieces }: Pick<Partia
   return { directory, glob: prefix ? `${prefix}*{${suffix},/${anywhere}}` : anywhere, counts, untracked: true };
 }
 
-export function escapeGlob(text: string): string {
+function escapeGlob(text: string): string {
   return text.replace(/[*?[\]{},\\]/g, "\\$&");
 }
 
