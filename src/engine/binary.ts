@@ -55,3 +55,7 @@ export function versionOf(engine: string, env: NodeJS.ProcessEnv): Promise<strin
   versions.set(engine, known);
   return known;
 }
+
+export function atLeast(version: string | undefined, least: string): boolean {
+  return version !== undefined && version.localeCompare(least, "en", { numeric: true }) >= 0;
+}

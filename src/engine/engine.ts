@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { digest } from "../base/digest.ts";
 import { ifMissing, UserError } from "../base/errors.ts";
 import type { ProcessId } from "../base/process-id.ts";
-import { versionOf, which } from "./binary.ts";
+import { atLeast, versionOf, which } from "./binary.ts";
 import type { Invocation } from "./invocation.ts";
 import { LOCK_FILE, type LockFileLoan } from "./lock-file.ts";
 import { documentIn, type Message } from "./output.ts";
@@ -54,6 +54,8 @@ export interface PlanOptions {
 
 export interface SavedPlan {
   file: string;
+  /** The `-var-file` flags that it was made with. */
+  varFiles: string[];
   changes: boolean;
   /** Whether Terragrunt said that it stood in `mock_outputs`. */
   mocked: boolean;
@@ -72,8 +74,8 @@ export class Engine {
   readonly #options: EngineOptions;
   #steps = 0;
   #initialised = false;
-  /** The program that Terragrunt chose, as its output showed. */
-  #chosen: "tofu" | "terraform" | undefined;
+  /** What the engine has said that it is. Terragrunt may have chosen it. */
+  #heard: { program: "tofu" | "terraform"; version: string | undefined } | undefined;
   #providers: Promise<ProviderHost | undefined> | undefined;
 
   constructor(options: EngineOptions) {
@@ -115,7 +117,8 @@ export class Engine {
     const { exit, stderr } = await this.#afterInit(() =>
       this.#run(["plan", "-json", "-detailed-exitcode", ...LOCKING, `-out=${file}`, ...flags], "plan"),
     );
-    return { file, changes: exit === 2, mocked: /mock outputs provided and returning those/.test(stderr) };
+    const varFiles = flags.filter((flag) => flag.startsWith("-var-file="));
+    return { file, varFiles, changes: exit === 2, mocked: /mock outputs provided and returning those/.test(stderr) };
   }
 
   async show(file: string): Promise<Plan> {
@@ -127,8 +130,10 @@ export class Engine {
     return this.#read(["show", "-no-color", file], "plan");
   }
 
-  async apply(file: string, args: string[] = []): Promise<void> {
-    await this.#run(["apply", "-json", ...LOCKING, ...args, file], "apply");
+  async apply({ file, varFiles }: SavedPlan, args: string[] = []): Promise<void> {
+    // Engines with ephemeral variables read all variables again, and refuse any that differs. Older ones refuse the flag.
+    const rereads = atLeast(this.#heard?.version, this.#heard?.program === "tofu" ? "1.11" : "1.10");
+    await this.#run(["apply", "-json", ...LOCKING, ...(rereads ? varFiles : []), ...args, file], "apply");
   }
 
   async state(): Promise<State> {
@@ -212,7 +217,7 @@ export class Engine {
    */
   async #readPastTerragrunt(args: string[]): Promise<string | undefined> {
     const { invocation, directory } = this.#options;
-    const program = invocation.engine ?? (this.#chosen && which(this.#chosen, invocation.env, directory));
+    const program = invocation.engine ?? (this.#heard && which(this.#heard.program, invocation.env, directory));
     if (invocation.kind !== "terragrunt" || !program) return undefined;
     return this.#read(args, "plan", { cwd: invocation.places().working, argv: [program], quiet: true }).catch(
       (error: unknown) => {
@@ -239,8 +244,7 @@ export class Engine {
 
   async #initSpeaksJson(): Promise<boolean> {
     const { engine, env } = this.#options.invocation;
-    const version = engine === undefined ? undefined : await versionOf(engine, env);
-    return version !== undefined && version.localeCompare("1.9", "en", { numeric: true }) >= 0;
+    return engine !== undefined && atLeast(await versionOf(engine, env), "1.9");
   }
 
   async #read(args: string[], deadline: "init" | "plan", how: How = {}): Promise<string> {
@@ -279,7 +283,10 @@ export class Engine {
       (process) => onStart({ command, files, process }, document),
     );
     const onMessage = (message: Message): void => {
-      if (message.type === "version") this.#chosen = message.text.startsWith("OpenTofu") ? "tofu" : "terraform";
+      if (message.type === "version") {
+        const [name, version] = message.text.split(" ");
+        this.#heard = { program: name === "OpenTofu" ? "tofu" : "terraform", version };
+      }
       if (!quiet) this.#options.onMessage(message);
     };
     const watch = { signal, deadline: Date.now() + timeouts[deadline], grace: timeouts.stop, document, onMessage };

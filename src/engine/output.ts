@@ -15,6 +15,7 @@ const diagnosticSchema = z.object({
 
 const messageSchema = z.object({
   "@message": z.string(),
+  "@level": z.string().optional(),
   "@timestamp": z.string().optional(),
   type: z.string().default("log"),
   diagnostic: diagnosticSchema.optional(),
@@ -35,7 +36,11 @@ export interface Message {
 export function parseMessage(line: string): Message {
   const message = line.startsWith('{"@') ? messageSchema.safeParse(jsonOrNothing(line)).data : undefined;
   if (message === undefined) return { type: "text", text: stripVTControlCharacters(line) };
-  const { type, diagnostic, hook } = message;
+  const { type, hook } = message;
+  // Some errors of `init` come as a message alone.
+  const bare =
+    message["@level"] === "error" ? { severity: "error", summary: message["@message"].trim(), detail: "" } : undefined;
+  const diagnostic = message.diagnostic ?? bare;
   return { type, text: message["@message"], at: message["@timestamp"], address: hook?.resource?.addr, diagnostic };
 }
 

@@ -36,7 +36,7 @@ export async function converge(session: Session, record: StackRecord, spent: { b
   if (site.refingerprint && (await site.refingerprint(order.stack)) !== session.baseline) throw new InputsChanged();
   transcript.enter("apply");
   recorder?.intend(creationsOf(planned.plan));
-  await engine.apply(planned.saved.file, site.extension?.args?.apply);
+  await engine.apply(planned.saved, site.extension?.args?.apply);
   return settle(session, { outcome: "applied", ...details });
 }
 

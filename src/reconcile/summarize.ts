@@ -67,10 +67,14 @@ function attributesOf(resource: ResourceChange, secrets: Secrets): AttributeChan
     const forces = replace_paths.some((forcing) =>
       forcing.every((key, depth) => depth >= path.length || key === path[depth]),
     );
+    const shown = unknown ? "(known after apply)" : show(sides.after, hidden || hasMark(sides.afterMarks));
+    // What a secret replaces is the old secret, whose value nothing else knows any more.
+    const rotated = shown?.includes(MASK) === true;
+    if (rotated && typeof sides.before === "string") secrets.add(sides.before);
     found.push({
       path: spell(path),
-      before: show(sides.before, hidden || hasMark(sides.beforeMarks)),
-      after: unknown ? "(known after apply)" : show(sides.after, hidden || hasMark(sides.afterMarks)),
+      before: show(sides.before, rotated || hidden || hasMark(sides.beforeMarks)),
+      after: shown,
       ...(forces && { forcesReplacement: true }),
     });
   };

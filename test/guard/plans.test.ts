@@ -153,6 +153,19 @@ describe("a plan's summary", () => {
     expect(text).not.toMatch(/one|two/);
   });
 
+  test("masks the value that a known secret replaces, also where the resource repeats it", () => {
+    const secrets = new Secrets();
+    secrets.add("the-new-one");
+    const more = {
+      before: { input: "the-old-one", output: "the-old-one" },
+      after: { input: "the-new-one" },
+      after_unknown: { output: true },
+    };
+    expect(JSON.stringify(summarize(planOf(change("a.b", ["update"], more)), secrets))).not.toMatch(
+      /the-(old|new)-one/,
+    );
+  });
+
   test("keeps the destroys of a plan that is too long to list", () => {
     const creates = Array.from({ length: 600 }, (_, i) => change(`a.b[${i}]`, ["create"]));
     const summary = summarize(planOf(...creates, change("a.last", ["delete"])), new Secrets());

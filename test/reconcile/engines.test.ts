@@ -45,16 +45,19 @@ ${repo.read("locked/.terraform.lock.hcl")}`,
   expect(repo.git("status", "--short")).toBe("");
 });
 
-test("passes var files and backend settings, and creates the workspace", async () => {
-  const repo = createRepository({
-    "holdfast.yaml":
-      "stacks: [{ match: a, varFiles: prod.tfvars, backendConfig: workspace_dir=states, workspace: prod }]",
-    "a/main.tf": `${LOCAL}variable "size" {}\n${data("${terraform.workspace} ${var.size}")}`,
-    "a/prod.tfvars": 'size = "large"',
-  });
-  expect((await sync(repo)).code).toBe(0);
-  expect(inputsIn(repo, "a/states/prod")).toEqual({ main: "prod large" });
-});
+test.each(["tofu", "terraform"])(
+  "passes var files and backend settings to %s, and creates the workspace",
+  async (engine) => {
+    const repo = createRepository({
+      "holdfast.yaml": `stacks: [{ match: a, engine: ${engine}, varFiles: prod.tfvars, backendConfig: workspace_dir=states, workspace: prod }]`,
+      "a/weaker.auto.tfvars": 'size = "small"',
+      "a/main.tf": `${LOCAL}variable "size" {}\n${data("${terraform.workspace} ${var.size}")}`,
+      "a/prod.tfvars": 'size = "large"',
+    });
+    expect((await sync(repo)).code).toBe(0);
+    expect(inputsIn(repo, "a/states/prod")).toEqual({ main: "prod large" });
+  },
+);
 
 describe.each([
   ["1.0", () => ({})],

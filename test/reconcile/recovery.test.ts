@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { killTree } from "../../lab/chaos/kill.ts";
 import type { FleetStatus } from "../../src/reconcile/status.ts";
@@ -38,6 +38,7 @@ test("waits for the engine that a killed sync left running, and finishes the sta
   expect(new Set(modes)).toEqual(new Set([0o600]));
   process.kill(-killed.pid, "SIGKILL");
   await killed.done;
+  expect((await ask(repo, ["status"])).states).toEqual({ a: "running", b: "pending" });
 
   const next = repo.spawn<FleetStatus>(["sync", "--json"]);
   await eventually(() => next.output.stderr.includes("waiting for the engine"));
@@ -186,6 +187,18 @@ test("someone else's lock is waited for, reported with its holder and never brok
   await eventually(() => patient.output.stderr.includes("the state is locked"));
   await api(leaseIn(namespace), { method: "PATCH", body: { spec: { holderIdentity: null } } });
   expect((await patient.done).code).toBe(0);
+});
+
+test("a lock that init meets is reported like any other", async () => {
+  const namespace = await createNamespace();
+  const info = JSON.stringify({ ID: "theirs", Operation: "init", Who: "someone@elsewhere", Created: new Date() });
+  const metadata = { name: "lock-tfstate-default-state", annotations: { "app.terraform.io/lock-info": info } };
+  await api(dirname(leaseIn(namespace)), { method: "POST", body: { metadata, spec: { holderIdentity: "theirs" } } });
+  const repo = createRepository({ "holdfast.yaml": "lockTimeout: 0s", "a/main.tf": inCluster(namespace) });
+  expect((await sync(repo)).of("a")).toMatchObject({
+    state: "locked",
+    why: expect.stringContaining("someone@elsewhere"),
+  });
 });
 
 test("retries transient errors and the user's patterns a bounded number of times, and nothing else", async () => {

@@ -1,7 +1,7 @@
 import { messageOf, UserError } from "../../base/errors.ts";
 import { maskUrls } from "../../base/secrets.ts";
 import { count, shortRevision, some } from "../../base/words.ts";
-import { findEngine, findTerragrunt, versionOf } from "../../engine/binary.ts";
+import { atLeast, findEngine, findTerragrunt, versionOf } from "../../engine/binary.ts";
 import { WHAT_IS_A_STACK } from "../../fleet/discover.ts";
 import { connect } from "../../kube/connect.ts";
 import { type Checkout, openCheckout } from "../../reconcile/checkout.ts";
@@ -58,8 +58,7 @@ async function checkEngine(name: string | undefined, { env, root }: Checkout): P
   const path = findEngine(name, env, root);
   const version = await versionOf(path, env);
   if (version === undefined) throw new UserError(`${path} does not answer \`version -json\``);
-  if (version.localeCompare("1.4", "en", { numeric: true }) < 0)
-    throw new UserError(`${path} is ${version}, and 1.4 or later is needed`);
+  if (!atLeast(version, "1.4")) throw new UserError(`${path} is ${version}, and 1.4 or later is needed`);
   return `${path} ${version}`;
 }
 
