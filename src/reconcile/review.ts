@@ -1,5 +1,5 @@
 /** What a pull request would do: the plans of the stacks that it affects, and the rules that it breaks. */
-import { compareFleets } from "../fleet/affected.ts";
+import { type Change, compareFleets, loadBase } from "../fleet/affected.ts";
 import { loadFleet } from "../fleet/load.ts";
 import { loadSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
@@ -11,7 +11,7 @@ import { checkTree, type Violation } from "../rules/check.ts";
 import { assessRemoved } from "./assess.ts";
 import type { Checkout } from "./checkout.ts";
 import { type PassOptions, pass } from "./pass.ts";
-import type { FleetStatus } from "./status.ts";
+import type { FleetStatus, StackStatus } from "./status.ts";
 
 export interface Review extends FleetStatus {
   violations: Violation[];
@@ -39,13 +39,19 @@ export async function review(checkout: Checkout, base: string, options: PassOpti
     return { ...facts, stacks: [], hold: { objections: [{ guard: "collapse", reason: `it ${collapse.reason}` }] } };
   }
 
-  const changes = compareFleets(loadFleet(before, { env, settings }), fleet).filter(
-    ({ path }) => options.stacks?.includes(path) ?? true,
-  );
+  const asked = ({ path }: Change): boolean => options.stacks?.includes(path) ?? true;
+  const changes = compareFleets(loadFleet(before, { env, settings }), fleet).filter(asked);
   const present = changes.flatMap(({ path, change }) => (change === "removed" ? [] : [path]));
-  const removed = changes.flatMap(({ path, change }) => (change === "removed" ? [assessRemoved({ path })] : []));
   const { stacks } = await pass(checkout, "preview", { ...options, stacks: present });
-  return { ...facts, stacks: [...stacks, ...removed] };
+  const bySettings = facts.settingsChanged ? compareFleets(loadBase(before, env), loadFleet(tree, { env })) : [];
+  const others = new Map([...changes, ...bySettings.filter(asked)].map((change) => [change.path, change]));
+  for (const path of present) others.delete(path);
+  return { ...facts, stacks: [...stacks, ...[...others.values()].map(unplanned)] };
+}
+
+function unplanned({ path, change }: Change): StackStatus {
+  if (change === "removed") return assessRemoved({ path });
+  return { path, state: "pending", ran: false, reasons: ["only its settings change, and they apply after the merge"] };
 }
 
 /** Those that were there before are not this pull request's to fix. */

@@ -13,13 +13,13 @@ interface ActionProps {
 }
 
 /** A button that only an approver can use. */
-export function Action(props: ActionProps): ReactNode {
+export function Action({ children, run, primary, confirm }: ActionProps): ReactNode {
   const approver = useIsApprover();
   const [busy, setBusy] = useState(false);
-  // The props as they were at the click: a newer plan may arrive while the question is open, and must not be approved.
-  const [asking, setAsking] = useState<ActionProps>();
+  const [asking, setAsking] = useState(false);
 
-  async function perform({ run }: ActionProps): Promise<void> {
+  async function perform(): Promise<void> {
+    if (busy) return;
     setBusy(true);
     await run().then(
       ({ message }) => toast(message),
@@ -28,31 +28,21 @@ export function Action(props: ActionProps): ReactNode {
     setBusy(false);
   }
 
-  function click(): void {
-    if (busy) return;
-    if (props.confirm) setAsking(props);
-    else void perform(props);
-  }
-
   return (
     <>
       <button
         type="button"
-        className={props.primary ? "primary" : undefined}
+        className={primary ? "primary" : undefined}
         disabled={!approver}
         aria-busy={busy}
         title={approver ? undefined : "Only an approver can do this"}
-        onClick={click}
+        onClick={confirm ? () => setAsking(true) : perform}
       >
-        {props.children}
+        {children}
       </button>
-      {asking?.confirm && (
-        <Dialog
-          title={asking.confirm.title}
-          onClose={() => setAsking(undefined)}
-          confirm={{ label: asking.confirm.label, run: () => perform(asking) }}
-        >
-          {asking.confirm.body}
+      {asking && confirm && (
+        <Dialog title={confirm.title} onClose={() => setAsking(false)} confirm={{ label: confirm.label, run: perform }}>
+          {confirm.body}
         </Dialog>
       )}
     </>

@@ -32,8 +32,14 @@ export function Approve({ hold, title, children }: { hold: Hold; title: string; 
       </p>
     </>
   );
+  // The key withdraws an open question when a newer plan arrives, which the reader has not seen.
   return (
-    <Action primary run={() => act("/api/approve", { id })} confirm={{ title, body, label: "Approve and apply" }}>
+    <Action
+      key={id}
+      primary
+      run={() => act("/api/approve", { id })}
+      confirm={{ title, body, label: "Approve and apply" }}
+    >
       Approve
     </Action>
   );

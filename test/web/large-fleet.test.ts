@@ -1,0 +1,25 @@
+import { expect, it } from "vitest";
+import { BACKEND, serve, TOKEN } from "../server/served.ts";
+import { buildDashboard, createRepository } from "../support/index.ts";
+import { openBrowser } from "./browser.ts";
+
+it("goes from no stacks to 2,000 without a reload, and draws only the rows near the screen", async () => {
+  buildDashboard();
+  const repo = createRepository({ "holdfast.yaml": "stacks: [{ match: '**', apply: manual }]\n" });
+  const daemon = await serve(repo.dir);
+  const { page, mishaps } = await openBrowser();
+  await page.goto(`${daemon.url}/#token=${TOKEN}`);
+  await page.getByText("This revision has no stacks").waitFor();
+
+  repo.commit(Object.fromEntries(Array.from({ length: 2000 }, (_, index) => [`stacks/s${index}/main.tf`, BACKEND])));
+  await page.getByRole("heading", { name: "2000 stacks need a person" }).waitFor();
+  const links = page.getByRole("table", { name: "Stacks" }).getByRole("link");
+  expect(await links.count()).toBeLessThan(100);
+  await page.keyboard.press("End");
+  await expect.poll(() => links.last().innerText()).toBe("stacks/s1999");
+  expect(await links.count()).toBeLessThan(100);
+
+  await page.getByRole("searchbox").fill("s123");
+  await expect.poll(() => links.count()).toBe(11);
+  expect(mishaps).toEqual([]);
+});
