@@ -76,7 +76,6 @@ export function giveUp(draft: Draft): void {
   const message = "Resource reached maximum number of retries.";
   if (draft.condition("Ready")?.status !== "False") draft.mark("Ready", "False", "RetryLimitReached", message);
   if (draft.mark("Stalled", "True", "RetryLimitReached", message)) draft.say("Warning", "RetryLimitReached", message);
-  draft.handled(undefined);
 }
 
 export function warn(draft: Draft, warnings: Warning[]): void {

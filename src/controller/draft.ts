@@ -29,11 +29,17 @@ export class Draft {
   generation: number;
   readonly events: Event[] = [];
 
-  constructor(object: RawTerraform, memo: Memo = readMemo(object)) {
+  constructor(object: RawTerraform) {
     this.object = object;
     this.status = structuredClone(object.status ?? {});
-    this.memo = memo;
+    this.memo = readMemo(object);
     this.generation = object.metadata.generation;
+  }
+
+  /** Goes on from the object as it is now, which others may have edited during a run, its status too. */
+  rebase(object: RawTerraform): void {
+    this.object = object;
+    this.status = structuredClone(object.status ?? {});
   }
 
   condition(type: ConditionType): Condition | undefined {
@@ -66,8 +72,8 @@ export class Draft {
   }
 
   /** Ready is False for a cause that no run can mend. The cause is announced once. */
-  block(reason: string, message: string, { stalls = false, type = "Warning" as Event["type"] } = {}): void {
-    if (this.mark("Ready", "False", reason, message)) this.say(type, reason, message);
+  block(reason: string, message: string, { stalls = false, type = "Warning" as Event["type"] | "none" } = {}): void {
+    if (this.mark("Ready", "False", reason, message) && type !== "none") this.say(type, reason, message);
     // Kept as it was, or the time of its transition would move at every pass.
     const stalled = this.object.status?.conditions?.find((condition) => condition.type === "Stalled");
     if (stalls && stalled) this.status.conditions?.push(stalled);

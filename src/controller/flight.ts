@@ -4,7 +4,7 @@ import { isOutage } from "../kube/outage.ts";
 import { approvedContent } from "./approval.ts";
 import { begin, conclude, warn } from "./conclude.ts";
 import type { Context } from "./context.ts";
-import { Draft } from "./draft.ts";
+import type { Draft } from "./draft.ts";
 import { explain, StageError } from "./failure.ts";
 import { checkHealth } from "./health-checks.ts";
 import type { Basis, Memo } from "./resource/memo.ts";
@@ -73,19 +73,18 @@ async function follow(
   signal.throwIfAborted();
   if (!report) return false;
 
-  // The object has been open to edits all this while, its status too.
   const raw = await client.get<RawTerraform>(refOf(draft.object));
   const spec = specSchema.safeParse(raw?.spec).data ?? specSchema.safeParse(draft.object.spec).data;
   if (raw?.metadata.uid === draft.object.metadata.uid && spec) {
     const object = { ...raw, spec };
-    const ending = new Draft(raw, draft.memo);
-    const health = wantsHealthChecks(ending, object, report)
+    draft.rebase(raw);
+    const health = wantsHealthChecks(draft, object, report)
       ? { failure: await checkHealth(client, object) }
       : undefined;
-    conclude(ending, { object, basis, report, health, now: Date.now() });
-    if (warnings && report.warnings.length > 0) warn(ending, [...warnings, ...report.warnings]);
-    await ending.commit(client, announce);
-    const outcome = ending.memo.last?.outcome ?? "";
+    conclude(draft, { object, basis, report, health, now: Date.now() });
+    if (warnings && report.warnings.length > 0) warn(draft, [...warnings, ...report.warnings]);
+    await draft.commit(client, announce);
+    const outcome = draft.memo.last?.outcome ?? "";
     context.onRun({ key: keyOf(raw), goal: basis.goal, outcome, seconds: (Date.now() - started) / 1000 });
     if (!spec.alwaysCleanupRunnerPod) return true;
   }

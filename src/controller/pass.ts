@@ -1,5 +1,6 @@
 /** One turn at one Terraform object: read, decide, act, record. */
 import { digest } from "../base/digest.ts";
+import { Secrets } from "../base/secrets.ts";
 import { directoryTree } from "../git/directory-tree.ts";
 import { admit } from "./admit.ts";
 import { advance, conclude, giveUp } from "./conclude.ts";
@@ -23,6 +24,7 @@ import {
   FINALIZER,
   planIdOf,
   type RawTerraform,
+  REQUESTED_AT,
   SECRET,
   splitKey,
   TERRAFORM,
@@ -104,7 +106,10 @@ async function examine(pass: Pass): Promise<Again | "release"> {
     if (deleting && neverApplied(raw, draft.memo)) return "release";
     const advice =
       "\nNo applied content is kept to destroy from. Restore the source, or set destroyResourcesOnDeletion to false.";
-    draft.block("ArtifactFailed", content.problem + (deleting ? advice : ""), { stalls: content.missing });
+    draft.block("ArtifactFailed", content.problem + (deleting ? advice : ""), {
+      stalls: content.state === "missing",
+      type: content.state === "fetching" ? "none" : "Warning",
+    });
     return later;
   }
   if (content.stale === undefined) draft.clear("SourceReady");
@@ -135,9 +140,12 @@ async function proceed(pass: Pass, subject: Subject, later: Again): Promise<Agai
     outputsGone: secret ? !(await context.client.get(secret, { metadataOnly: true })) : false,
   };
   const step = decide(object, draft.memo, facts);
-  if (step.do === "give up") giveUp(draft);
-  if (step.do === "give up" || step.do === "rest")
-    return "until" in step && step.until ? { at: step.until } : undefined;
+  if (step.do === "rest") return step.until === undefined ? undefined : { at: step.until };
+  if (step.do === "give up") {
+    giveUp(draft);
+    draft.handled(object.metadata.annotations?.[REQUESTED_AT]);
+    return undefined;
+  }
 
   const unready =
     step.goal === "delete" ? undefined : await unreadyDependency(context.client, object, content.revision);
@@ -155,8 +163,12 @@ async function act(pass: Pass, subject: Subject, basis: Basis, compares: boolean
   const { context, draft, lane } = pass;
   const opened = await open(context, subject, basis);
   if (opened instanceof StageError) {
+    context.signal.throwIfAborted();
     if (basis.goal === "delete" && neverApplied(draft.object, draft.memo)) return "release";
-    conclude(draft, { object: subject.object, basis, report: failedReport("", opened.failure), now: Date.now() });
+    const secrets = new Secrets();
+    secrets.add(subject.references.secrets);
+    const report = failedReport("", { ...opened.failure, message: secrets.mask(opened.message) });
+    conclude(draft, { object: subject.object, basis, report, now: Date.now() });
     return { at: 0 };
   }
   const { object, held, prepared, revision } = opened;

@@ -78,7 +78,7 @@ async function judge(run: Run, planned: Planned): Promise<Objection[]> {
   const { task, report, secrets } = run;
   const { object, goal } = task;
   const { plan, changes, approval } = planned;
-  secrets.add(sensitiveInPlan(plan));
+  secrets.add([sensitiveInPlan(plan), replacedSecrets(plan, secrets)]);
   const objections = standing(task, planned.objections);
   const unasked = goal === "delete" || appliesUnasked(object.spec);
 
@@ -107,6 +107,17 @@ async function judge(run: Run, planned: Planned): Promise<Objection[]> {
   await within(run, "TFExecPlanFailed", () => keepContent(run));
   report.plan = { verdict: changes ? "apply" : "empty" };
   return [];
+}
+
+/** What a secret takes the place of was a secret too, though no Secret holds it any more. */
+function replacedSecrets({ resource_changes = [], output_changes = {} }: Plan, secrets: Secrets): string[] {
+  const within = (before: unknown, after: unknown): string[] => {
+    if (typeof before === "string") return typeof after === "string" && secrets.mask(after) !== after ? [before] : [];
+    const pairs = typeof before === "object" && typeof after === "object" ? Object.entries(before ?? {}) : [];
+    return pairs.flatMap(([key, value]) => within(value, (after as Record<string, unknown> | null)?.[key]));
+  };
+  const changes = [...resource_changes.map(({ change }) => change), ...Object.values(output_changes)];
+  return changes.flatMap(({ before, after }) => within(before, after));
 }
 
 function standing(task: Task, objections: Objection[]): Objection[] {

@@ -36,8 +36,8 @@ export interface Content {
 
 export interface NoContent {
   problem: string;
-  /** There is no such source, as opposed to one that has no artifact yet. */
-  missing: boolean;
+  /** `fetching` is how every new source begins, and alarms nobody. */
+  state: "missing" | "failing" | "fetching";
 }
 
 export function sourceRefOf(object: RawTerraform): ObjectRef {
@@ -52,12 +52,13 @@ export async function sourceContent(sources: Sources, object: RawTerraform): Pro
     if (!hasStatus(error, 403)) throw error;
     return error.message;
   });
-  if (typeof source === "string") return { problem: source, missing: true };
-  if (!source) return { problem: `${describeObject(ref)} was not found`, missing: true };
+  if (typeof source === "string") return { problem: source, state: "missing" };
+  if (!source) return { problem: `${describeObject(ref)} was not found`, state: "missing" };
   const { artifact, conditions } = source.status ?? {};
   const failure = conditions?.find(({ type, status }) => type === "Ready" && status === "False");
   const stale = failure && `${describeObject(ref)}: ${failure.message}`;
-  if (!artifact) return { problem: stale ?? `${describeObject(ref)} has no artifact yet`, missing: false };
+  if (!artifact)
+    return { problem: stale ?? `${describeObject(ref)} has no artifact yet`, state: stale ? "failing" : "fetching" };
   const open = async (): Promise<Held> => {
     if (ref.kind === GIT_REPOSITORY.kind) await git?.restore(source);
     return store.fetch(artifact, signal);

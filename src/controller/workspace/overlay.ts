@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { sha256 } from "../../base/digest.ts";
+import { blobId } from "../../git/blobs.ts";
 import { absoluteIn, childOf, DIRECTORY, isWithin, nameIn, type Tree } from "../../git/tree.ts";
 
 /** By path from the source's root: what a file is to hold, or `null` where there is to be none. */
@@ -30,7 +30,7 @@ export function overlay(base: Tree, changes: Changes): Tree {
       const fresh = addedUnder(directory).map((file) => file.slice(directory.length + 1).split("/")[0] ?? "");
       return [...new Set([...kept, ...fresh])].sort();
     },
-    id: (path) => (at(path) ? sha256(at(path) as Buffer) : base.id(path)),
+    id: (path) => (at(path) ? blobId(at(path) as Buffer, "sha1") : base.id(path)),
     read: (path) => at(path) ?? base.read(path),
     reread: () => tree,
   };
