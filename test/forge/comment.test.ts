@@ -11,6 +11,7 @@ const SETTINGS = `stacks:
 rules:
   - { id: quiet, match: { type: terraform_data }, ignoreChanges: [triggers_replace] }
 `;
+const withEntry = (entry: string): string => SETTINGS.replace("rules:", `  - ${entry}\nrules:`);
 const data = (name: string, input: string): string =>
   `resource "terraform_data" "${name}" {\n  input = "${input}"\n}\n`;
 
@@ -53,8 +54,7 @@ const comments = async (pull: Pull): Promise<string[]> => (await host.comments(p
 
 it("plans only what the pull request affects, under the base branch's settings, and posts the result", async () => {
   const pull = propose("writer", {
-    "holdfast.yaml":
-      'forge: { url: "http://127.0.0.1:1" }\nstacks: [{ match: "*", hooks: { before: touch own-hook-ran } }]\n',
+    "holdfast.yaml": `${withEntry("{ match: app, hooks: { before: touch own-hook-ran } }")}forge: { url: "http://127.0.0.1:1" }\n`,
     "app/main.tf": BACKEND + data("app", "2") + data("added", "1"),
     old: null,
   });
@@ -75,7 +75,7 @@ it("plans only what the pull request affects, under the base branch's settings, 
 
 it("lists a stack whose settings change, without planning it", async () => {
   const pull = propose("writer", {
-    "holdfast.yaml": SETTINGS.replace("rules:", "  - { match: idle, env: { A: b } }\nrules:"),
+    "holdfast.yaml": withEntry("{ match: idle, env: { A: b } }"),
   });
   expect((await job(pull)).result.json.stacks).toMatchObject([{ path: "idle", state: "pending", ran: false }]);
   expect(await comments(pull)).toEqual([expect.stringMatching(/Not planned yet.*`idle`/s)]);
