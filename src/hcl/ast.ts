@@ -57,7 +57,7 @@ export type Expression =
   | Parentheses;
 
 /** Also a quoted string or a heredoc that interpolates nothing. */
-export interface Literal extends Span {
+interface Literal extends Span {
   kind: "literal";
   value: string | boolean | null;
 }
@@ -68,7 +68,7 @@ export interface NumberLiteral extends Span {
   digits: string;
 }
 
-export interface Template extends Span {
+interface Template extends Span {
   kind: "template";
   parts: TemplatePart[];
 }
@@ -76,25 +76,25 @@ export interface Template extends Span {
 /** Text has its escapes, strip markers and heredoc indentation already applied. */
 export type TemplatePart = string | Expression | IfDirective | ForDirective;
 
-export interface IfDirective {
+interface IfDirective {
   kind: "if-directive";
   condition: Expression;
   whenTrue: TemplatePart[];
   whenFalse: TemplatePart[];
 }
 
-export interface ForDirective extends Loop {
+interface ForDirective extends Loop {
   kind: "for-directive";
   parts: TemplatePart[];
 }
 
-export interface Variable extends Span {
+interface Variable extends Span {
   kind: "variable";
   name: string;
 }
 
 /** `source.a[0].b`, flat, so that a long chain is not a deep tree. */
-export interface Traversal extends Span {
+interface Traversal extends Span {
   kind: "traversal";
   source: Expression;
   steps: Step[];
@@ -148,7 +148,7 @@ export interface For extends Span, Loop {
   condition: Expression | undefined;
 }
 
-export interface Conditional extends Span {
+interface Conditional extends Span {
   kind: "conditional";
   condition: Expression;
   whenTrue: Expression;
@@ -164,13 +164,13 @@ export interface Operation extends Span {
   rest: { operator: Operator; operand: Expression }[];
 }
 
-export interface Unary extends Span {
+interface Unary extends Span {
   kind: "unary";
   operator: "-" | "!";
   operand: Expression;
 }
 
-export interface Parentheses extends Span {
+interface Parentheses extends Span {
   kind: "parentheses";
   inner: Expression;
 }

@@ -5,12 +5,12 @@
 export type Value = null | boolean | number | string | Sequence | ObjectValue | Lazy | Unknown | PartialText | Choice;
 
 /** Its members may be unknown. */
-export interface Sequence {
+interface Sequence {
   kind: "list" | "set";
   items: Value[];
 }
 
-export interface ObjectValue {
+interface ObjectValue {
   kind: "object";
   entries: Map<string, Value>;
 }
@@ -34,7 +34,7 @@ export interface PartialText {
 }
 
 /** One of several values, none of which is a choice itself. */
-export interface Choice {
+interface Choice {
   kind: "choice";
   options: Value[];
 }

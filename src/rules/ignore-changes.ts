@@ -35,7 +35,7 @@ export function fullPath(location: Location): AttributePath {
 }
 
 /** Whether `ignore_changes` covers a path: by `all`, by a parent, or by any spelling of it. */
-export function isIgnored({ block }: Resource, path: AttributePath): boolean {
+function isIgnored({ block }: Resource, path: AttributePath): boolean {
   return blocksOf(block.body, "lifecycle").some(({ body }) => {
     const value = attributeOf(body, "ignore_changes")?.value;
     if (value === undefined) return false;

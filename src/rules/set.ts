@@ -22,12 +22,12 @@ const MAPS = new Set(
 const BLOCKS = new Set(["metadata", "spec", "field_manager", "lifecycle", "timeouts", "wait"]);
 
 /** One value that a rule wants, and where it stands in a resource. */
-export interface Demand {
+interface Demand {
   location: Location;
   value: Data;
 }
 
-export function demandsOf(rule: Rule, resource: Resource): Demand[] {
+function demandsOf(rule: Rule, resource: Resource): Demand[] {
   return rule.set.flatMap(([text, data]) => {
     const path = expandPath(text, resource.type);
     return (path ? leaves(path, data) : []).flatMap(([leaf, value]) =>

@@ -31,7 +31,7 @@ function propose(
 }
 
 const settingsOf = ({ rules }: Proposal): unknown[] => rules.map((rule) => rule.settings);
-const stamped = finding("kubernetes_deployment.x", DNS);
+const stamped = finding("kubernetes_deployment.x", DNS, { found: '{"options":[{"name":"ndots","value":"2"}]}' });
 
 describe("reach", () => {
   it("makes one rule of a stamp that every workload shows", () => {
@@ -102,6 +102,13 @@ describe("remedies", () => {
       changes: [],
       unresolved: [{ reason: expect.stringContaining("whole map") }],
     });
+  });
+
+  it("does not take a block for a map", () => {
+    const added = finding(stamped.address, "spec[0].template[0].spec[0].security_context", {
+      found: '{"runAsUser":1}',
+    });
+    expect(settingsOf(propose(files, { a: [added] }))).toMatchObject([{ ignoreChanges: ["$pod.security_context"] }]);
   });
 
   it.each(["manual", "deleted", "normalized", "unstable", "unknown"] as const)("makes no rule of %s drift", (cause) => {

@@ -21,7 +21,8 @@ export interface Remedy {
 
 /** `computed_fields` replaces this default of the provider's, so a new list has to repeat it. */
 const COMPUTED_BY_DEFAULT = ["metadata.annotations", "metadata.labels"];
-const STRING_MAPS = new Set(["labels", "annotations", "data", "binary_data", "node_selector", "match_labels"]);
+/** A finding's values have the API's shape, in which a block looks like a map too. */
+const STRING_MAPS = /^(labels|annotations|(binary_)?data|node_selector|match_labels|limits|requests|hard|parameters)$/;
 
 export function isForRules({ cause }: Finding): boolean {
   return cause === "admission" || cause === "controller" || cause === "conflict";
@@ -37,7 +38,7 @@ export function remediesFor(finding: Finding, resource: Resource): Remedy[] | st
   }
   const path = parsePath(finding.path);
   if (path === undefined) return "it is not about one field";
-  const fields = singleKeys(path, finding);
+  const fields = singleKeys(path, finding, resource);
   if (fields.length === 0) return "it does not say which key differs, and a whole map is never ignored";
   return fields.map(({ path: field, wanted }) => {
     const name = field.findLast((step) => step.kind === "name")?.name ?? "";
@@ -52,10 +53,16 @@ export function remediesFor(finding: Finding, resource: Resource): Remedy[] | st
 }
 
 /** The finding's field, or if that is a map, the keys that differ. `wanted` says whether git has a value for it. */
-function singleKeys(path: AttributePath, finding: Finding): { path: AttributePath; wanted: boolean }[] {
+function singleKeys(
+  path: AttributePath,
+  finding: Finding,
+  resource: Resource,
+): { path: AttributePath; wanted: boolean }[] {
   const [wanted, found] = [finding.wanted, finding.found].map(dataOf);
   const last = path.at(-1);
-  const isMap = last?.kind === "name" && !last.quoted && (STRING_MAPS.has(last.name) || isObject(found));
+  const isAttribute = locate(resource, path).some((location) => location.kind === "value");
+  const isMap =
+    (last?.kind === "name" && !last.quoted && STRING_MAPS.test(last.name)) || (isAttribute && isObject(found));
   if (!isMap) return [{ path, wanted: !isBlank(wanted) }];
   if (!isObject(found) || !(isObject(wanted) || isBlank(wanted))) return [];
   const before = new Map(Object.entries(isObject(wanted) ? wanted : {}));
