@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { apply, type Cluster, request } from "../cluster.ts";
+import { apply, type Cluster, type KubeObject, request } from "../cluster.ts";
 import { eventually } from "../eventually.ts";
 
 const GROUP = "admissionregistration.k8s.io/v1beta1";
@@ -93,4 +93,21 @@ export async function enforcePolicy(
     await request(cluster, binding, { method: "DELETE" });
     await eventually(async () => !(await enforced()), { interval: 250 });
   };
+}
+
+/** Sends Deployments and CronJobs through admission again by an empty patch, and returns how many there were. */
+export async function readmitWorkloads(cluster: Cluster, namespaces: readonly string[]): Promise<number> {
+  let count = 0;
+  for (const namespace of namespaces) {
+    for (const path of [
+      `/apis/apps/v1/namespaces/${namespace}/deployments`,
+      `/apis/batch/v1/namespaces/${namespace}/cronjobs`,
+    ]) {
+      const { items } = await request<{ items: KubeObject[] }>(cluster, path);
+      for (const { metadata } of items)
+        await request(cluster, `${path}/${metadata.name}`, { method: "PATCH", body: {} });
+      count += items.length;
+    }
+  }
+  return count;
 }
