@@ -25,14 +25,24 @@ export interface GiteaUser {
   remote(repository: string): string;
 }
 
+interface GiteaOptions {
+  env?: NodeJS.ProcessEnv;
+  pageSize?: number;
+  /** Also serve git over SSH, as the user `git`. `hostKey` is the path of a private key. */
+  ssh?: { port: number; hostKey: string };
+}
+
 /** Starts a real Gitea on loopback, with its files under `directory`. Its lists have pages of `pageSize`. */
-export async function startGitea(directory: string, { env = process.env, pageSize = 50 } = {}): Promise<Gitea> {
+export async function startGitea(
+  directory: string,
+  { env = process.env, ...options }: GiteaOptions = {},
+): Promise<Gitea> {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const config = join(directory, "app.ini");
   const password = randomBytes(12).toString("hex");
   mkdirSync(directory, { recursive: true });
-  writeFileSync(config, configuration(directory, port, pageSize));
+  writeFileSync(config, configuration(directory, port, options));
   const flags = ["--config", config, "--work-path", directory];
   const daemon = await startDaemon("gitea", ["web", ...flags], {
     env,
@@ -81,7 +91,12 @@ export async function startGitea(directory: string, { env = process.env, pageSiz
  * Nothing in it reaches beyond loopback. Git hooks call back into the gitea program three times a push, which is
  * most of a test's time, but pull requests and webhooks depend on them.
  */
-function configuration(directory: string, port: number, pageSize: number): string {
+function configuration(directory: string, port: number, { pageSize = 50, ssh }: GiteaOptions): string {
+  const sshServer = `START_SSH_SERVER = true
+BUILTIN_SSH_SERVER_USER = git
+SSH_LISTEN_HOST = 127.0.0.1
+SSH_LISTEN_PORT = ${ssh?.port}
+SSH_SERVER_HOST_KEYS = ${ssh?.hostKey}`;
   return `RUN_MODE = prod
 RUN_USER = ${userInfo().username}
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
@@ -89,7 +104,7 @@ I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = ${port}
 ROOT_URL = http://127.0.0.1:${port}/
-DISABLE_SSH = true
+${ssh ? sshServer : "DISABLE_SSH = true"}
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3

@@ -114,7 +114,7 @@ function recordDrift(draft: Draft, { report: { drift, applied, failure }, now }:
   draft.say("Warning", "DriftDetected", `${findings}\n${drift.plan}`);
 }
 
-function recordPlan(draft: Draft, { object, basis, report, now }: Ending): void {
+function recordPlan(draft: Draft, { basis, report, now }: Ending): void {
   const { status } = draft;
   const { plan, failure } = report;
   if (failure?.reason === "PostPlanningWebhookFailed") draft.mark("Plan", "False", failure.reason, failure.message);
@@ -123,12 +123,12 @@ function recordPlan(draft: Draft, { object, basis, report, now }: Ending): void 
   status.lastPlannedRevision = basis.revision;
   status.lastPlannedGeneration = basis.generation;
   status.lastPlanAt = timestamp(now);
-  const isDestroyPlan = object.spec.destroy || undefined;
+  const isDestroyPlan = report.destroy || undefined;
   status.plan = { lastApplied: status.plan?.lastApplied, isDestroyPlan, isDriftDetectionPlan: report.drift && true };
   if (plan.verdict === "apply") draft.mark("Plan", "True", "TerraformPlannedWithChanges", "Plan generated");
 }
 
-function recordApply(draft: Draft, { object, basis, report }: Ending): void {
+function recordApply(draft: Draft, { basis, report }: Ending): void {
   const { failure, plan } = report;
   if (failure?.reason === "TFExecApplyFailed") draft.mark("Apply", "False", "TerraformAppliedFail", failure.message);
   // An apply whose end nobody saw has succeeded if it left nothing to do.
@@ -139,11 +139,11 @@ function recordApply(draft: Draft, { object, basis, report }: Ending): void {
       draft.mark("Apply", "False", "TerraformAppliedFail", "The apply was interrupted");
     return;
   }
-  const message = appliedMessage(object, basis);
+  const message = appliedMessage(report, basis);
   draft.mark("Apply", "True", "TerraformAppliedSucceed", message);
   draft.say(
     "Normal",
-    object.spec.destroy ? "TerraformDestroySucceed" : "TerraformAppliedSucceed",
+    report.destroy ? "TerraformDestroySucceed" : "TerraformAppliedSucceed",
     `${message}: ${basis.revision}`,
   );
   draft.status.lastAppliedRevision = basis.revision;
@@ -170,7 +170,7 @@ function recordOutputs(draft: Draft, { object, report: { outputs, inventory } }:
 function recordOutcome(draft: Draft, { object, basis, report, health }: Ending): Outcome {
   const { plan, drift, failure, outputs } = report;
   const { revision } = basis;
-  if (failure) return markFailed(draft, object, failure);
+  if (failure) return markFailed(draft, report, failure);
   if (plan?.verdict === "wait") {
     const shown = show(object, draft.memo.shown, { ...plan, id: planIdOf(revision) });
     return markPending(draft, object, shown);
@@ -181,7 +181,7 @@ function recordOutcome(draft: Draft, { object, basis, report, health }: Ending):
   }
   if (plan?.verdict === "empty") markUnchanged(draft, revision);
   else if (plan)
-    draft.mark("Ready", "True", "TerraformAppliedSucceed", `${appliedMessage(object, basis)}: ${revision}`);
+    draft.mark("Ready", "True", "TerraformAppliedSucceed", `${appliedMessage(report, basis)}: ${revision}`);
   if (outputs?.secret && (plan || outputs.secret.changed)) {
     draft.mark("Ready", "True", "TerraformOutputsWritten", `Outputs written: ${revision}`);
   } else if (!plan) draft.mark("Ready", "True", "NoDrift", `No drift: ${revision}`);
@@ -195,9 +195,9 @@ function recordOutcome(draft: Draft, { object, basis, report, health }: Ending):
   return "converged";
 }
 
-function markFailed(draft: Draft, { spec }: Terraform, { reason, message, stalls }: Failure): Outcome {
+function markFailed(draft: Draft, { destroy }: Report, { reason, message, stalls }: Failure): Outcome {
   draft.mark("Ready", "False", reason, message);
-  draft.say("Warning", reason === "TFExecApplyFailed" && spec.destroy ? "TFExecDestroyFailed" : reason, message);
+  draft.say("Warning", reason === "TFExecApplyFailed" && destroy ? "TFExecDestroyFailed" : reason, message);
   if (stalls) draft.mark("Stalled", "True", reason, message);
   return stalls ? "stalled" : "failed";
 }
@@ -224,6 +224,6 @@ function markUnchanged(draft: Draft, revision: string): void {
   draft.mark("Ready", "True", "TerraformPlannedNoChanges", `Plan no changes: ${revision}`);
 }
 
-function appliedMessage({ spec }: Terraform, { goal }: Basis): string {
-  return spec.destroy || goal === "delete" ? "Destroy applied successfully" : "Applied successfully";
+function appliedMessage({ destroy }: Report, { goal }: Basis): string {
+  return destroy || goal === "delete" ? "Destroy applied successfully" : "Applied successfully";
 }

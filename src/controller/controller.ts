@@ -1,18 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { UserError } from "../base/errors.ts";
+import { lockFile } from "../base/file-lock.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import type { Context } from "./context.ts";
 import { listen } from "./endpoints.ts";
 import { announcer } from "./events.ts";
 import { explain } from "./failure.ts";
-import { whileLeading } from "./leader.ts";
+import { type Election, whileLeading } from "./leader.ts";
 import { createMetrics, type Metrics, type Term } from "./metrics.ts";
 import { reconcileObject } from "./pass.ts";
 import { WorkQueue } from "./queue.ts";
@@ -25,6 +26,7 @@ import { Wakeups } from "./wakeups.ts";
 
 const LOOKERS = 4;
 const FETCHERS = 4;
+const SCRATCH_PATIENCE_MS = 500;
 const REPEAT_WARNING_MS = 5 * 60_000;
 
 export interface ControllerOptions {
@@ -57,13 +59,12 @@ interface Host extends ControllerOptions {
 
 /** Reconciles Terraform objects whenever this process is the leader, until the signal aborts. */
 export async function runController(options: ControllerOptions): Promise<void> {
-  const { client, env, log, signal, namespace, data } = options;
+  const { client, log, namespace, data } = options;
   await client.discover(TERRAFORM).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
     throw new UserError(error.message, { hint: "Install the CRDs: holdfast crds | kubectl apply --server-side -f -" });
   });
-  await mkdir(data, { recursive: true, mode: 0o700 });
-  const scratch = await mkdtemp(join(data, "sources-"));
+  const { scratch, release } = await claimScratch(data);
   const store = new ArtifactStore(join(scratch, "artifacts"));
   const metrics = createMetrics(() => host.term);
   const host: Host = { ...options, store, metrics, scratch, address: "" };
@@ -83,21 +84,38 @@ export async function runController(options: ControllerOptions): Promise<void> {
       "the local runner gives tenants no isolation: every object runs on this machine, with the controller's credentials",
     );
   }
-  const election = {
+  try {
+    await whileLeading(electionFor(options), (term) => lead(host, term));
+  } finally {
+    server.close();
+    server.closeAllConnections();
+    await release();
+  }
+}
+
+function electionFor({ client, signal, env, namespace, leaseMs, log }: ControllerOptions): Election {
+  return {
     client,
     signal,
     namespace: env.POD_NAMESPACE || namespace || client.namespace || "default",
     name: `holdfast-controller${namespace ? `-${namespace}` : ""}`,
     identity: `${hostname()}_${randomBytes(4).toString("hex")}`,
-    duration: options.leaseMs,
-    onError: (error: unknown) => log.warn(`cannot update the Lease: ${explain(error)}`),
+    duration: leaseMs,
+    onError: (error) => log.warn(`cannot update the Lease: ${explain(error)}`),
   };
-  try {
-    await whileLeading(election, (term) => lead(host, term));
-  } finally {
-    server.close();
-    server.closeAllConnections();
-    await rm(scratch, { recursive: true, force: true });
+}
+
+/** The first directory that no live controller has, emptied of whatever a killed one left in it. */
+async function claimScratch(data: string): Promise<{ scratch: string; release(): Promise<void> }> {
+  await mkdir(data, { recursive: true, mode: 0o700 });
+  for (let slot = 0; ; slot++) {
+    const scratch = join(data, `sources-${slot}`);
+    const lock = await lockFile(`${scratch}.in-use`, AbortSignal.timeout(SCRATCH_PATIENCE_MS));
+    if (!lock) continue;
+    const clear = (): Promise<void> => rm(scratch, { recursive: true, force: true, maxRetries: 3 });
+    await clear();
+    await mkdir(scratch);
+    return { scratch, release: () => clear().finally(() => lock.release()) };
   }
 }
 
@@ -129,7 +147,7 @@ async function lead(host: Host, signal: AbortSignal): Promise<void> {
     namespace,
     signal,
     // Runs that are already under way take their places in the lane before any new one can.
-    wake: (key, summary) => queue.add(key, summary?.inFlight ? "run" : "look"),
+    wake: (key, resumes) => queue.add(key, resumes ? "run" : "look"),
     wakeGitRepository: (key) => fetches.add(key),
     onError(kind, error) {
       // A cluster need not have every kind of source.

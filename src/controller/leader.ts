@@ -2,8 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { type HasMetadata, microTime } from "../kube/objects.ts";
-
-const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" };
+import { LEASE } from "./resource/terraform.ts";
 
 interface Lease extends HasMetadata {
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; leaseTransitions?: number };

@@ -155,8 +155,15 @@ async function proceed(pass: Pass, subject: Subject, later: Again): Promise<Agai
       draft.block("DependencyNotReady", unready, { type: "Normal" });
     return later;
   }
-  if (step.do === "run" && lane === "look") return { lane: "run" };
+  if (step.do === "run" && lane === "look") return queueUp(draft);
   return act(pass, subject, basisOf(object, step.goal, facts), step.do === "compare");
+}
+
+/** The wait for a runner may be long, and Ready must not go on naming a cause that has passed. */
+function queueUp(draft: Draft): Again {
+  if (draft.memo.blocked || !draft.condition("Ready"))
+    draft.mark("Ready", "Unknown", "Progressing", "Waiting for a runner");
+  return { lane: "run" };
 }
 
 async function act(pass: Pass, subject: Subject, basis: Basis, compares: boolean): Promise<Again | "release"> {
@@ -177,7 +184,7 @@ async function act(pass: Pass, subject: Subject, basis: Basis, compares: boolean
     if (compares && fingerprint === draft.memo.last?.fingerprint) {
       if (draft.memo.shown) await renamePlan(context.client, object, planIdOf(revision));
       advance(draft, object, basis);
-    } else if (lane === "look") return { lane: "run" };
+    } else if (lane === "look") return queueUp(draft);
     else {
       const warnings = [...subject.warnings, ...prepared.warnings];
       await launch(context, draft, { object, basis: { ...basis, fingerprint }, revision, held, warnings });

@@ -19,7 +19,7 @@ import { SOURCE_KINDS, sourceRefOf } from "./source/content.ts";
 import { inputSelectors, refTo } from "./workspace/references.ts";
 
 /** What is kept of a Terraform object. */
-export interface Summary extends HasMetadata {
+interface Summary extends HasMetadata {
   /** The objects whose changes concern it, as `describeObject` names them. */
   watches: string[];
   dependencies: string[];
@@ -38,7 +38,8 @@ interface WakeupOptions {
   client: KubeClient;
   namespace: string | undefined;
   signal: AbortSignal;
-  wake(key: string, summary?: Summary): void;
+  /** `resumes` is set for an object that is first seen with a run in flight. */
+  wake(key: string, resumes?: boolean): void;
   wakeGitRepository(key: string): void;
   onError(kind: string, error: Error): void;
 }
@@ -69,7 +70,7 @@ export class Wakeups {
         if (this.#watchers.get(name)?.delete(key) && this.#watchers.get(name)?.size === 0) this.#watchers.delete(name);
       }
       for (const name of now?.watches ?? []) this.#watchers.set(name, (this.#watchers.get(name) ?? new Set()).add(key));
-      this.#options.wake(key, now);
+      this.#options.wake(key, !before && now?.inFlight);
       this.#wakeWatchers(TERRAFORM, key);
     });
   }
@@ -125,7 +126,7 @@ export class Wakeups {
   }
 
   #wakeAll(keys: Iterable<string>): void {
-    for (const key of keys) this.#options.wake(key, this.objects.get(key));
+    for (const key of keys) this.#options.wake(key);
   }
 }
 

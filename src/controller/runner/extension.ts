@@ -47,12 +47,17 @@ export function destroys({ goal, object }: Task): boolean {
   return goal === "delete" || object.spec.destroy === true;
 }
 
+export function lockToBreak({ object: { spec, status } }: Task): string | undefined {
+  const { forceUnlock, lockIdentifier } = spec.tfstate ?? {};
+  const lock = status?.lock?.pending;
+  return forceUnlock === "auto" || (forceUnlock === "yes" && lockIdentifier === lock) ? lock : undefined;
+}
+
 /** What a Terraform object adds to a run of the one loop. */
 export function extensionFor(run: Run): RunExtension {
   const { task, prepared, client, report } = run;
-  const { spec, status } = task.object;
-  const { forceUnlock, lockIdentifier } = spec.tfstate ?? {};
-  const lock = status?.lock?.pending;
+  const { spec } = task.object;
+  const lock = lockToBreak(task);
   return {
     directory: prepared.directory,
     secrets: run.secretValues,
@@ -62,7 +67,7 @@ export function extensionFor(run: Run): RunExtension {
       apply: spec.parallelism > 0 ? [`-parallelism=${spec.parallelism}`] : [],
     },
     async afterInit(engine) {
-      if (!lock || !(forceUnlock === "auto" || (forceUnlock === "yes" && lockIdentifier === lock))) return;
+      if (!lock || prepared.backend.secret) return;
       // The lock may have been released, or be another by now. The plan will tell.
       await engine.forceUnlock(lock).then(
         () => Object.assign(report, { unlocked: lock }),

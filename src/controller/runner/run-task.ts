@@ -26,8 +26,8 @@ import type { Changes } from "../workspace/overlay.ts";
 import { prepare } from "../workspace/prepare.ts";
 import { inputSelectors, readReferences } from "../workspace/references.ts";
 import { claimDirectory } from "./directory.ts";
-import { destroys, extensionFor, type Run } from "./extension.ts";
-import { labelStateSecret } from "./state-secret.ts";
+import { destroys, extensionFor, lockToBreak, type Run } from "./extension.ts";
+import { labelStateSecret, releaseLease } from "./state-secret.ts";
 import type { Report, Task } from "./task.ts";
 
 /** Each would change a plan behind the fingerprint's back, or break the engine's JSON output. */
@@ -49,7 +49,7 @@ export interface TaskSite {
 
 /** Makes a fleet of one stack from a Terraform object, and gives it to the loop. It resolves whatever the outcome. */
 export async function runTask(task: Task, site: TaskSite): Promise<Report> {
-  const report: Report = { id: task.id, warnings: [] };
+  const report: Report = { id: task.id, destroy: task.object.spec.destroy, warnings: [] };
   const secrets = new Secrets();
   const ledger = kubernetesLedger(site.client, ledgerOf(task.object), site.ownEnv);
   try {
@@ -104,8 +104,10 @@ async function setUp(
   await stage("TFExecInitFailed", async () => {
     await write(root, prepared.changes);
     await write(env.HOME ?? root, prepared.home);
-    const reader = { workspace: workspaceOf(object), readsParts: !basename(engine).includes("tofu") };
-    if (prepared.backend.secret) await labelStateSecret(client, prepared.backend.secret, reader);
+    const { secret } = prepared.backend;
+    const [workspace, id] = [workspaceOf(object), lockToBreak(task)];
+    if (secret) await labelStateSecret(client, secret, { workspace, readsParts: !basename(engine).includes("tofu") });
+    if (secret && id && (await releaseLease(client, secret, { workspace, id }))) report.unlocked = id;
   });
   const engineEnv = prepared.cliConfig ? { ...env, TF_CLI_CONFIG_FILE: join(root, prepared.cliConfig) } : env;
   return { task, prepared, root, snapshot, client, env: engineEnv, signal, secretValues, secrets, report };

@@ -1,7 +1,7 @@
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
-import { SECRET } from "../resource/terraform.ts";
+import { LEASE, SECRET } from "../resource/terraform.ts";
 import type { Backend } from "../workspace/backend.ts";
 
 /**
@@ -33,6 +33,26 @@ export async function labelStateSecret(
     if (Object.entries(labels).every(([name, value]) => secret.metadata.labels?.[name] === value)) continue;
     await client.patch(ref, "merge", { metadata: { labels } }, { metadataOnly: true });
   }
+}
+
+/**
+ * Releases one lock as the backend itself would, and says whether that lock was held. `force-unlock` needs `init`, and
+ * where there is no state yet, `init` needs the lock.
+ */
+export async function releaseLease(
+  client: KubeClient,
+  { namespace, suffix }: NonNullable<Backend["secret"]>,
+  { workspace, id }: { workspace: string; id: string },
+): Promise<boolean> {
+  const ref = { ...LEASE, namespace, name: `lock-tfstate-${workspace}-${suffix}` };
+  const lease = await client.get<HasMetadata & { spec?: { holderIdentity?: string } }>(ref);
+  if (lease?.spec?.holderIdentity !== id) return false;
+  const metadata = {
+    resourceVersion: lease.metadata.resourceVersion,
+    annotations: { "app.terraform.io/lock-info": null },
+  };
+  await client.patch(ref, "merge", { metadata, spec: { holderIdentity: null } });
+  return true;
 }
 
 /** Outside a pod there are no pod credentials, so the backend is given the kubeconfig that Holdfast itself uses. */

@@ -22,6 +22,8 @@ export interface Task {
 export interface Report {
   /** The task's. */
   id: string;
+  /** The run was for `spec.destroy`, whatever the spec says by now. */
+  destroy?: boolean | undefined;
   /** The id of a state lock that was broken. */
   unlocked?: string;
   /** A drift check's plan was not empty. */

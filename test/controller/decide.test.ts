@@ -1,0 +1,130 @@
+import { describe, expect, test } from "vitest";
+import { approvedContent, show } from "../../src/controller/approval.ts";
+import { decide, retryDelay } from "../../src/controller/decide.ts";
+import { MEMO, type Memo, memoText, readMemo } from "../../src/controller/resource/memo.ts";
+import { specSchema } from "../../src/controller/resource/spec.ts";
+import { labelValue, planIdOf, type Terraform } from "../../src/controller/resource/terraform.ts";
+
+const HOUR = 3_600_000;
+const FACTS = { revision: "r1", seen: "s1", now: 1000, outputsGone: false };
+
+function object(
+  spec: object = {},
+  { metadata = {}, status = {} }: { metadata?: object; status?: object } = {},
+): Terraform {
+  return {
+    metadata: { name: "a", namespace: "n", uid: "u", generation: 1, ...metadata },
+    spec: specSchema.parse({ interval: "1h", sourceRef: { kind: "Bucket", name: "s" }, ...spec }),
+    status: { lastAttemptedRevision: "r1", plan: { pending: "p" }, ...status },
+  };
+}
+
+function after(outcome: NonNullable<Memo["last"]>["outcome"], goal: "plan" | "check" = "plan"): Memo {
+  return { last: { goal, generation: 1, revision: "r1", seen: "s1", consent: "", outcome, at: 0 } };
+}
+
+describe("an object needs", () => {
+  const plan = { do: "run", goal: "plan" };
+  const check = { do: "run", goal: "check" };
+  const due = { now: HOUR };
+  const requested = { metadata: { annotations: { "reconcile.fluxcd.io/requestedAt": "now" } } };
+  const failedThrice = { status: { reconciliationFailures: 3 } };
+  const limited = { remediation: { retries: 3 } };
+
+  test.each<[string, Terraform, Memo, object, object]>([
+    ["a plan when nothing is remembered", object(), {}, {}, plan],
+    ["rest until its interval", object(), after("converged"), {}, { do: "rest", until: HOUR }],
+    ["rest even under force", object({ force: true }), after("converged"), {}, { do: "rest", until: HOUR }],
+    ["a drift check at its interval", object(), after("converged"), due, check],
+    ["a drift check when asked", object({}, requested), after("converged"), {}, check],
+    ["a drift check when its outputs are gone", object(), after("converged"), { outputsGone: true }, check],
+    [
+      "a plan at its interval without drift detection",
+      object({ disableDriftDetection: true }),
+      after("converged"),
+      due,
+      plan,
+    ],
+    ["a plan at its interval under destroy", object({ destroy: true }), after("converged"), due, plan],
+    ["only ever a check under disable", object({ approvePlan: "disable" }), {}, {}, check],
+    [
+      "a comparison at a new revision",
+      object(),
+      after("converged"),
+      { revision: "r2" },
+      { do: "compare", goal: "plan" },
+    ],
+    [
+      "a comparison when referenced data changes",
+      object(),
+      after("waiting"),
+      { seen: "s2" },
+      { do: "compare", goal: "plan" },
+    ],
+    ["a plan at a new revision after drift", object(), after("drifted", "check"), { revision: "r2" }, plan],
+    ["a plan at a new generation", object({}, { metadata: { generation: 2 } }), after("converged"), {}, plan],
+    ["no timer while it waits for approval", object(), after("waiting"), due, { do: "rest" }],
+    ["a plan at its interval while held", object(), after("held"), due, plan],
+    ["the same check again after drift", object(), after("drifted", "check"), { now: 15_000 }, check],
+    ["rest until its retry", object(), after("failed"), {}, { do: "rest", until: 15_000 }],
+    ["nothing once its retries are spent", object(limited, failedThrice), after("failed"), due, { do: "give up" }],
+    ["nothing under an empty remediation", object({ remediation: {} }), {}, {}, { do: "give up" }],
+    ["new retries at a new revision", object(limited, failedThrice), after("failed"), { revision: "r2" }, plan],
+    [
+      "a destroy when deleted, whatever its retries",
+      object({ remediation: {} }, { metadata: { generation: 2, deletionTimestamp: "now" } }),
+      after("failed"),
+      {},
+      { do: "run", goal: "delete" },
+    ],
+  ])("%s", (_name, subject, memo, facts, step) => {
+    expect(decide(subject, memo, { ...FACTS, ...facts })).toEqual(step);
+  });
+});
+
+test("exponential retries start doubled, and stop at their cap", () => {
+  const spec = { retryStrategy: "ExponentialBackoff", retryInterval: "10s", maxRetryInterval: "1m" } as const;
+  expect([1, 2, 3, 5000].map((failures) => retryDelay(spec, failures))).toEqual([20_000, 40_000, 60_000, 60_000]);
+});
+
+test.each([
+  ["main@sha1:b8e362c206e3d0cbb7ed22ced771a0056455a2fb", "plan-main-b8e362c206"],
+  ["fix/a.b@sha1:b8e362c206e3", "plan-fix/a.b-b8e362c206"],
+  ["master/b8e362c206e3", "plan-master-b8e362c206"],
+  ["a/b/b8e362c206e3", "plan-a/b/b8e362"],
+  ["sha1:363a6a8fe6a7", "plan-sha1:363a6"],
+])("the plan of %s is %s", (revision, id) => expect(planIdOf(revision)).toBe(id));
+
+test("a long name is cut to a label as tofu-controller cuts it", () => {
+  expect(labelValue("a".repeat(64))).toBe(`${"a".repeat(46)}-ffe054fe7ae0cb6d`);
+});
+
+describe("an approval", () => {
+  const plan = { id: "plan-main-1234567890", approval: "content", objections: [] };
+  const shown = show(object(), undefined, plan);
+
+  test.each([
+    [{ approvePlan: plan.id }, "content"],
+    [{ approvePlan: `${plan.id}-content` }, "content"],
+    [{ approvePlan: `${plan.id}-other` }, undefined],
+    [{ approvePlan: "plan-main-12345" }, undefined],
+    [{ approvePlan: `re${plan.id}` }, undefined],
+    [{ approvePlan: plan.id, planOnly: true }, undefined],
+  ])("of %o covers %s", (spec, content) => expect(approvedContent(object(spec), shown)).toBe(content));
+
+  test("that was there before the plan counts only once it has been removed and set again", () => {
+    const approved = object({ approvePlan: plan.id });
+    const first = show(approved, undefined, plan);
+    expect(approvedContent(approved, show(approved, first, plan))).toBeUndefined();
+    expect(approvedContent(approved, show(object(), first, plan))).toBe("content");
+  });
+});
+
+test("a memo is void on a copy of its object, or when mangled, and refused when newer", () => {
+  const withMemo = (text: string, uid = "u"): Terraform =>
+    object({}, { metadata: { uid, annotations: { [MEMO]: text } } });
+  const text = memoText(object(), after("converged"));
+  expect(readMemo(withMemo(text))).toEqual(after("converged"));
+  expect([readMemo(withMemo(text, "copy")), readMemo(withMemo("{"))]).toEqual([{}, {}]);
+  expect(() => readMemo(withMemo('{"uid":"u","version":2}'))).toThrow("newer Holdfast");
+});

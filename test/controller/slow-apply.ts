@@ -1,0 +1,27 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterFile, eventually, temporaryDirectory } from "../support/index.ts";
+
+export interface SlowApply {
+  module: string;
+  /** Waits until an engine is in the middle of its apply. */
+  begun(): Promise<unknown>;
+  finish(): void;
+  /** How many applies have begun. */
+  count(): number;
+}
+
+/** A module whose apply lasts until the test lets it end. */
+export function slowApply(): SlowApply {
+  const directory = temporaryDirectory();
+  const [begun, gate] = [join(directory, "begun"), join(directory, "gate")];
+  const command = `echo >> ${begun}; while [ -d ${directory} ] && [ ! -f ${gate} ]; do sleep 0.2; done`;
+  const finish = (): void => writeFileSync(gate, "");
+  afterFile(finish);
+  return {
+    module: `resource "terraform_data" "slow" {\n provisioner "local-exec" {\n command = "${command}"\n }\n}\n`,
+    begun: () => eventually(() => existsSync(begun), { timeout: 200_000 }),
+    finish,
+    count: () => readFileSync(begun, "utf8").length,
+  };
+}
