@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { findEngine, findTerragrunt } from "./binary.ts";
 import { workingDirectoryOf } from "./terragrunt-copy.ts";
 
@@ -55,15 +55,19 @@ export function invocationFor(options: InvocationOptions): Invocation {
 
   if (kind === "terraform") {
     const engine = findEngine(options.engine, env, root);
-    const data = join(home, "data");
+    // A downloaded module's `path.module` lies in the data directory, and state may hold it. An absolute directory
+    // would be shared by all stacks, so only a relative one is kept.
+    const given = options.env.TF_DATA_DIR;
+    const own = given && !isAbsolute(given) ? given : undefined;
+    const data = own ? join(directory, own) : join(home, "data");
     return {
       kind,
       argv: [engine],
-      env: { ...env, TF_DATA_DIR: data },
+      env: { ...env, TF_DATA_DIR: own ?? data },
       engine,
       identity: identityOf(engine),
       providerCache,
-      dataPaths: [home],
+      dataPaths: [own ? data : home],
       backendMemory: [join(data, "terraform.tfstate"), join(data, "environment")],
       places: () => ({ working: directory, data }),
       initArgs: [],
