@@ -64,7 +64,7 @@ export function isExhausted({ remediation }: Spec, failures: number): boolean {
   return retries >= 0 && failures >= retries;
 }
 
-export function dueAt(spec: Spec, last: NonNullable<Memo["last"]>, failures: number): number | undefined {
+function dueAt(spec: Spec, last: NonNullable<Memo["last"]>, failures: number): number | undefined {
   switch (last.outcome) {
     case "converged":
     case "held":

@@ -80,6 +80,18 @@ describe.concurrent("an object stalls", () => {
   });
 });
 
+test("a source in another namespace is used where that is allowed", async () => {
+  const neighbour = await Tenant.create();
+  await tenant.source("shared", { "main.tf": RESOURCE });
+  await tenant.sourceReaches("shared", "True");
+  await neighbour.terraform("guest", {
+    sourceRef: { kind: "GitRepository", name: "shared", namespace: tenant.namespace },
+  });
+  neighbour.startController(["--allow-cross-namespace-refs", "--sources", "flux"]);
+  await neighbour.reaches("guest", APPLIED);
+  expect((await neighbour.state("guest")).resources).toHaveLength(1);
+});
+
 describe.concurrent("outside services", () => {
   test("a webhook sees the plan, and can veto it", async () => {
     const asked: { spec: object; status: { tfplan: { resource_changes: unknown[] } } }[] = [];

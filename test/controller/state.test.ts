@@ -33,6 +33,14 @@ describe.concurrent("state", () => {
     expect((await tenant.state("given")).resources).toHaveLength(1);
   });
 
+  test("has no workspace of a name that the engine refuses", async () => {
+    await tenant.source("spaced", { "main.tf": RESOURCE });
+    await tenant.terraform("spaced", { workspace: "two words" });
+    expect(conditionOf(await tenant.reaches("spaced", "SelectWorkspaceFailed"), "Ready")?.message).toContain(
+      "two words",
+    );
+  });
+
   test("is not guessed at where backendConfig names no suffix", async () => {
     await tenant.source("unnamed", { "main.tf": RESOURCE });
     await tenant.terraform("unnamed", { backendConfig: { inClusterConfig: true } });
@@ -82,11 +90,15 @@ describe.concurrent("taking over from tofu-controller", () => {
   test.each(["tofu", "terraform"])("with %s plans no change, and leaves state and outputs alone", async (engine) => {
     const old = await Tenant.create();
     const { namespace } = old;
-    const { head } = await old.source("app", { "main.tf": MODULE });
+    const library = old.git.create("library", {
+      "main.tf": 'resource "terraform_data" "b" {\n  input = path.module\n}\n',
+    });
+    const files = { "main.tf": `${MODULE}module "downloaded" {\n  source = "git::${library.url}"\n}\n` };
+    const { head } = await old.source("app", files);
     const cwd = temporaryDirectory();
     const backend = `terraform {\n backend "kubernetes" {\n secret_suffix = "app"\n namespace = "${namespace}"
       config_path = "${lab.cluster.kubeconfig}"\n labels = { "app.kubernetes.io/managed-by" = "Helm" }\n }\n}\n`;
-    writeFiles(cwd, { "main.tf": MODULE, "backend_override.tf": backend });
+    writeFiles(cwd, { ...files, "backend_override.tf": backend });
     for (const args of [["init"], ["apply", "-auto-approve"]]) await succeed(engine, args, { cwd, env: engineEnv() });
     const state = await old.state("app");
 

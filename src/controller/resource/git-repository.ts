@@ -2,8 +2,11 @@ import { z } from "zod";
 import { condition, duration, name, opaque, stringMap } from "./fields.ts";
 import type { Stored } from "./terraform.ts";
 
-export const SOURCE_GROUP = "source.toolkit.fluxcd.io";
-export const GIT_REPOSITORY = { apiVersion: `${SOURCE_GROUP}/v1`, kind: "GitRepository", plural: "gitrepositories" };
+export const GIT_REPOSITORY = {
+  apiVersion: "source.toolkit.fluxcd.io/v1",
+  kind: "GitRepository",
+  plural: "gitrepositories",
+};
 
 const NOT_SERVED = "Needs Flux's source-controller. Holdfast stalls a GitRepository that sets it.";
 

@@ -106,10 +106,19 @@ async function setUp(
     await write(env.HOME ?? root, prepared.home);
     const { secret } = prepared.backend;
     const [workspace, id] = [workspaceOf(object), lockToBreak(task)];
-    if (secret) await labelStateSecret(client, secret, { workspace, readsParts: !basename(engine).includes("tofu") });
+    const readsParts = !basename(engine).includes("tofu");
+    // `init` opens the default workspace before any other is selected.
+    for (const name of new Set(["default", workspace])) {
+      if (secret) await labelStateSecret(client, secret, { workspace: name, readsParts });
+    }
     if (secret && id && (await releaseLease(client, secret, { workspace, id }))) report.unlocked = id;
   });
-  const engineEnv = prepared.cliConfig ? { ...env, TF_CLI_CONFIG_FILE: join(root, prepared.cliConfig) } : env;
+  const engineEnv = {
+    ...env,
+    // Where tofu-controller has it: the paths of downloaded modules lead through it, and state may hold them.
+    TF_DATA_DIR: ".terraform",
+    ...(prepared.cliConfig && { TF_CLI_CONFIG_FILE: join(root, prepared.cliConfig) }),
+  };
   return { task, prepared, root, snapshot, client, env: engineEnv, signal, secretValues, secrets, report };
 }
 
