@@ -7,8 +7,8 @@ import type { FleetStatus, StackState } from "../reconcile/status.ts";
 /** What each `GET` takes as its query and answers. A stack's path goes in the query, because `.` is one. */
 export interface Reads {
   "/api/session": { query: Nothing; answer: Session };
-  /** As `holdfast status --json`. */
-  "/api/stacks": { query: Nothing; answer: FleetStatus };
+  /** As `holdfast status --json`, with the daemon's problems if it has any. */
+  "/api/stacks": { query: Nothing; answer: FleetStatus & { problems?: Problem[] } };
   "/api/fleet": { query: Nothing; answer: FleetView };
   "/api/stack": { query: { path: string }; answer: StackDetail };
   "/api/runs": { query: { stack?: string; limit?: number }; answer: { runs: RunRecord[] } };
@@ -156,6 +156,8 @@ export interface DriftGroup {
   title: string;
   /** The command that settles it. */
   remedy?: string;
+  /** What else a person can do, in words. */
+  advice?: string;
   firstSeen: string;
   resources: number;
   stacks: string[];

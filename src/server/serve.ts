@@ -35,7 +35,7 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
   await mkdir(given.data, { recursive: true, mode: 0o700 });
   const options = { ...given, data: await realpath(given.data) };
   const { data, oidc, hosts, listen } = options;
-  const lock = await takeOver(data);
+  const lock = await takeOver(data, signal);
   const server = createServer({ requestTimeout: REQUEST_MS, headersTimeout: REQUEST_MS });
   try {
     const tokenFile = options.token === undefined ? join(data, "token") : undefined;
@@ -69,9 +69,11 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
 }
 
 /** A second daemon would change files under the first one's applies. */
-async function takeOver(data: string): Promise<FileLock> {
-  const lock = await lockFile(join(data, "lock"), AbortSignal.timeout(TAKEOVER_MS));
+async function takeOver(data: string, signal: AbortSignal): Promise<FileLock> {
+  const timeout = AbortSignal.timeout(TAKEOVER_MS);
+  const lock = await lockFile(join(data, "lock"), AbortSignal.any([signal, timeout]));
   if (lock) return lock;
+  if (!timeout.aborted) throw new UserError("interrupted");
   throw new UserError(`another daemon serves from ${data}`, { hint: "stop it, or give this one its own --data" });
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { openInbox } from "../notify/inbox.ts";
 import { createRepository, eventually, holdfast, temporaryDirectory } from "../support/index.ts";
 import { BACKEND, checkpoint, type Served, serve, stackRunning, TOKEN } from "./served.ts";
 
@@ -26,6 +27,7 @@ test("lets an apply finish on its own files, then converges on the newest of a b
   });
   const origin = createRepository({ ...version("1"), "holdfast.yaml": "parallelism: 1" });
   const daemon = await serve(origin.dir);
+  expect((await daemon.get("/api/stacks")).stacks).toHaveLength(2);
   await gate.reached();
   const events = await daemon.events("app");
 
@@ -106,6 +108,7 @@ test("keeps the last good revision through bad settings, a lost remote and a res
   renameSync(origin.dir, `${origin.dir}.away`);
   const second = await serve(origin.dir, { data: first.data });
   await expect.poll(() => problems(second)).toMatch(/^remote: git fetch failed/);
+  expect(await second.get("/api/stacks")).toMatchObject({ revision: good, problems: [{ source: "remote" }] });
   await second.post("/api/sync", { stacks: ["app"], force: true });
   await expect.poll(() => outcomes(second, "app")).toEqual(["applied", "unchanged"]);
 
@@ -183,4 +186,23 @@ test("holds a collapse, keeps the state of the stacks that it drops, and carries
   await daemon.reaches("app", "converged", origin.git("rev-parse", "HEAD"));
   expect(await outcomes(daemon, "app")).toEqual(["applied"]);
   await daemon.process.kill();
+});
+
+test("tells a webhook of a failure once, through retries and a restart, and then of the recovery", async () => {
+  const inbox = await openInbox();
+  const settings =
+    "serve: { backoff: { first: 1s, longest: 1s } }\nstacks: [{ match: app, hooks: { before: 'false' } }]";
+  const origin = createRepository({ "app/main.tf": BACKEND, "holdfast.yaml": settings });
+  const env = { HOLDFAST_NOTIFY_URL: inbox.url };
+  const first = await serve(origin.dir, { env });
+  await eventually(async () => inbox.received.length > 0 && (await outcomes(first, "app")).length >= 3);
+  await first.process.kill();
+
+  const second = await serve(origin.dir, { env, data: first.data });
+  await eventually(() => second.log().filter(({ msg }) => msg === "run ended").length >= 3);
+  await second.reaches("app", "converged", origin.commit({ "holdfast.yaml": "" }));
+  await expect
+    .poll(() => inbox.received.map(({ body }) => body))
+    .toEqual([expect.stringContaining("failed"), expect.stringContaining("converged")]);
+  await second.process.kill();
 });

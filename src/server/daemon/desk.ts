@@ -1,4 +1,5 @@
 import { UserError } from "../../base/errors.ts";
+import { pause } from "../../base/pause.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { count, some } from "../../base/words.ts";
 import { groupFindings } from "../../drift/report.ts";
@@ -18,6 +19,7 @@ import { detailOf } from "./standing.ts";
 import type { Parts, Syncer } from "./syncer.ts";
 
 const MOST_FINDINGS_SHOWN = 200;
+const FIRST_REVISION_MS = 10_000;
 
 interface AllParts extends Parts {
   clone: Clone;
@@ -40,7 +42,14 @@ export function desk(setting: Setting, parts: AllParts): Service {
 
 function reader({ live }: Setting, { inForce, observer }: AllParts, propose: Propose): Reader {
   return {
-    status: async () => (inForce.checkout ? statusOf(inForce.checkout) : { revision: "", stacks: [] }),
+    async status() {
+      // To a script that has just started the daemon, an empty list would read as a fleet with nothing left to do.
+      const deadline = Date.now() + FIRST_REVISION_MS;
+      while (!inForce.checkout && live.daemon.problems.length === 0 && Date.now() < deadline) await pause(50);
+      const status = inForce.checkout ? await statusOf(inForce.checkout) : { revision: "", stacks: [] };
+      const { problems } = live.daemon;
+      return problems.length > 0 ? { ...status, problems } : status;
+    },
     async stack(path) {
       const { standing } = observer;
       const row = live.row(path);

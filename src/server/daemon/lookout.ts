@@ -12,9 +12,16 @@ import type { InForce } from "./in-force.ts";
 import type { Observer } from "./observer.ts";
 import { type Setting, showProblem } from "./setting.ts";
 import type { Standing } from "./standing.ts";
-import { backoff } from "./timing.ts";
+import { type Failing, failedAgain } from "./timing.ts";
 import { Watches } from "./watches.ts";
 import { windowsAt } from "./windows.ts";
+
+/** Work that no watch has called for. */
+interface Chore {
+  at: number;
+  path: string;
+  work(): Promise<void>;
+}
 
 /** Decides when a stack is planned for drift, and when it is healed. */
 export class Lookout {
@@ -27,7 +34,10 @@ export class Lookout {
   #witnessed = new Map<string, string | undefined>();
   readonly #asked = new Set<string>();
   readonly #busy = new Map<string, Promise<void>>();
-  readonly #failed = new Map<string, { count: number; until: number; reason: string }>();
+  readonly #failed = new Map<string, Failing>();
+  /** By stack, what its last plan was made of. A plan that left no witness is not repeated in the hope of one. */
+  readonly #planned = new Map<string, string>();
+  #choresRunning = 0;
   /** By stack, the findings that its last heal was for. */
   readonly #healed = new Map<string, string>();
 
@@ -72,29 +82,40 @@ export class Lookout {
     if (!standing || !this.#inForce.usable) return Number.POSITIVE_INFINITY;
     const now = Date.now();
     const { fleet } = standing.checkout;
-    const stacks = new Map(fleet.stacks.map((stack) => [stack.path, stack]));
     const applied = standing.status.stacks.filter(({ state }) => state === "converged" || state === "drifted");
     this.#forgetAllBut(new Set(applied.map(({ path }) => path)));
-
-    const closed = windowsAt(fleet.settings.serve.windows, now);
-    const chores = applied.flatMap((status) => {
-      const stack = stacks.get(status.path);
-      if (!stack || this.#busy.has(stack.path)) return [];
-      const window = closed(stack.path);
-      const healAt = this.#needsHealing(stack, status, standing) && (window ? window.until : 0);
-      const plan = { at: this.#planAt(stack.path, standing), path: stack.path, work: () => this.#plan(stack.path) };
-      return typeof healAt === "number"
-        ? [{ at: healAt, path: stack.path, work: () => this.#heal(status) }, plan]
-        : [plan];
-    });
     // Beside a sync, which has the machine, only one at a time.
     const slots = this.#setting.live.daemon.activity === "syncing" ? 1 : fleet.settings.parallelism;
-    for (const { at, path, work } of chores.sort((a, b) => (a.at === b.at ? 0 : a.at - b.at))) {
+    for (const { at, path, work } of this.#chores(standing, applied, now)) {
       if (at > now) return at - now;
-      if (this.#busy.size >= slots) break;
-      if (!this.#busy.has(path)) void this.#attend(path, work);
+      if (this.#choresRunning >= slots) break;
+      if (this.#busy.has(path)) continue;
+      this.#choresRunning++;
+      void this.#attend(path, () => work().finally(() => this.#choresRunning--));
     }
     return Number.POSITIVE_INFINITY;
+  }
+
+  /** The soonest first. */
+  #chores(standing: Standing, applied: StackStatus[], now: number): Chore[] {
+    const { fleet } = standing.checkout;
+    const stacks = new Map(fleet.stacks.map((stack) => [stack.path, stack]));
+    const closed = windowsAt(fleet.settings.serve.windows, now);
+    const chores: Chore[] = [];
+    for (const status of applied) {
+      const { path } = status;
+      const stack = stacks.get(path);
+      if (stack && this.#needsHealing(stack, status, standing)) {
+        const window = closed(path);
+        chores.push({
+          at: window ? (window.until ?? Number.POSITIVE_INFINITY) : 0,
+          path,
+          work: () => this.#heal(status),
+        });
+      }
+      chores.push({ at: this.#planAt(path, standing), path, work: () => this.#plan(path) });
+    }
+    return chores.filter(({ at }) => Number.isFinite(at)).sort((a, b) => a.at - b.at);
   }
 
   #planAt(stack: string, { checkout, records }: Standing): number {
@@ -104,7 +125,8 @@ export class Lookout {
     const { watch, fullPlan } = checkout.fleet.settings.serve;
     const { applied, drift } = records.get(stack) ?? {};
     // An apply leaves no witness, so there is nothing to watch until one plan has taken it.
-    if (watch && applied?.kubernetes && !this.#witnessed.has(stack)) return 1;
+    const unwatched = watch && applied?.kubernetes && !this.#witnessed.has(stack);
+    if (unwatched && this.#planned.get(stack) !== this.#basisOf(stack)) return 1;
     const planned = Math.max(Date.parse(applied?.at ?? "") || 0, Date.parse(drift?.checkedAt ?? "") || 0);
     return fullPlan === false ? Number.POSITIVE_INFINITY : planned + fullPlan;
   }
@@ -141,12 +163,19 @@ export class Lookout {
 
   async #plan(stack: string): Promise<void> {
     this.#asked.delete(stack);
+    const basis = this.#basisOf(stack);
     const options = { signal: this.#setting.signal, report: this.#observer.reporter("drift") };
     const { stacks } = await this.#inForce.use((checkout) =>
       survey(checkout, { ...options, stacks: [stack], mode: "full" }),
     );
     const unchecked = stacks.find(({ state }) => state === "failed" || state === "locked");
     if (unchecked) throw new UserError(unchecked.reasons[0] ?? unchecked.state);
+    if (stacks.some(({ planned }) => planned)) this.#planned.set(stack, basis);
+  }
+
+  #basisOf(stack: string): string {
+    const { standing } = this.#observer;
+    return `${standing?.checkout.head.id} ${standing?.records.get(stack)?.applied?.run}`;
   }
 
   async #heal(status: StackStatus): Promise<void> {
@@ -159,9 +188,9 @@ export class Lookout {
   }
 
   #noteFailure(stack: string, error: unknown): void {
-    const count = (this.#failed.get(stack)?.count ?? 0) + 1;
-    const until = Date.now() + backoff(this.#inForce.required().fleet.settings.serve.backoff, count);
-    this.#failed.set(stack, { count, until, reason: `cannot check ${stack} for drift: ${messageOf(error)}` });
+    const { backoff } = this.#inForce.required().fleet.settings.serve;
+    const reason = `cannot check ${stack} for drift: ${messageOf(error)}`;
+    this.#failed.set(stack, failedAgain(this.#failed.get(stack), reason, backoff));
     this.#healed.delete(stack);
   }
 

@@ -15,6 +15,18 @@ export function backoff({ first, longest }: ServeSettings["backoff"], failures: 
   return Math.min(longest, first * 2 ** Math.max(0, failures - 1));
 }
 
+/** Work of the daemon's own that has failed `count` times in a row, and waits. */
+export interface Failing {
+  count: number;
+  until: number;
+  reason: string;
+}
+
+export function failedAgain(before: Failing | undefined, reason: string, settings: ServeSettings["backoff"]): Failing {
+  const count = (before?.count ?? 0) + 1;
+  return { count, until: Date.now() + backoff(settings, count), reason };
+}
+
 /** The time before which a stack is not run again unasked: 0 for none, `Infinity` while it waits for a person. */
 export function retryAt(
   stack: Stack,

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { canonicalJson, digest } from "../../base/digest.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
+import { some } from "../../base/words.ts";
 import { forgeOfRemote } from "../../forge/address.ts";
 import type { Forge, PullRequest } from "../../forge/forge.ts";
 import { openForge } from "../../forge/open.ts";
@@ -15,6 +16,7 @@ import { Alarm } from "../daemon/alarm.ts";
 import type { Clone } from "../daemon/clone.ts";
 import type { InForce } from "../daemon/in-force.ts";
 import { attempt, type Setting } from "../daemon/setting.ts";
+import { type Failing, failedAgain } from "../daemon/timing.ts";
 import { type Stored, stored } from "../stored.ts";
 import { Unplannable, withMerged } from "./sandbox.ts";
 
@@ -29,6 +31,8 @@ export class Reviewer {
   readonly #inForce: InForce;
   readonly #alarm: Alarm;
   readonly #file: Stored<Reviews>;
+  /** By head commit. A forge that refuses the comment must not cost a plan at every poll. */
+  #failed = new Map<string, Failing>();
   #opened: { address: string; forge: Forge } | undefined;
 
   constructor(setting: Setting, clone: Clone, inForce: InForce) {
@@ -70,20 +74,25 @@ export class Reviewer {
     const reviews = Object.fromEntries(
       Object.entries(before).filter(([id]) => open.some(({ number }) => `${number}` === id)),
     );
-    const errors: string[] = [];
     for (const pull of open) {
       const base = this.#inForce.required();
       const known = reviews[pull.number];
-      if (this.#setting.signal.aborted || (known && known.basis === basisOf(pull, known.stacks, base))) continue;
+      const failed = this.#failed.get(pull.head.commit);
+      const current = known !== undefined && known.basis === basisOf(pull, known.stacks, base);
+      if (this.#setting.signal.aborted || current || (failed && failed.until > Date.now())) continue;
       try {
         const stacks = await this.#review(forge, pull, base);
         reviews[pull.number] = { stacks, basis: basisOf(pull, stacks, base) };
         this.#file.write(reviews);
+        this.#failed.delete(pull.head.commit);
       } catch (error) {
-        errors.push(`#${pull.number}: ${messageOf(error)}`);
+        const reason = `#${pull.number}: ${messageOf(error)}`;
+        this.#failed.set(pull.head.commit, failedAgain(failed, reason, base.fleet.settings.serve.backoff));
       }
     }
-    if (errors.length > 0) throw new UserError(errors.slice(0, 3).join("\n"));
+    this.#failed = new Map([...this.#failed].filter(([commit]) => open.some(({ head }) => head.commit === commit)));
+    const reasons = [...this.#failed.values()].map(({ reason }) => reason);
+    if (reasons.length > 0) throw new UserError(some(reasons, 1));
   }
 
   /** Gives the stacks whose change on the base branch would put the comment out of date; `*` for any. */
