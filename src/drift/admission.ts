@@ -45,7 +45,7 @@ export interface Admitted {
 }
 
 export interface Suspects {
-  kind: "policy" | "webhook configuration";
+  kind: "policy" | "webhook";
   names: string[];
 }
 
@@ -96,7 +96,7 @@ export function suspectsAmong(mutators: Mutators, request: Admitted, word: strin
   );
   const named = (kind: Suspects["kind"], found: HasMetadata[]): Suspects | undefined =>
     found.length > 0 ? { kind, names: found.map(({ metadata }) => metadata.name).sort() } : undefined;
-  return named("policy", mentioning) ?? named("webhook configuration", configurations) ?? named("policy", policies);
+  return named("policy", mentioning) ?? named("webhook", configurations) ?? named("policy", policies);
 }
 
 function matches(match: Match | undefined, request: Admitted): boolean {

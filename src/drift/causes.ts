@@ -16,7 +16,7 @@ const OURS = /^(holdfast|helm|terraform-provider-helm.*|before-first-apply)$/;
 /** The actor where no policy or webhook matches: defaults, pruning and the built-in admission plugins. */
 export const API_SERVER = "kube-apiserver";
 
-export type Verdict = Pick<Finding, "cause" | "actor" | "changedAt" | "evidence" | "createOnly">;
+export type Verdict = Pick<Finding, "cause" | "actor" | "changedAt" | "evidence" | "createOnly" | "mutator">;
 
 /** Finds out why fields differ, by reads and dry runs alone. One serves a whole plan. */
 export class Causes {
@@ -77,7 +77,9 @@ export class Causes {
   async #admission(subject: Subject, field: Field, operation: Operation): Promise<Verdict> {
     const { client, live, signal } = subject;
     const createOnly = operation === "CREATE";
-    const proof = `a dry-run ${createOnly ? "create" : "update"} with the wanted value does not keep it`;
+    const result =
+      field.wanted === undefined ? "that leaves it out gets it back" : "that sends git's value gets another back";
+    const proof = `a dry-run ${createOnly ? "create" : "update"} ${result}`;
     const verdict: Verdict = { cause: "admission", evidence: proof };
     if (createOnly) Object.assign(verdict, { createOnly, changedAt: live.metadata.creationTimestamp });
     const mutators = this.#mutators.get(client) ?? readMutators(client, signal);
@@ -91,7 +93,7 @@ export class Causes {
       return { ...verdict, actor: API_SERVER, evidence };
     }
     const actor = suspects.names.join(", ");
-    return { ...verdict, actor, evidence: `${proof}; matching ${suspects.kind}: ${actor}` };
+    return { ...verdict, actor, mutator: suspects.kind, evidence: `${proof}; matching ${suspects.kind}: ${actor}` };
   }
 
   #unexplained(found: unknown, [owner]: ManagedFieldsEntry[], trials: (Trial | undefined)[]): Verdict {

@@ -1,12 +1,15 @@
 import { UserError } from "../base/errors.ts";
 import { type ConfigModule, type Plan, type ProviderConfig, priorResources } from "../engine/plan.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { KubeError } from "../kube/errors.ts";
 import { ClientPool } from "./client-pool.ts";
 import { callsOf, type Module, rootModule, withoutKeys } from "./configuration.ts";
 import { identityOf } from "./identity.ts";
 import { type ProviderArguments, providerArguments } from "./provider-block.ts";
 import { bearsOnConnection, providerConnection } from "./provider-connection.ts";
 import { textAt } from "./values.ts";
+
+const MOST_TRIES = 3;
 
 /** Where a plan was made. */
 export interface PlanSite {
@@ -86,31 +89,47 @@ export class Clusters {
   async #find(config: ProviderConfig, helm: boolean): Promise<Cluster> {
     const { env } = this.#site;
     const written = providerArguments(config, helm, { plan: this.#plan, root: this.root, env });
-    const open = written.unknown.filter(bearsOnConnection);
-    if (open.length === 0) {
-      const given = Object.fromEntries(Object.entries(written.known).filter(([name]) => bearsOnConnection(name)));
-      const connection = providerConnection(given, { helm, directory: this.root.directory, env });
-      return { client: this.#pool.clientFor(connection, env), helm, given };
+    let doubt: string;
+    try {
+      const given = connectionArguments(written);
+      const client = this.#pool.clientFor(
+        providerConnection(given, { helm, directory: this.root.directory, env }),
+        env,
+      );
+      // Terragrunt can give the engine variables that we do not see, so even this answer is put to the test.
+      if ((await this.#hasOurObjects(client, config)) !== false) return { client, helm, given };
+      doubt = `the objects in its state are not at ${client.server}`;
+    } catch (error) {
+      if (!(error instanceof UserError) || error instanceof KubeError) throw error;
+      doubt = error.message;
     }
     const client = this.#pool.ambient(env);
-    if (client && (await this.#isProved(client, config, written))) return { client, helm, given: undefined };
+    const named = textAt(written.known, "host")?.replace(/\/+$/, "") === client?.server;
+    if (client && ((await this.#hasOurObjects(client, config)) ?? named)) return { client, helm, given: undefined };
     const name = [config.name, config.alias ?? []].flat().join(".");
-    throw new UserError(
-      `cannot tell which cluster provider ${name} reaches: only the engine can work out its ${open.join(", ")}`,
-      { hint: "point KUBECONFIG at that cluster" },
-    );
+    throw new UserError(`cannot tell which cluster provider ${name} reaches: ${doubt}`, {
+      hint: "point KUBECONFIG at that cluster",
+    });
   }
 
-  /** The provider names this very server, or the server has an object with a uid from this provider's state. */
-  async #isProved(client: KubeClient, config: ProviderConfig, { known }: ProviderArguments): Promise<boolean> {
-    if (textAt(known, "host")?.replace(/\/+$/, "") === client.server) return true;
+  /** Whether the cluster has an object with a uid from this provider's state. `undefined` if the state has no uid. */
+  async #hasOurObjects(client: KubeClient, config: ProviderConfig): Promise<boolean | undefined> {
+    let tries = 0;
     for (const resource of priorResources(this.#plan)) {
       const uid = textAt(resource.values, "metadata", 0, "uid");
       const object = identityOf(resource.type, resource.values)?.object;
       if (!uid || !object || this.#configOf(resource) !== config) continue;
       const found = await client.get(object, { metadataOnly: true, signal: this.#site.signal });
-      return found?.metadata.uid === uid;
+      if (found?.metadata.uid === uid) return true;
+      // One object may have been deleted since the plan.
+      if (++tries === MOST_TRIES) break;
     }
-    return false;
+    return tries === 0 ? undefined : false;
   }
+}
+
+function connectionArguments({ known, unknown }: ProviderArguments): Record<string, unknown> {
+  const open = unknown.filter(bearsOnConnection);
+  if (open.length > 0) throw new UserError(`only the engine can work out its ${open.join(", ")}`);
+  return Object.fromEntries(Object.entries(known).filter(([name]) => bearsOnConnection(name)));
 }

@@ -1,7 +1,7 @@
-import { type Dirent, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
+import { workingDirectoryOf } from "../engine/terragrunt-copy.ts";
 import type { Block, Expression, HclFile } from "../hcl/ast.ts";
-import { parse } from "../hcl/parse.ts";
+import { readModuleFiles } from "../hcl/module-files.ts";
 import { attributeOf, stringOf } from "../hcl/walk.ts";
 
 /** One module of a stack, as the engine has just read it from disk. */
@@ -12,6 +12,8 @@ export interface Module {
   parent: Module | undefined;
   /** Override files come last. */
   files: HclFile[];
+  /** Those read so far, by the name of their call. */
+  children: Map<string, Module>;
 }
 
 export interface Located<T> {
@@ -21,14 +23,17 @@ export interface Located<T> {
 
 /** `directory` is the stack's. Terragrunt may run the engine in a copy of it, where it also generates files. */
 export function rootModule(directory: string): Module {
-  return readModule(terragruntCopy(directory) ?? directory, [], undefined);
+  return readModule(workingDirectoryOf(directory), [], undefined);
 }
 
 /** `undefined` for a module that is not local. */
 export function childModule(parent: Module, name: string): Module | undefined {
   const source = stringOf(argumentOf(parent, ["module", name], "source")?.node);
   if (source === undefined || !/^\.\.?\//.test(source)) return undefined;
-  return readModule(resolve(parent.directory, source), [...parent.calls, name], parent);
+  const child =
+    parent.children.get(name) ?? readModule(resolve(parent.directory, source), [...parent.calls, name], parent);
+  parent.children.set(name, child);
+  return child;
 }
 
 export function moduleAt(root: Module, moduleAddress: string | undefined): Module | undefined {
@@ -67,29 +72,5 @@ export function argumentOf(module: Module, header: readonly string[], name: stri
 }
 
 function readModule(directory: string, calls: string[], parent: Module | undefined): Module {
-  const isOverride = (name: string): number => Number(/(^|_)override\./.test(name));
-  const names = entriesOf(directory)
-    .map(({ name }) => name)
-    .filter((name) => /^[^.#].*\.(tf|tofu)(\.json)?$/.test(name))
-    .sort((a, b) => isOverride(a) - isOverride(b) || (a < b ? -1 : 1));
-  const files = names
-    .map((name) => join(directory, name))
-    .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
-    .map((path) => parse(readFileSync(path, "utf8"), path));
-  return { directory, calls, parent, files };
-}
-
-/** The directory in Terragrunt's cache that was initialised last. Earlier sources leave theirs behind. */
-function terragruntCopy(directory: string): string | undefined {
-  const initialisedIn = (parent: string): string[] => {
-    const names = entriesOf(parent).flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));
-    if (names.includes(".terraform")) return [parent];
-    return names.flatMap((name) => (name.startsWith(".") ? [] : initialisedIn(join(parent, name))));
-  };
-  const changed = (copy: string): number => statSync(copy).mtimeMs;
-  return initialisedIn(join(directory, ".terragrunt-cache")).sort((a, b) => changed(b) - changed(a))[0];
-}
-
-function entriesOf(directory: string): Dirent[] {
-  return existsSync(directory) ? readdirSync(directory, { withFileTypes: true }) : [];
+  return { directory, calls, parent, files: readModuleFiles(directory), children: new Map() };
 }

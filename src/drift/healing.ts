@@ -6,6 +6,7 @@ import type { Stack } from "../fleet/stack.ts";
 import type { DriftRecord, Finding } from "../ledger/drift-records.ts";
 import { withoutKeys } from "./configuration.ts";
 import { identify } from "./finding.ts";
+import { outlivesApply } from "./report.ts";
 
 const MOST_REMEMBERED = 400;
 
@@ -55,7 +56,7 @@ function isInPlan({ release, latent }: Finding): boolean {
 /** Whether an apply would undo or redo this. What admission or the server rewrites at each update is safe from one. */
 function isContested(finding: Finding): boolean {
   const rewritten = finding.cause === "normalized" || (finding.cause === "admission" && !finding.createOnly);
-  return isInPlan(finding) && !isHealable(finding) && !rewritten;
+  return outlivesApply(finding) || (isInPlan(finding) && !isHealable(finding) && !rewritten);
 }
 
 /** Marks what cannot be applied alone. `-target` also applies all that its resource depends on. */

@@ -61,7 +61,7 @@ export function providerConnection(
   const host = text("host");
   const base = files ? readKubeconfig(files, choice) : host ? undefined : inClusterConnection(env);
   const server = host ?? base?.server;
-  if (server === undefined) throw new UserError("the provider names no cluster");
+  if (server === undefined) throw new UserError("it names none");
 
   const { data: exec } = execSchema.safeParse([given.exec].flat()[0]);
   const user: User = {

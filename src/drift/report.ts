@@ -12,7 +12,7 @@ export interface DriftGroup {
   id: string;
   cause: Cause;
   actor?: string | undefined;
-  /** One line, such as `dns_config added by inject-ndots`. */
+  /** One line, such as `dns_config added by policy inject-ndots`. */
   title: string;
   /** The next command, where one settles it. */
   remedy?: string | undefined;
@@ -62,16 +62,13 @@ export function groupIdOf(finding: Finding): string {
     path === "" ? (object?.kind ?? type) : type,
   ];
   const spelling = cause === "normalized" ? [finding.wanted, finding.found] : undefined;
-  return digest([
-    cause,
-    actor,
-    where,
-    verbOf(finding),
-    release,
-    at,
-    spelling,
-    finding.returnedAfter !== undefined,
-  ]).slice(0, 10);
+  const remedy = [release, at, spelling, outlivesApply(finding), finding.returnedAfter !== undefined];
+  return digest([cause, actor, where, verbOf(finding), remedy]).slice(0, 10);
+}
+
+/** A server-side apply removes only its own fields, so what a person has added to a manifest's object stays. */
+export function outlivesApply({ type, cause, wanted }: Finding): boolean {
+  return type === "kubernetes_manifest" && cause === "manual" && wanted === undefined;
 }
 
 function titleOf(finding: Finding): string {
@@ -79,6 +76,7 @@ function titleOf(finding: Finding): string {
   const within = release ? ` in Helm release ${release.name}` : "";
   if (path === "") return `${object?.kind ?? type} ${cause === "deleted" ? "is gone" : "would change"}${within}`;
   const name = nameOf(finding) + within;
+  const by = actor ? ` by ${finding.mutator ? `${finding.mutator} ` : ""}${actor}` : "";
   switch (cause) {
     case "conflict":
       return `${name} is owned by ${actor}`;
@@ -89,7 +87,7 @@ function titleOf(finding: Finding): string {
     case "unknown":
       return `${name} of ${type} differs`;
     default:
-      return `${name} ${verbOf(finding)}${actor ? ` by ${actor}` : ""}${finding.returnedAfter ? " again after a heal" : ""}`;
+      return `${name} ${verbOf(finding)}${by}${finding.returnedAfter ? " again after a heal" : ""}`;
   }
 }
 
@@ -113,12 +111,14 @@ function remedyFor(finding: Finding, stacks: string[]): Pick<DriftGroup, "remedy
   if (release && (cause === "admission" || cause === "controller")) {
     return { advice: "set the chart's values so that it renders what the cluster has, or leaves the field out" };
   }
+  if (outlivesApply(finding)) return { advice: "no apply removes it: take it out by hand, or add it to the manifest" };
   switch (cause) {
     case "admission":
       return { remedy: FIX };
     case "controller":
       return { remedy: FIX, advice: "or put it back with `holdfast sync --force`, if the controller has stopped" };
     case "conflict":
+      if (finding.type !== "kubernetes_manifest") return { advice: "set `force = true`, or give up the field" };
       return { remedy: FIX, advice: "that sets `force_conflicts`; or give up the field by taking it out of the HCL" };
     case "manual":
       return { remedy: reapply, advice: "or keep it, by changing the HCL" };

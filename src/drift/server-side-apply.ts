@@ -1,9 +1,10 @@
 /** What the Kubernetes provider sends in a server-side apply, and whether the server would refuse it. */
 import { isObject } from "../base/digest.ts";
+import { MASK } from "../base/secrets.ts";
 import type { ResourceChange } from "../engine/plan.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus, type StatusCause } from "../kube/errors.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 import { spellAttribute } from "./differences.ts";
 import { base64, containerOf, templateOf } from "./field-map.ts";
 import { counterpart } from "./fields.ts";
@@ -35,9 +36,9 @@ export async function conflictsOf(
   const metadataOnly = object.kind === "Secret";
   const live = force ? undefined : await client.get(object, { metadataOnly, signal });
   const entries = live?.metadata.managedFields ?? [];
-  const rivals = entries.filter(
-    (entry) => entry.subresource !== "status" && (entry.manager !== manager || entry.operation !== "Apply"),
-  );
+  const isOurs = (entry: ManagedFieldsEntry): boolean =>
+    entry.manager === manager && entry.operation === "Apply" && entry.apiVersion === object.apiVersion;
+  const rivals = entries.filter((entry) => entry.subresource !== "status" && !isOurs(entry));
   if (live === undefined || (entries.length > 0 && rivals.length === 0)) return [];
 
   const { type, address, change } = resource;
@@ -64,7 +65,7 @@ export async function conflictsOf(
     const draft: Draft = {
       ...{ address, type, object, field, actor, wanted, cause: "conflict" },
       path: spellAttribute(type, attribute),
-      found: counterpart({ steps, wanted }, body, live),
+      found: counterpart({ steps, wanted }, body, live) ?? (metadataOnly ? MASK : undefined),
       sensitive: metadataOnly || isMarked(resource, "after", attribute),
       changedAt: rivals.find((entry) => entry.manager === actor)?.time,
       evidence: `a dry-run apply as ${manager} is refused: ${message}`,

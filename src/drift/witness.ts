@@ -66,8 +66,10 @@ export async function sight(plan: Plan, clusters: Clusters, { earlier, settings,
       const seen = { cluster, sighting: mode === "data" ? { ...sighting, shape: undefined } : sighting };
       const reading = before.get(keyOf(sighting));
       result.seen.push(seen);
-      if (!planSaw(resource, identity, live) && (!reading || hasMoved(reading, live?.metadata)))
-        result.doubtful.add(seen);
+      // Two readings of nothing prove nothing about an object that the plan found.
+      const lost = mode === "managed" && resource.exists && identity.form !== "patch" && live === undefined;
+      const steady = reading !== undefined && !lost && !hasMoved(reading, live?.metadata);
+      if (!steady && !planSaw(resource, identity, live)) result.doubtful.add(seen);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       result.gaps.push(error.message);
@@ -127,7 +129,7 @@ function onlyStatusSince(saw: unknown, metadata: ObjectMeta): boolean {
   );
 }
 
-export function keyOf({ apiVersion, kind, namespace = "", name }: Sighting): string {
+function keyOf({ apiVersion, kind, namespace = "", name }: Sighting): string {
   return `${apiVersion}/${kind}/${namespace}/${name}`;
 }
 

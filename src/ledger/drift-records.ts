@@ -27,6 +27,8 @@ export interface Finding {
   cause: Cause;
   /** The field manager, policy or webhook configuration. */
   actor?: string;
+  /** For `admission`, what the actor is. */
+  mutator?: "policy" | "webhook";
   object?: { apiVersion: string; kind: string; namespace?: string; name: string };
   /** The Kubernetes field, such as `.spec.template.spec.dnsConfig`. */
   field?: string;

@@ -1,4 +1,5 @@
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { enforcePolicy, GOLDILOCKS_LABEL } from "../../lab/stand-ins/admission.ts";
 import { installExternalSecretsCrds, takeOverRefreshInterval } from "../../lab/stand-ins/external-secrets.ts";
@@ -12,6 +13,7 @@ import {
   kubectl,
   lab,
   type TestRepository,
+  temporaryDirectory,
   uniqueName,
 } from "../support/index.ts";
 import {
@@ -36,6 +38,7 @@ let repository: TestRepository;
 let report: Drift;
 let requests: Overheard[];
 let [stamped, once, hooked, plain] = ["", "", "", ""];
+const outside = join(temporaryDirectory(), "outside.tfstate");
 const labelled = uniqueName("drift");
 
 const findings = (stack: string, address: string): Finding[] =>
@@ -75,15 +78,18 @@ resource "kubernetes_labels" "borrowed" {
   metadata { name = "${plain}" }
   labels = { "example.com/tier" = "gold" }
 }
-resource "kubernetes_manifest" "quota" {
-  manifest = {
-    apiVersion = "v1"
-    kind       = "LimitRange"
-    metadata   = { name = "limits", namespace = "${plain}" }
-    spec       = { limits = [{ type = "PersistentVolumeClaim", max = { storage = var.storage } }] }
+resource "kubernetes_limit_range_v1" "limits" {
+  metadata {
+    name      = "limits"
+    namespace = "${plain}"
+  }
+  spec {
+    limit {
+      type = "PersistentVolumeClaim"
+      max  = { storage = "1024Mi" }
+    }
   }
 }
-variable "storage" { default = "1Gi" }
 `,
     "other/main.tf": `${BACKEND}locals {
   now = timestamp()
@@ -99,8 +105,11 @@ resource "local_file" "note" {
   content  = "hello"
 }
 `,
-    "broken/main.tf": `${BACKEND}data "local_file" "outside" {\n  filename = "../.git/outside"\n}\n`,
-    ".git/outside": "here",
+    "broken/main.tf": `${BACKEND}data "terraform_remote_state" "other" {
+  backend = "local"
+  config  = { path = "${outside}" }
+}
+`,
     ...helmStack("chart", plain),
   };
 }
@@ -119,6 +128,7 @@ beforeAll(async () => {
     installExternalSecretsCrds(lab.cluster),
     startWebhook(hooked),
   ]);
+  writeFileSync(outside, JSON.stringify({ version: 4, serial: 1, lineage: "a", outputs: {} }));
   repository = createRepository(fleet());
   await converge(repository);
 
@@ -139,7 +149,7 @@ beforeAll(async () => {
   await edit("labeller", `/apis/external-secrets.io/v1/namespaces/${plain}/externalsecrets/latent`, {
     metadata: { labels: { "example.com/team": "ops" } },
   });
-  for (const file of ["other/note.txt", ".git/outside"]) rmSync(repository.path(file));
+  for (const file of [repository.path("other/note.txt"), outside]) rmSync(file);
 
   const recorder = await startRecorder();
   requests = recorder.requests;
@@ -208,7 +218,12 @@ describe("causes", () => {
     expect(causes("applied", "kubernetes_labels.borrowed")).toEqual({
       'labels["example.com/tier"]': "conflict billing",
     });
-    expect(causes("applied", "kubernetes_manifest.quota")).toEqual({});
+  });
+
+  test("knows a quantity that the server spells its own way", () => {
+    expect(findings("applied", "kubernetes_limit_range_v1.limits")).toMatchObject([
+      { path: 'spec[0].limit[0].max["storage"]', cause: "normalized", wanted: '"1024Mi"', found: '"1Gi"' },
+    ]);
   });
 
   test("reports a latent conflict on a resource that plans clean", () => {
@@ -250,14 +265,15 @@ test("keeps secret values out of the report and the ledger", () => {
   expect(stored).toContain("inject-ndots");
   for (const secret of ["first-pin-value", "second-pin-value", "chart-pin-value", "edited-pin-value"]) {
     for (const spelling of [secret, Buffer.from(secret).toString("base64")])
-      expect(told + stored).not.toContain(spelling);
+      expect((told + stored).includes(spelling), spelling).toBe(false);
   }
-  for (const secret of ["typed-in-by-hand", "injected-token-value"]) expect(told + stored).not.toContain(secret);
+  for (const secret of ["typed-in-by-hand", "injected-token-value"])
+    expect((told + stored).includes(secret), secret).toBe(false);
 });
 
 test("leads the report with the largest group and its next command, as text and as Markdown", async () => {
   expect(report.groups[0]).toMatchObject({
-    title: "dns_config added by inject-ndots",
+    title: "dns_config added by policy inject-ndots",
     resources: 2,
     remedy: "holdfast fix --from-drift",
   });

@@ -86,7 +86,7 @@ describe("the cluster of a provider", () => {
 
   test("does not take KUBECONFIG for the provider's, which never reads it", async () => {
     await expect(serverFor("", { env: { KUBECONFIG: lab.cluster.kubeconfig } })).rejects.toThrow(
-      "the provider names no cluster",
+      "provider kubernetes reaches: it names none",
     );
   });
 
@@ -103,6 +103,13 @@ describe("the cluster of a provider", () => {
     );
     await expect(serverFor(hcl, { env })).rejects.toThrow("cannot tell which cluster");
   });
+
+  test("rejects the cluster that its arguments name if the state's objects are not there", async () => {
+    const prior = [{ ...RESOURCE, values: { metadata: [{ name: "default", uid: "another" }] } }];
+    await expect(serverFor("", { env: { KUBE_CONFIG_PATH: lab.cluster.kubeconfig }, prior })).rejects.toThrow(
+      "the objects in its state are not at",
+    );
+  });
 });
 
 test("falls back to the plan's plain differences where there is no cluster, and says why", async () => {
@@ -114,7 +121,7 @@ test("falls back to the plan's plain differences where there is no cluster, and 
       path: 'metadata[0].labels["team"]',
       cause: "unknown",
       found: '"ops"',
-      evidence: expect.stringContaining("the provider names no cluster"),
+      evidence: expect.stringContaining("provider kubernetes reaches: it names none"),
     },
   ]);
 });

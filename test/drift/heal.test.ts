@@ -23,6 +23,15 @@ beforeAll(async () => {
       configMap("edited", namespace) +
       configMap("gone", namespace) +
       deployment("web", '"web"', `"${namespace}"`),
+    "applied/main.tf": `${BACKEND}resource "kubernetes_manifest" "port" {
+  manifest = {
+    apiVersion = "v1"
+    kind       = "Service"
+    metadata   = { name = "port", namespace = "${namespace}" }
+    spec       = { clusterIP = "None", ports = [{ name = "a", port = 80 }] }
+  }
+}
+`,
     ...helmStack("chart", namespace),
   });
   await converge(repository);
@@ -63,4 +72,11 @@ test("puts back the objects of a Helm release, which no plan would", async () =>
     data: { opens: "2024-01-01" },
     metadata: { annotations: { "meta.helm.sh/release-name": "shop" } },
   });
+});
+
+test("removes what a person has added to a manifest's object, which no apply would", async () => {
+  const path = `/api/v1/namespaces/${namespace}/services/port`;
+  await kubectl(["-n", namespace, "patch", "service/port", "-p", '{"spec":{"ports":[{"name":"b","port":81}]}}']);
+  expect(await sync("applied")).toMatchObject({ state: "converged", reasons: ["healed 1 finding"] });
+  expect((await api(path)).spec).toMatchObject({ ports: [{ name: "a" }] });
 });
