@@ -6,8 +6,9 @@ import { openFleetRepository } from "../fleet/repository.ts";
 import { loadSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import { follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
 import { workTree } from "../git/work-tree.ts";
+import { isModuleFile } from "../hcl/module-files.ts";
 import { compileRule, type Rule, selectRules } from "../rules/rule.ts";
-import { isConfiguration, type Source, sourcesOf } from "../rules/sources.ts";
+import { type Source, sourcesOf } from "../rules/sources.ts";
 import type { Context } from "./command.ts";
 
 /** The rules and the files that `check` and `fix` were asked about. */
@@ -24,11 +25,12 @@ export async function ruleTargets(
     const name = nameIn(tree, resolve(here, path));
     const found = follow(tree, name);
     if (!found.entry) throw new UserError(`${path} does not exist`, { hint: didYouMean(name, tracked) });
-    if (found.entry.type === "directory")
+    if (found.entry.type === "directory") {
       return tracked.filter((file) => isWithin(found.path, resolve(tree.root, file)));
+    }
     // A commit hook names whatever changed, and a change to the rules bears on every file.
     if (name === SETTINGS_FILE) return tracked;
-    return isConfiguration(name) ? [name] : [];
+    return isModuleFile(name) ? [name] : [];
   });
   return { tree, rules, sources: rules.length === 0 ? [] : read(paths.length === 0 ? tracked : named) };
 }

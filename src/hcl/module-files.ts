@@ -3,12 +3,20 @@ import { join } from "node:path";
 import type { HclFile } from "./ast.ts";
 import { parse } from "./parse.ts";
 
+/** Whether the engine loads a file as part of a module. It skips hidden ones, which editors leave behind. */
+export function isModuleFile(path: string): boolean {
+  return /(^|\/)[^./][^/]*\.(tf|tofu)(\.json)?$/.test(path);
+}
+
+export function isOverrideFile(path: string): boolean {
+  return /(^|[/_])override\.(tf|tofu)(\.json)?$/.test(path);
+}
+
 /** The configuration files of a module on disk, with override files last. */
 export function readModuleFiles(directory: string): HclFile[] {
-  const isOverride = (name: string): number => Number(/(^|_)override\./.test(name));
   const names = (existsSync(directory) ? readdirSync(directory) : [])
-    .filter((name) => /^[^.#].*\.(tf|tofu)(\.json)?$/.test(name))
-    .sort((a, b) => isOverride(a) - isOverride(b) || (a < b ? -1 : 1));
+    .filter(isModuleFile)
+    .sort((a, b) => Number(isOverrideFile(a)) - Number(isOverrideFile(b)) || (a < b ? -1 : 1));
   return readFiles(names.map((name) => join(directory, name)));
 }
 

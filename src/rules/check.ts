@@ -42,7 +42,7 @@ export function check(sources: readonly Source[], rules: readonly Rule[]): Check
     const relevant = rules.filter((rule) => rule.matchesFile(source.names));
     if (relevant.length === 0) continue;
     result.errors.push(...source.file.diagnostics.map((diagnostic) => ({ ...diagnostic, file: source.path })));
-    for (const resource of source.file.diagnostics.length > 0 ? [] : resourcesOf(source)) {
+    for (const resource of resourcesOf(source)) {
       for (const { rule, verdicts } of judge(relevant, resource)) {
         const skipped = verdicts.filter((verdict) => verdict.kind === "skipped");
         const broken = verdicts.filter((verdict) => verdict.kind !== "skipped");

@@ -23,7 +23,6 @@ const MAX_ROUNDS = 500;
 export function planFix(sources: readonly Source[], rules: readonly Rule[]): FixPlan {
   const changes: FileChange[] = [];
   const results = sources.map((source) => {
-    if (source.file.diagnostics.length > 0) return source;
     const file = establish(source, rules);
     if (typeof file === "string") return { ...source, sealed: file };
     if (file !== source.file) changes.push({ path: source.path, before: source.file.text, after: file.text });
@@ -34,6 +33,14 @@ export function planFix(sources: readonly Source[], rules: readonly Rule[]): Fix
   const key = ({ rule, file, address }: Violation): string => JSON.stringify([rule, file, address]);
   const remaining = new Set(after.violations.map(key));
   return { changes, fixed: before.violations.filter((violation) => !remaining.has(key(violation))), before, after };
+}
+
+/** What the plan would leave, at the lines that the files have now. */
+export function leftAtPresentLines({ before, after }: FixPlan): CheckResult {
+  const key = ({ file, address }: Violation): string => JSON.stringify([file, address]);
+  const lines = new Map([...before.violations, ...before.skipped].map((one) => [key(one), one.line]));
+  const moved = (one: Violation): Violation => ({ ...one, line: lines.get(key(one)) ?? one.line });
+  return { ...after, violations: after.violations.map(moved), skipped: after.skipped.map(moved) };
 }
 
 /**

@@ -3,7 +3,7 @@ import { type AttributePath, isUnder, pathOf, printPath } from "../hcl/attribute
 import { appendToBlock, appendToList, listAttribute, pageOf } from "../hcl/insert.ts";
 import { enclose } from "../hcl/print.ts";
 import { attributeOf, blocksOf, referenceOf, stringOf, walkExpression } from "../hcl/walk.ts";
-import { type Location, locate } from "./locate.ts";
+import { fullPath, type Location, locate } from "./locate.ts";
 import type { Resource } from "./resource.ts";
 import type { Rule } from "./rule.ts";
 import type { Module } from "./sources.ts";
@@ -27,11 +27,6 @@ export function judgeIgnoreChanges(rule: Rule, resource: Resource): Verdict[] {
     }
   }
   return missing.length === 0 ? verdicts : [addEntries(rule, resource, missing.map(printPath)), ...verdicts];
-}
-
-/** The whole path that a location was sought by, as `ignore_changes` must spell it. */
-export function fullPath(location: Location): AttributePath {
-  return "rest" in location ? [...location.path, ...location.rest] : location.path;
 }
 
 /** Whether `ignore_changes` covers a path: by `all`, by a parent, or by any spelling of it. */
@@ -58,7 +53,9 @@ function objectionTo(rule: Rule, resource: Resource, location: Location): Verdic
   const path = fullPath(location);
   const subject = lacks([printPath(path)]);
   const hidden = location.kind === "opaque" ? location.reason : "the resource does not have that list";
-  if (path.some((step) => step.kind === "each")) {
+  // An entry names one block, and the path does not say which of several.
+  const isAmbiguous = location.kind === "opaque" && !location.value && location.rest[0]?.kind === "name";
+  if (isAmbiguous || path.some((step) => step.kind === "each")) {
     return location.kind === "absent"
       ? { kind: "skipped", subject, reason: hidden }
       : { kind: "unfixable", subject, reason: hidden };

@@ -1,10 +1,12 @@
+import { memoized } from "../fleet/inputs/memo.ts";
 import type { Block, Expression, ObjectConstructor } from "../hcl/ast.ts";
 import { type AttributePath, type PathStep, printPath } from "../hcl/attribute-path.ts";
 import { evaluate, type Scope } from "../hcl/evaluate.ts";
 import { startsLine } from "../hcl/layout.ts";
-import { lazy, unknown, type Value } from "../hcl/value.ts";
+import type { Value } from "../hcl/value.ts";
 import { attributeOf, blocksOf, referenceOf, stringOf } from "../hcl/walk.ts";
 import type { Resource } from "./resource.ts";
+import { isListOfBlocks, withIndexes } from "./shapes.ts";
 import type { Module } from "./sources.ts";
 
 /** Where a path leads in a resource. */
@@ -37,16 +39,16 @@ export function locate(resource: Resource, path: AttributePath): Location[] {
   return inBlock(resource, { path: [], indirect: undefined, block, anchor: block.start }, path);
 }
 
+/** The whole path that a location was sought by, as `ignore_changes` must spell it. */
+export function fullPath(location: Location): AttributePath {
+  return "rest" in location ? [...location.path, ...location.rest] : location.path;
+}
+
 /** What an expression is worth with the module's locals. Variables stay unknown, since callers set them. */
 export function valueIn(module: Module, expression: Expression): Value {
-  const values = new Map<string, Value>();
-  const local = lazy((name) => {
+  const local = memoized("local", (name) => {
     const definition = module.definition("local", name);
-    if (!values.has(name)) {
-      values.set(name, unknown(`local.${name} is not known`));
-      if (definition) values.set(name, evaluate(definition, scope));
-    }
-    return values.get(name) ?? null;
+    return definition && evaluate(definition, scope);
   });
   const scope: Scope = { variable: (name) => (name === "local" ? local : undefined) };
   return evaluate(expression, scope);
@@ -73,16 +75,18 @@ function inBlock(resource: Resource, trail: Trail, rest: AttributePath): Locatio
   const [selector] = after;
   const inner = selector?.kind === "name" ? after : after.slice(1);
   if (blocks.length + dynamic.length === 0) {
-    return selector?.kind === "each" ? [] : [{ ...trail, kind: "absent", parent: trail.block, rest }];
+    if (selector?.kind === "each") return [];
+    return [{ ...trail, kind: "absent", parent: trail.block, rest: withIndexes(resource.type, rest) }];
   }
   if (selector === undefined) return [{ ...named, kind: "block" }];
   const enter = (block: Block, index: number, indirect = trail.indirect): Location[] => {
-    const indexed = selector.kind !== "name" || isListOfBlocks(resource, step.name);
+    const indexed = selector.kind !== "name" || isListOfBlocks(resource.type, step.name);
     const path: AttributePath = indexed ? [...named.path, { kind: "index", index }] : named.path;
     const anchor = startsLine(resource.source.file.text, block.start) ? block.start : trail.anchor;
     return inBlock(resource, { path, indirect, block, anchor }, inner);
   };
-  const opaque = (reason: string): Location[] => [{ ...named, kind: "opaque", reason, value: undefined, rest: after }];
+  const beyond = withIndexes(resource.type, after);
+  const opaque = (reason: string): Location[] => [{ ...named, kind: "opaque", reason, value: undefined, rest: beyond }];
   if (dynamic[0]) {
     const reason = `${step.name} is a dynamic block`;
     const [content] = blocksOf(dynamic[0].body, "content");
@@ -95,22 +99,18 @@ function inBlock(resource: Resource, trail: Trail, rest: AttributePath): Locatio
   }
   const index = selector.kind === "index" ? selector.index : 0;
   const chosen = blocks[index];
-  return chosen ? enter(chosen, index) : [{ ...named, kind: "absent", parent: undefined, rest: after }];
-}
-
-/** In the Kubernetes provider even a block that occurs once is a list, so `ignore_changes` must index it. */
-function isListOfBlocks({ type }: Resource, name: string): boolean {
-  return type.startsWith("kubernetes_") && name !== "timeouts";
+  return chosen ? enter(chosen, index) : [{ ...named, kind: "absent", parent: undefined, rest: beyond }];
 }
 
 function inValue(resource: Resource, trail: Trail, value: Expression, rest: AttributePath, hops = 0): Location[] {
   const [step, ...after] = rest;
   if (step === undefined) return [{ ...trail, kind: "value", value }];
+  const nowhere: Location = { ...trail, kind: "absent", parent: undefined, rest };
   if (value.kind === "object") {
     // The JSON syntax writes a single block as a plain object.
     if (step.kind !== "name") {
       const first = step.kind === "each" || step.index === 0;
-      if (!first) return [{ ...trail, kind: "absent", parent: undefined, rest }];
+      if (!first) return [nowhere];
       return inValue(resource, advance(resource, trail, { kind: "index", index: 0 }), value, after);
     }
     const item = value.items.findLast(({ key }) => keyText(resource, key) === step.name);
@@ -124,11 +124,10 @@ function inValue(resource: Resource, trail: Trail, value: Expression, rest: Attr
       if (step.kind === "name" || (step.kind === "index" && step.index !== index)) return [];
       return inValue(resource, advance(resource, trail, { kind: "index", index }, item.start), item, after);
     });
-    return found.length > 0 || step.kind === "each" ? found : [{ ...trail, kind: "absent", parent: undefined, rest }];
+    return found.length > 0 || step.kind === "each" ? found : [nowhere];
   }
   if (value.kind === "parentheses") return inValue(resource, trail, value.inner, rest, hops);
-  if (value.kind === "literal" || value.kind === "number")
-    return [{ ...trail, kind: "absent", parent: undefined, rest }];
+  if (value.kind === "literal" || value.kind === "number") return [nowhere];
   const reason = trail.indirect ?? `${printPath(trail.path)} comes from ${describe(value)}`;
   const behind =
     hops < MAX_HOPS ? throughLayers(resource, { ...trail, indirect: reason }, value, rest, hops) : undefined;

@@ -3,7 +3,7 @@ import { layoutOf, startsLine } from "../hcl/layout.ts";
 import type { Resource } from "./resource.ts";
 
 const DIRECTIVE = /^(?:#|\/\/|\/\*)\s*holdfast:\s?ignore[ \t]+([^\s,:]+(?:,[ \t]*[^\s,:]+)*)(.*)/;
-const JSON_COMMENT = /"\/\/"\s*:\s*"((?:[^"\\]|\\.)*)"/g;
+const JSON_COMMENT = /"\/\/"\s*:\s*("(?:[^"\\]|\\.)*")/g;
 
 const commentsByFile = new WeakMap<HclFile, Span[]>();
 
@@ -27,7 +27,8 @@ export function optOutOf(resource: Resource, ruleId: string): string | undefined
 function commentsOf({ source: { file }, block }: Resource): string[] {
   const { text } = file;
   if (file.filename.endsWith(".json")) {
-    return [...text.slice(block.start, block.end).matchAll(JSON_COMMENT)].map(([, content]) => `# ${content}`);
+    const notes = [...text.slice(block.start, block.end).matchAll(JSON_COMMENT)];
+    return notes.map(([, quoted = '""']) => `# ${JSON.parse(quoted)}`);
   }
   const all = commentsByFile.get(file) ?? layoutOf(text).comments;
   commentsByFile.set(file, all);

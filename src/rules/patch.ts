@@ -10,7 +10,7 @@ export interface FileChange {
   after: string;
 }
 
-/** A change as `git apply` takes it, from any directory of the repository. */
+/** A change as `git apply` takes it, with its path from the top of the repository. */
 export function patchOf(tree: Pick<Tree, "root" | "top">, { path, before, after }: FileChange): string {
   const name = posix.relative(tree.top, posix.join(tree.root, path));
   const [from, to] = [quoted(`a/${name}`), quoted(`b/${name}`)];

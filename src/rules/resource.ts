@@ -1,6 +1,7 @@
 import type { Block, Body, HclFile } from "../hcl/ast.ts";
+import { isOverrideFile } from "../hcl/module-files.ts";
 import { blocksOf } from "../hcl/walk.ts";
-import { isOverride, type Source } from "./sources.ts";
+import type { Source } from "./sources.ts";
 
 /** A `resource` block, as the engine sees it once override files are merged in. */
 export interface Resource {
@@ -12,9 +13,9 @@ export interface Resource {
   sealed: string | undefined;
 }
 
-/** `file` is the source's file, or an edited version of it. */
+/** `file` is the source's file, or an edited version of it. One that does not parse has none. */
 export function resourcesOf(source: Source, file: HclFile = source.file): Resource[] {
-  if (isOverride(source.path)) return [];
+  if (file.diagnostics.length > 0 || isOverrideFile(source.path)) return [];
   const edited = file === source.file ? source : { ...source, file };
   return blocksOf(file.body, "resource").map((block) => {
     const [type = "", name = ""] = block.labels;

@@ -1,6 +1,6 @@
-import picomatch from "picomatch";
 import { UserError } from "../base/errors.ts";
 import { didYouMean } from "../base/suggest.ts";
+import { globMatcher, type Matcher, normalPath } from "../fleet/globs.ts";
 import type { RuleSettings } from "../fleet/settings/rules.ts";
 import type { Data } from "../hcl/print.ts";
 import { PRESETS } from "./presets.ts";
@@ -25,8 +25,8 @@ export function compileRule(own: RuleSettings): Rule {
   const { ignoreChanges = [], set = {}, declared = false, comment } = { ...preset, ...own };
   const { type, name, files, where = {} } = { ...preset?.match, ...own.match };
   const matchesFile = matcher(files, (glob) => {
-    const directory = glob.replace(/^\.?\/+|\/+$/g, "");
-    return directory === "" || directory === "." ? ["**"] : [directory, `${directory}/**`];
+    const path = normalPath(glob);
+    return path === "." ? ["**"] : [path, `${path}/**`];
   });
   return {
     id: own.id ?? own.preset ?? "",
@@ -56,10 +56,10 @@ function matcher(
   globs: readonly string[] = [],
   widen: (glob: string) => string[] = (glob) => [glob],
   alias: (candidate: string) => string = (candidate) => candidate,
-): (candidate: string) => boolean {
-  const compile = (some: string[]): ((candidate: string) => boolean) => {
-    const matches = picomatch(some.flatMap(widen), { dot: true });
-    return (candidate) => matches(candidate) || matches(alias(candidate));
+): Matcher {
+  const compile = (some: string[]): Matcher => {
+    const matchers = some.flatMap(widen).map(globMatcher);
+    return (candidate) => matchers.some((matches) => matches(candidate) || matches(alias(candidate)));
   };
   const wanted = globs.filter((glob) => !glob.startsWith("!"));
   const isWanted = wanted.length === 0 ? () => true : compile(wanted);

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import manifest from "../../package.json" with { type: "json" };
 import { sha256 } from "../base/digest.ts";
+import { printData } from "../hcl/print.ts";
 import type { CheckResult } from "./check.ts";
 import type { Rule } from "./rule.ts";
 
@@ -14,21 +15,23 @@ export function toSarif({ violations, errors }: CheckResult, rules: readonly Rul
     return [{ physicalLocation: { artifactLocation: { uri, uriBaseId: "%SRCROOT%" }, region: { startLine } } }];
   };
   const described = [
-    ...rules.map(({ id, comment }) => ({ id, shortDescription: { text: comment ?? `Rule ${id} of holdfast.yaml` } })),
-    ...(errors.length > 0 ? [{ id: SYNTAX, shortDescription: { text: "The file does not parse" } }] : []),
+    ...rules.map((rule) => descriptor(rule.id, rule.comment ?? `Rule ${rule.id} of holdfast.yaml`, ...explain(rule))),
+    ...(errors.length > 0
+      ? [descriptor(SYNTAX, "The file does not parse", "No rule could be checked in it.", "Correct the syntax.")]
+      : []),
   ];
   const results = [
     ...violations.map(({ rule, file, line, address, message, reason }) => ({
       ruleId: rule,
       level: "error",
-      message: { text: `${address}: ${message}. ${reason ? `Not fixable: ${reason}.` : "Run holdfast fix."}` },
+      message: plain(`${address}: ${message}. ${reason ? `Not fixable: ${reason}.` : "Run holdfast fix."}`),
       locations: at(file, line),
       partialFingerprints: { "resource/v1": sha256(JSON.stringify([rule, file, address])) },
     })),
     ...errors.map(({ file, line, message }) => ({
       ruleId: SYNTAX,
       level: "error",
-      message: { text: message },
+      message: plain(message),
       locations: at(file, line),
     })),
   ];
@@ -37,4 +40,22 @@ export function toSarif({ violations, errors }: CheckResult, rules: readonly Rul
     version: "2.1.0",
     runs: [{ tool: { driver: { name: "holdfast", version: manifest.version, rules: described } }, results }],
   };
+}
+
+/** GitHub's code scanning asks for all three texts. */
+function descriptor(id: string, title: string, description: string, help: string): object {
+  return { id, shortDescription: plain(title), fullDescription: plain(description), help: plain(help) };
+}
+
+function explain({ id, ignoreChanges, set }: Rule): [description: string, help: string] {
+  const demands = [
+    ...ignoreChanges.map((path) => `ignore_changes must cover ${path}.`),
+    ...set.map(([path, value]) => `${path} must be ${printData(value)}.`),
+  ];
+  return [demands.join(" "), `Run holdfast fix, or excuse the resource with: # holdfast:ignore ${id} REASON`];
+}
+
+/** In SARIF's messages a single brace belongs to a placeholder. */
+function plain(text: string): { text: string } {
+  return { text: text.replace(/[{}]/g, "$&$&") };
 }

@@ -1,25 +1,16 @@
 import { isObject } from "../base/digest.ts";
-import type { Block, Expression } from "../hcl/ast.ts";
+import type { Expression } from "../hcl/ast.ts";
 import { type AttributePath, type PathStep, printPath } from "../hcl/attribute-path.ts";
 import { annotate, appendToBlock, appendToList, appendToObject, isPlain, type Page, pageOf } from "../hcl/insert.ts";
 import { type Data, enclose, isName, printAssignment, printData } from "../hcl/print.ts";
 import { is, itemsOf, type Value } from "../hcl/value.ts";
 import { walkExpression } from "../hcl/walk.ts";
-import { fullPath } from "./ignore-changes.ts";
-import { describe, type Location, locate, valueIn } from "./locate.ts";
+import { describe, fullPath, type Location, locate, valueIn } from "./locate.ts";
 import type { Resource } from "./resource.ts";
 import type { Rule } from "./rule.ts";
+import { isKeyOf, isKnownBlock } from "./shapes.ts";
 import { editInside, markerFor, type Verdict } from "./verdict.ts";
 import { expandPath } from "./workloads.ts";
-
-/** Without a provider's schema, these names settle what `a.b` creates. Any other `a.b` is a block, `a["b"]` a map. */
-const MAPS = new Set(
-  ["labels", "annotations", "match_labels", "node_selector", "limits", "requests", "data", "tags", "triggers"].concat(
-    "manifest",
-    "input",
-  ),
-);
-const BLOCKS = new Set(["metadata", "spec", "field_manager", "lifecycle", "timeouts", "wait"]);
 
 /** One value that a rule wants, and where it stands in a resource. */
 interface Demand {
@@ -50,7 +41,7 @@ export function judgeSet(rule: Rule, resource: Resource, rivals: readonly Rule[]
       const subject = `${printPath(fullPath(demand.location))} ${verb} ${printData(demand.value)}`;
       const rival = rivals.find((other) => demandsOf(other, resource).some((theirs) => clash(demand, theirs)));
       const reason = resource.sealed ?? (rival && `rule ${rival.id} wants another value there`);
-      return reason ? { kind: "unfixable", subject, reason } : establish(rule, resource, demand, subject);
+      return reason ? { kind: "unfixable", subject, reason } : editFor(rule, resource, demand, subject);
     }),
   ];
 }
@@ -59,7 +50,7 @@ export function judgeSet(rule: Rule, resource: Resource, rivals: readonly Rule[]
 function leaves(path: AttributePath, data: Data): [AttributePath, Data][] {
   if (!isObject(data) || Object.keys(data).length === 0) return [[path, data]];
   const parent = path.at(-1);
-  const quoted = parent?.kind === "name" && !BLOCKS.has(parent.name);
+  const quoted = parent?.kind === "name" && !isKnownBlock(parent.name);
   return Object.entries(data).flatMap(([name, item]) => leaves([...path, { kind: "name", name, quoted }], item));
 }
 
@@ -100,7 +91,7 @@ function same(found: Value, wanted: Data): boolean {
   return entries.every(([key, item]) => same(found.entries.get(key) ?? null, item));
 }
 
-function establish(rule: Rule, resource: Resource, demand: Demand, subject: string): Verdict {
+function editFor(rule: Rule, resource: Resource, demand: Demand, subject: string): Verdict {
   const { location, value } = demand;
   const refuse = (reason: string): Verdict => ({ kind: "unfixable", subject, reason });
   const name = printPath(location.path);
@@ -133,20 +124,10 @@ function establish(rule: Rule, resource: Resource, demand: Demand, subject: stri
       return { kind: "fixable", subject, splices: appendToObject(page, parent, first.name, nested, note) };
     }
   } else if (parent) {
-    const verdict = addToBlock(page, parent, subject, newLines(page, rest, value), note.lines);
-    if (verdict) return verdict;
+    const lines = newLines(page, rest, value);
+    if (lines) return editInside(page, parent, subject, () => appendToBlock(page, parent, lines, note.lines));
   }
   return refuse(`${name || "the resource"} has nothing to put ${printPath(rest)} in`);
-}
-
-function addToBlock(
-  page: Page,
-  block: Block,
-  subject: string,
-  lines: string[] | undefined,
-  marker: string[],
-): Verdict | undefined {
-  return lines && editInside(page, block, subject, () => appendToBlock(page, block, lines, marker));
 }
 
 /** Whether an expression holds nothing but plain values, so that replacing it loses no reference and no comment. */
@@ -171,7 +152,7 @@ function nest(keys: AttributePath, value: Data): Data | undefined {
 function newLines(page: Page, [step, ...rest]: AttributePath, value: Data): string[] | undefined {
   if (step?.kind !== "name" || !isName(step.name)) return undefined;
   const [next] = rest;
-  if (next === undefined || (next.kind === "name" && (next.quoted || MAPS.has(step.name)))) {
+  if (next === undefined || isKeyOf(step.name, next)) {
     const nested = nest(rest, value);
     return nested === undefined ? undefined : printAssignment(step.name, nested, page.unit);
   }

@@ -76,6 +76,15 @@ it("prints a patch with which git apply gives what fix gives", async () => {
   expect(copy.git("diff")).toBe(repo.git("diff"));
 });
 
+it("gives a dry run's lines as the files have them, and says where its patch applies", async () => {
+  const excused = resource("kubernetes_job", "# holdfast:ignore kyverno-ndots", "y");
+  const repo = createRepository({ "holdfast.yaml": SETTINGS, "a/main.tf": JOB + excused, "b/main.tf": "" });
+  const { json } = await repo.holdfast<CheckResult>(["fix", "--dry-run", "--json"]);
+  expect(places(json)).toEqual(["kyverno-ndots a/main.tf:1", "kyverno-ndots a/main.tf:4"]);
+  const { stderr } = await repo.holdfast(["-C", "b", "fix", "--dry-run"]);
+  expect(stderr).toMatch(/^a\/main.tf:4: .*Apply the patch in /s);
+});
+
 it("writes a file once through its symlinks, and keeps its mode", async () => {
   const link = { symlink: "../shared/job.hcl" };
   const repo = createRepository({
@@ -125,16 +134,28 @@ it("writes nothing if a file has changed since it was read", async () => {
 });
 
 it("reports in SARIF, with paths from the top of the repository", async () => {
-  const repo = createRepository({ "infra/holdfast.yaml": SETTINGS, "infra/a b/main.tf": `\n${JOB}` });
+  const repo = createRepository({
+    "infra/holdfast.yaml": SETTINGS,
+    "infra/a b/main.tf": `\n${JOB}`,
+    "infra/c.tf": "}",
+  });
   const { code, json } = await holdfast(["check", "--sarif"], { cwd: repo.path("infra") });
   const physicalLocation = { artifactLocation: { uri: "infra/a%20b/main.tf" }, region: { startLine: 2 } };
-  expect(code).toBe(2);
+  const fullDescription = { text: "ignore_changes must cover $pod.dns_config." };
+  expect(code).toBe(1);
   expect(json).toMatchObject({
     version: "2.1.0",
     runs: [
       {
-        tool: { driver: { rules: [{ id: "kyverno-ndots" }, { id: "goldilocks" }] } },
-        results: [{ ruleId: "kyverno-ndots", level: "error", locations: [{ physicalLocation }] }],
+        tool: {
+          driver: {
+            rules: [{ id: "kyverno-ndots", fullDescription }, { id: "goldilocks" }, { id: "holdfast:syntax" }],
+          },
+        },
+        results: [
+          { ruleId: "kyverno-ndots", level: "error", locations: [{ physicalLocation }] },
+          { ruleId: "holdfast:syntax", message: { text: 'this "}}" closes no block' } },
+        ],
       },
     ],
   });

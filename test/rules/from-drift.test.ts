@@ -53,12 +53,18 @@ describe("reach", () => {
 
   it.each([
     [{ "b/main.tf": BACKEND + resource("kubernetes_job", "") }, {}],
-    [{ "b/main.tf": BACKEND + deployment() }, { files: ["a \\(1\\)/main.tf"] }],
-    [{ "a (1)/main.tf": BACKEND + deployment() + deployment("y") }, { files: ["a \\(1\\)/main.tf"], name: ["x"] }],
+    [{ "b/main.tf": BACKEND + deployment() }, { files: ["a (1)/main.tf"] }],
+    [{ "a (1)/main.tf": BACKEND + deployment() + deployment("y") }, { files: ["a (1)/main.tf"], name: ["x"] }],
   ])("goes no further than the evidence, beside %j", (others, narrowing) => {
     const { rules, fixed } = propose({ "a (1)/main.tf": BACKEND + deployment(), ...others }, { "a (1)": [stamped] });
     expect(rules.map((rule) => rule.settings.match)).toEqual([{ type: ["kubernetes_deployment"], ...narrowing }]);
     expect(fixed).toMatchObject([{ file: "a (1)/main.tf", address: "kubernetes_deployment.x" }]);
+  });
+
+  it.each(["[a]", "{a,b}", "!a", "a+(b|c)", '"a"', "@(a)*"])("names the directory %s and no other", (stack) => {
+    const content = BACKEND + deployment();
+    const { paths } = propose({ [`${stack}/main.tf`]: content, "a/main.tf": content }, { [stack]: [stamped] });
+    expect(paths).toEqual(["holdfast.yaml", `${stack}/main.tf`]);
   });
 
   it("splits a rule whose files and names together would overreach", () => {
@@ -150,6 +156,37 @@ describe("remedies", () => {
       { a: [conflict("z", "Issuer")] },
     );
     expect(decoded).toMatchObject({ fixed: [{ address: "kubernetes_manifest.z" }], after: { violations: [] } });
+  });
+
+  describe("for a manifest's other fields", () => {
+    const widget = (rest = ""): Files => ({
+      "a/main.tf":
+        BACKEND + resource("kubernetes_manifest", `manifest = { kind = "Widget", spec = { size = 1 } }${rest}`),
+    });
+    const on = (path: string, more: Partial<Finding> = {}): Finding =>
+      finding("kubernetes_manifest.x", `manifest.${path}`, {
+        object: { apiVersion: "v1", kind: "Widget", name: "x" },
+        ...more,
+      });
+
+    it("makes one list of computed fields, which repeats the provider's default", () => {
+      const proposal = propose(widget(), { a: [on("spec.colour"), on("spec.ports[0].name")] });
+      const computed = ["metadata.annotations", "metadata.labels", "spec.colour", "spec.ports[0].name"];
+      expect(settingsOf(proposal)).toMatchObject([
+        { match: { where: { "manifest.kind": "Widget" } }, set: { computed_fields: computed } },
+      ]);
+      expect(proposal.changes[1]?.after).toContain(`computed_fields = ["${computed.join('", "')}"]`);
+    });
+
+    it("adds only the key to a list of the resource's own", () => {
+      const { changes } = propose(widget('\ncomputed_fields = ["spec.a"]'), { a: [on('metadata.labels["x/y"]')] });
+      expect(changes[1]?.after).toContain('computed_fields = ["spec.a", "metadata.labels[\\"x/y\\"]"]');
+    });
+
+    it("only offers a field that the manifest sets", () => {
+      const proposal = propose(widget(), { a: [on("spec.size", { wanted: "1", found: "2" })] });
+      expect(proposal).toMatchObject({ changes: [], offers: [{ id: "ndots-size" }] });
+    });
   });
 
   it("establishes a rule that is already there instead of adding its twin, and honours an opt-out of it", () => {

@@ -2,6 +2,7 @@ import { type Declare, examples } from "../command.ts";
 
 const FILES = "only these files or directories (default: every tracked .tf and .tofu file)";
 const RULE = "only this rule; may be repeated";
+const OPT_OUT = "\nA resource opts out with a comment in it or right above it:\n  # holdfast:ignore RULE reason";
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
@@ -14,6 +15,7 @@ export const rulesCommands: Declare = (program, act) => {
     .argument("[files...]", FILES)
     .option("--rule <id>", RULE, collect)
     .option("--sarif", "print a SARIF 2.1.0 log, for code scanning")
+    .addHelpText("after", OPT_OUT)
     .addHelpText(
       "after",
       examples("holdfast check", "holdfast check --rule ndots stacks/app", "holdfast check --sarif > holdfast.sarif"),
@@ -32,6 +34,7 @@ export const rulesCommands: Declare = (program, act) => {
       "with --from-drift, take an offered rule that ignores a declared field; may be repeated",
       collect,
     )
+    .addHelpText("after", OPT_OUT)
     .addHelpText(
       "after",
       examples("holdfast fix", "holdfast fix --dry-run > sweep.patch", "holdfast drift; holdfast fix --from-drift"),

@@ -35,7 +35,9 @@ function evidenceOf({ findings }: ProposedRule): string {
   return `for ${count(findings.length, "finding")} in ${count(new Set(findings.map(({ stack }) => stack)).size, "stack")}`;
 }
 
-function adviceOn({ offers, unresolved, message }: Proposal): string[] {
+function adviceOn({ changes, offers, unresolved, message }: Proposal): string[] {
+  const created = changes.find(({ before }) => before === undefined);
+  const review = `${created ? `${created.path} is new, so git add it. ` : ""}Review the change with git diff HEAD.`;
   return [
     ...offers.map((offer) =>
       [
@@ -50,6 +52,6 @@ function adviceOn({ offers, unresolved, message }: Proposal): string[] {
           `${color.yellow("no rule")}  ${stack}: ${finding.address} ${finding.path}: ${reason}`,
       )
       .join("\n"),
-    message && `Review the change with git diff. A commit message for it:\n\n${indent(message.trimEnd(), 2)}`,
+    message && `${review} A commit message for it:\n\n${indent(message.trimEnd(), 2)}`,
   ];
 }

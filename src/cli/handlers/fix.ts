@@ -1,5 +1,8 @@
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
-import { planFix } from "../../rules/fix.ts";
+import { isWithin } from "../../git/tree.ts";
+import { leftAtPresentLines, planFix } from "../../rules/fix.ts";
 import { patchOf } from "../../rules/patch.ts";
 import { writeChanges } from "../../rules/write.ts";
 import type { Context, Handler, Report } from "../command.ts";
@@ -35,7 +38,8 @@ async function prepare(context: Context, paths: string[], options: Options): Pro
 }
 
 function present(context: Context, prepared: Fix, dryRun: boolean): Report {
-  const { changes, fixed, before, after } = prepared.plan;
+  const { changes, fixed, before } = prepared.plan;
+  const after = dryRun ? leftAtPresentLines(prepared.plan) : prepared.plan.after;
   const patch = dryRun ? changes.map((change) => patchOf(prepared.tree, change)).join("") : undefined;
   const byRule = [...new Set(fixed.map((violation) => violation.rule))].map((rule) => [
     color.green(dryRun ? "would fix" : "fixed"),
@@ -49,6 +53,7 @@ function present(context: Context, prepared: Fix, dryRun: boolean): Report {
     checkLines(after).join("\n"),
     account.join("\n"),
     ...(prepared.advice ?? []),
+    dryRun ? whereToApply(context, prepared) : "",
   ]
     .filter((paragraph) => paragraph !== "")
     .join("\n\n");
@@ -61,4 +66,10 @@ function present(context: Context, prepared: Fix, dryRun: boolean): Report {
     text: patch ?? text,
     exit: exitOf(standing) || (prepared.needsPerson || (dryRun && changes.length > 0) ? 2 : 0),
   };
+}
+
+function whereToApply({ cwd }: Context, { tree, plan }: Fix): string {
+  const here = realpathSync(cwd);
+  if (plan.changes.every(({ path }) => isWithin(here, resolve(tree.root, path)))) return "";
+  return `Apply the patch in ${tree.top}: here, git apply would pass over the files outside this directory.`;
 }

@@ -1,10 +1,11 @@
 import { posix } from "node:path";
+import { withoutKeys } from "../../drift/configuration.ts";
 import type { Stack } from "../../fleet/stack.ts";
-import { parseExpression } from "../../hcl/parse.ts";
+import { isModuleFile } from "../../hcl/module-files.ts";
 import { attributeOf, blocksOf } from "../../hcl/walk.ts";
 import { valueIn } from "../locate.ts";
 import type { Resource } from "../resource.ts";
-import { isConfiguration, type Source, type Sources } from "../sources.ts";
+import type { Source, Sources } from "../sources.ts";
 
 /** The block that an address such as `module.app["a"].kubernetes_job.x[0]` comes from, or why there is none to edit. */
 export function definitionOf(
@@ -13,7 +14,7 @@ export function definitionOf(
   address: string,
   resourcesIn: (source: Source) => Resource[],
 ): Resource | string {
-  const names = namesIn(address);
+  const names = withoutKeys(address).split(".");
   const [type, name] = names.splice(-2);
   let directories = rootsOf(sources, stack);
   for (let at = 0; at < names.length; at += 2) {
@@ -32,16 +33,10 @@ export function definitionOf(
   return resource ?? stack.error ?? "its block is in no file of this repository";
 }
 
-function namesIn(address: string): string[] {
-  const reference = parseExpression(address);
-  if (reference?.kind !== "traversal" || reference.source.kind !== "variable") return [];
-  return [reference.source.name, ...reference.steps.flatMap((step) => (step.kind === "member" ? [step.name] : []))];
-}
-
 /** Terragrunt lays a unit's own files over its `source`, which is the directory among its inputs that no module calls. */
 function rootsOf(sources: Sources, stack: Stack): string[] {
   if (stack.kind === "terraform") return [stack.path];
-  const files = stack.inputs.filter((input) => input.kind === "hcl" && isConfiguration(input.name));
+  const files = stack.inputs.filter((input) => input.kind === "hcl" && isModuleFile(input.name));
   const directories = [...new Set([stack.path, ...files.map((input) => posix.dirname(input.name))])];
   const called = new Set(directories.flatMap((directory) => callsIn(sources, directory)).map((call) => call.directory));
   return directories.filter((directory) => directory === stack.path || !called.has(directory));

@@ -47,7 +47,7 @@ export function findingsIn(records: ReadonlyMap<string, StackRecord>): Map<strin
 }
 
 export function gatherNeeds(sources: Sources, fleet: Fleet, findings: ReadonlyMap<string, readonly Finding[]>): Needs {
-  const resourcesIn = remembered((source: Source) => (source.file.diagnostics.length > 0 ? [] : resourcesOf(source)));
+  const resourcesIn = remembered((source: Source) => resourcesOf(source));
   const resources = new Set(sources.read(sources.tracked).flatMap(resourcesIn));
   const rules = fleet.settings.rules.map(compileRule);
   const needs = new Map<string, Need>();

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { UserError } from "../../base/errors.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { count, some } from "../../base/words.ts";
@@ -50,9 +51,9 @@ export function proposeRules(
   const drafts = new Map<string, Draft>();
   for (const [index, need] of needs.entries()) {
     for (const match of reachOf(need.remedy, [...need.evidence.keys()], resources)) {
-      // Remedies with one reach share a rule. An offer stays apart, since each is a choice of its own.
+      // Remedies of one sort and one reach share a rule. An offer stays apart, since each is a choice of its own.
       const { yields, action } = need.remedy;
-      const key = JSON.stringify([match, yields || action.set ? index : -1]);
+      const key = JSON.stringify([match, yields ? index : Object.keys(action.set ?? {})]);
       drafts.set(key, { match, needs: [...(drafts.get(key)?.needs ?? []), need] });
     }
   }
@@ -105,6 +106,7 @@ function finish({ match, needs }: Draft, taken: Set<string>): ProposedRule {
       ];
   const id = freeId(words.filter((word) => word !== undefined).join("-"), taken);
   const ignoreChanges = needs.flatMap((need) => need.remedy.action.ignoreChanges ?? []);
+  const computed = new Set(needs.flatMap((need) => need.remedy.action.set?.computed_fields ?? []));
   const what = forces
     ? `${some(actors)} takes over fields that are set here`
     : `${some(fields)} set by ${some(actors)}`;
@@ -113,6 +115,7 @@ function finish({ match, needs }: Draft, taken: Set<string>): ProposedRule {
     match,
     ...remedy?.action,
     ...(ignoreChanges.length > 0 && { ignoreChanges }),
+    ...(computed.size > 0 && { set: { computed_fields: [...computed] } }),
     comment: `${id}: ${what}`.replace(/[\s\p{Cc}]+/gu, " "),
   };
   return { id, settings, yaml: ruleYaml(settings), findings };
@@ -128,7 +131,13 @@ function freeId(name: string, taken: Set<string>): string {
 
 function settingsChange(tree: Tree, rules: RuleSettings[]): FileChange {
   const { path, entry } = follow(tree, SETTINGS_FILE);
-  const before = entry?.type === "file" ? tree.read(path).toString("utf8") : undefined;
+  const bytes = entry?.type === "file" ? tree.read(path) : undefined;
+  if (bytes && !isUtf8(bytes)) {
+    throw new UserError(`${SETTINGS_FILE} is not UTF-8, so its other bytes could not be kept`, {
+      hint: "Save it as UTF-8.",
+    });
+  }
+  const before = bytes?.toString("utf8");
   return { path: nameIn(tree, path), before, after: addRules(before ?? "", rules) };
 }
 

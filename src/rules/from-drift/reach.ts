@@ -47,5 +47,5 @@ function distinct(items: string[]): string[] {
 }
 
 function asGlob(path: string): string {
-  return path.replace(/[\\*?[\]{}()!+@|]/g, "\\$&");
+  return path.replace(/[\\*?[\]{}!+]/g, "\\$&");
 }

@@ -1,10 +1,12 @@
 import { isObject } from "../../base/digest.ts";
 import type { RuleSettings } from "../../fleet/settings/rules.ts";
 import { type AttributePath, parsePath, printPath } from "../../hcl/attribute-path.ts";
+import { attributeOf } from "../../hcl/walk.ts";
 import type { Finding } from "../../ledger/drift-records.ts";
 import { declares } from "../ignore-changes.ts";
 import { locate } from "../locate.ts";
 import type { Resource } from "../resource.ts";
+import { isStringMap } from "../shapes.ts";
 import { abbreviatePath } from "../workloads.ts";
 
 /** What would settle a finding. Equal remedies have equal JSON. */
@@ -21,8 +23,6 @@ export interface Remedy {
 
 /** `computed_fields` replaces this default of the provider's, so a new list has to repeat it. */
 const COMPUTED_BY_DEFAULT = ["metadata.annotations", "metadata.labels"];
-/** A finding's values have the API's shape, in which a block looks like a map too. */
-const STRING_MAPS = /^(labels|annotations|(binary_)?data|node_selector|match_labels|limits|requests|hard|parameters)$/;
 
 export function isForRules({ cause }: Finding): boolean {
   return cause === "admission" || cause === "controller" || cause === "conflict";
@@ -44,7 +44,8 @@ export function remediesFor(finding: Finding, resource: Resource): Remedy[] | st
     const name = field.findLast((step) => step.kind === "name")?.name ?? "";
     const yields = wanted || locate(resource, field).some((location) => declares(resource, location) !== false);
     if (resource.type === "kubernetes_manifest") {
-      const computed = [...COMPUTED_BY_DEFAULT, printPath(field).replace(/^(manifest|object)\./, "")];
+      const defaults = attributeOf(resource.block.body, "computed_fields") ? [] : COMPUTED_BY_DEFAULT;
+      const computed = [...defaults, printPath(field).replace(/^(manifest|object)\./, "")];
       return { action: { set: { computed_fields: computed } }, kind, field: name, yields };
     }
     const ignoreChanges = [abbreviatePath(field, resource.type)];
@@ -61,8 +62,8 @@ function singleKeys(
   const [wanted, found] = [finding.wanted, finding.found].map(dataOf);
   const last = path.at(-1);
   const isAttribute = locate(resource, path).some((location) => location.kind === "value");
-  const isMap =
-    (last?.kind === "name" && !last.quoted && STRING_MAPS.test(last.name)) || (isAttribute && isObject(found));
+  // A finding's values have the API's shape, in which a block looks like a map too.
+  const isMap = (last?.kind === "name" && !last.quoted && isStringMap(last.name)) || (isAttribute && isObject(found));
   if (!isMap) return [{ path, wanted: !isBlank(wanted) }];
   if (!isObject(found) || !(isObject(wanted) || isBlank(wanted))) return [];
   const before = new Map(Object.entries(isObject(wanted) ? wanted : {}));
