@@ -11,7 +11,7 @@ interface CronJob {
   spec: { schedule: string; suspend: boolean };
 }
 
-// The demo's test covers Terragrunt 1.0.
+// The demo, which CI also runs, covers Terragrunt 1.0.
 test("the homelab converges in one sync from an empty cluster, on Terragrunt 0.85", { timeout: 600_000 }, async () => {
   const { lab, stop } = await startLab(session.prefixes.lab);
   afterFile(stop);
