@@ -1,7 +1,6 @@
 import type { Tree } from "../git/tree.ts";
-import { unlessUnreadable } from "./inputs/unreadable.ts";
 import { loadFleet } from "./load.ts";
-import { loadSettings, parseSettings } from "./settings/load.ts";
+import { pastSettings } from "./settings/load.ts";
 import type { Fleet, Stack } from "./stack.ts";
 
 export interface Change {
@@ -31,13 +30,9 @@ export function compareFleets(base: Fleet, head: Fleet): Change[] {
   return changes;
 }
 
-/** The older side of a comparison. Its settings may be what the newer side mends, so the defaults stand in for them. */
+/** The older side of a comparison, whose settings may be what the newer side mends. */
 export function loadBase(tree: Tree, env: NodeJS.ProcessEnv): Fleet {
-  const settings = unlessUnreadable(
-    () => loadSettings(tree),
-    () => parseSettings(""),
-  );
-  return loadFleet(tree, { env, settings });
+  return loadFleet(tree, { env, settings: pastSettings(tree) });
 }
 
 /** By input name, with wide scopes spelled out. A file that is absent is the same as one that is not looked for. */

@@ -2,11 +2,12 @@
 import { basename, dirname, resolve } from "node:path";
 import { sha256 } from "../base/digest.ts";
 import { childOf, follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
+import { isModuleFile } from "../hcl/module-files.ts";
 import { FleetCache } from "./cache.ts";
 import { type Examined, examine, planSettings } from "./examine.ts";
 import { matchesStack, normalPath } from "./globs.ts";
 import { isCiphertext } from "./inputs/content.ts";
-import { holdsEngineWritten, isModuleFile, UNIT_FILES } from "./inputs/file-names.ts";
+import { holdsEngineWritten, isShelved, UNIT_FILES } from "./inputs/file-names.ts";
 import { outlineOfText, type Summary } from "./inputs/outline.ts";
 import { Inquiry, Source } from "./inputs/source.ts";
 import { unlessUnreadable } from "./inputs/unreadable.ts";
@@ -48,7 +49,7 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
   for (const path of roots) {
     const directory = directoryOf(tree, path);
     for (const summary of summariesOf(source, directory)) {
-      if (summary.backend) backends.add(path);
+      if (summary.backend || (summary.broken && !isShelved(path))) backends.add(path);
       for (const written of summary.sources) called.add(resolve(directory, written));
     }
   }
@@ -64,9 +65,11 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     for (const module of examined.modules) if (module !== directoryOf(tree, path)) modules.add(module);
   }
   const shared = sharedConfigs(tree, found);
+  const upstream = new Set(found.flatMap(({ examined }) => examined.edges.map((edge) => edge.path)));
   const stacks = found.filter(({ path, examined }) => {
     if (examined.kind === "terraform") return isNamed(path) || !isModule(path);
-    return (examined.runnable && !shared.has(path)) || settings.include.map(normalPath).includes(path);
+    const isUnit = examined.runnable || upstream.has(path);
+    return (isUnit && !shared.has(path)) || settings.include.map(normalPath).includes(path);
   });
   const excluded = new Set(stacks.map(({ path }) => path).filter((path) => isExcluded(settings, path)));
   const known = new Set(found.map(({ path }) => path));
@@ -114,7 +117,7 @@ function candidatesIn(tree: Tree): {
 
 /** A file that cannot be read might declare a backend, and examining its directory will say what is wrong. */
 function summariesOf(source: Source, directory: string): Summary[] {
-  const unreadable = (): Summary[] => [{ hash: "", backend: true, sources: [] }];
+  const unreadable = (): Summary[] => [{ hash: "", backend: true, broken: true, sources: [] }];
   const names = unlessUnreadable(
     () => source.children(directory),
     () => ["main.tf"],

@@ -3,55 +3,41 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { readText, type Tree } from "../git/tree.ts";
 import { discover } from "./discover.ts";
-import { isModuleFile, LOCK_FILE } from "./inputs/file-names.ts";
+import { isShelved, LOCK_FILE, samplePart } from "./inputs/file-names.ts";
 import { parseSettings } from "./settings/load.ts";
 
 export interface Proposal {
   text: string;
-  /** Root modules with no backend, which it names under `include`. */
+  /** Root modules with no backend but a state file, which it names under `include`. */
   include: string[];
   exclude: string[];
 }
 
-const SAMPLES = /^(.*?\/)??(_[^/]*|examples?|tests?|testdata|fixtures|templates?)(?=\/|$)/;
 const SHOWN = 20;
 
 export function proposeSettings(tree: Tree, env: NodeJS.ProcessEnv): Proposal {
   const { stacks, unused } = discover(tree, parseSettings(""), env);
   const paths = stacks.map(({ path }) => path);
-  const samples = [...new Set(paths.flatMap((path) => SAMPLES.exec(path)?.[0] ?? []))];
-  const exclude = paths.every((path) => SAMPLES.test(path)) ? [] : samples;
-  const candidates = unused.filter((path) => !SAMPLES.test(path) && !/(^|\/)modules?\//.test(path));
-  const include = candidates.filter((path) => looksLikeRoot(tree, path));
+  const samples = [...new Set(paths.flatMap((path) => samplePart(path) ?? []))];
+  const exclude = paths.every(samplePart) ? [] : samples;
+  const candidates = unused.filter((path) => !isShelved(path));
+  // Without a state file, a wrapper may be what supplies the backend, and a sync would create everything a second time.
+  const include = candidates.filter((path) => tree.entry(join(path, "terraform.tfstate")));
   const doubtful = candidates.filter((path) => !include.includes(path));
   const readers = stacks.filter(({ examined }) => examined.remoteState && examined.edges.length === 0);
   const sections = [
     "# Holdfast's settings for this fleet. Every key is optional.",
     engineSection(tree, [...paths, ...include]),
     "# How many stacks run at once.\nparallelism: 4",
-    listSection(
-      "include",
-      "Root modules that declare no backend, and so keep their state on this disk.",
-      include,
-      doubtful,
-    ),
+    listSection("include", "These declare no backend. Name only those whose state is on this disk.", include, doubtful),
     listSection("exclude", "These look like samples or templates, not like stacks to apply.", exclude, []),
     "# CI runners that keep no disk need the ledger in the cluster.\n# ledger: { kubernetes: { namespace: holdfast } }",
     stacksSection(
-      paths.find((path) => !SAMPLES.test(path)) ?? "stacks/vault",
+      paths.find((path) => !samplePart(path)) ?? "stacks/vault",
       readers.map(({ path }) => path),
     ),
   ];
   return { text: `${sections.filter((section) => section !== "").join("\n\n")}\n`, include, exclude };
-}
-
-/** A module leaves providers to its caller, and has no state or variable values of its own. */
-function looksLikeRoot(tree: Tree, path: string): boolean {
-  return tree.children(path).some((name) => {
-    if (/^terraform\.(tfstate|tfvars)$/.test(name)) return true;
-    const isFile = isModuleFile(name) && tree.entry(join(path, name))?.type === "file";
-    return isFile && /^provider\s/m.test(readText(tree, join(path, name)) ?? "");
-  });
 }
 
 /** A lock file names the registry of the engine that wrote it. */

@@ -1,8 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { UserError } from "../base/errors.ts";
 import { stackPaths } from "../fleet/discover.ts";
-import { loadSettings, parseSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
+import { pastSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import { findCommit, type Repository } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
@@ -75,7 +74,7 @@ export async function beforeCollapse(
   for (let root = realpathSync(cwd); isWithin(repo.top, root); root = dirname(root)) {
     const former = { ...repo, root, prefix: relative(repo.top, root) };
     const good = await beforeLosingSettings(former, head.id);
-    if (good !== undefined) return { repo: former, ledger: settingsOf(await revisionTree(former, good)).ledger };
+    if (good !== undefined) return { repo: former, ledger: pastSettings(await revisionTree(former, good)).ledger };
     if (root === repo.top) break;
   }
   return undefined;
@@ -96,18 +95,8 @@ async function deepen(repo: Repository, commit: string): Promise<void> {
 }
 
 function censusOf(tree: Tree, stacks?: string[]): Census {
-  const settings = settingsOf(tree);
+  const settings = pastSettings(tree);
   return takeCensus(filesOf(tree), stacks ?? stackPaths(tree, settings), settings.guard.collapse);
-}
-
-/** A past revision's settings cannot be put right, so where they do not parse the defaults stand in. */
-function settingsOf(tree: Tree): Settings {
-  try {
-    return loadSettings(tree);
-  } catch (error) {
-    if (error instanceof UserError) return parseSettings("");
-    throw error;
-  }
 }
 
 function filesOf(tree: Tree): ListedFile[] {

@@ -63,6 +63,13 @@ describe("affected", () => {
     });
   });
 
+  it("prints the error of a stack that was broken before, since it may hide a change", async () => {
+    const repo = createRepository({ ...FILES, "app/main.tf": `${BACKEND}broken {` });
+    repo.commit({ "mod/main.tf": "locals {}\n" });
+    const { stderr } = await repo.holdfast(["affected", "--base", "HEAD~1"]);
+    expect(stderr).toMatch(/app\/main\.tf:4:.*\n +stops app/);
+  });
+
   it("reports a collapse", async () => {
     const stacks = Array.from({ length: 30 }, (_, index) => [`stacks/s${index}/main.tf`, using(`${index}`)]);
     const repo = createRepository({ ...Object.fromEntries(stacks), "README.md": "" });
@@ -93,7 +100,8 @@ describe("init", () => {
       "stacks/app/.terraform.lock.hcl": 'provider "registry.terraform.io/hashicorp/null" {}\n',
       "stacks/_template/main.tf": BACKEND,
       "boot: strap/main.tf": 'provider "null" {}\n',
-      "maybe/main.tf": "",
+      "boot: strap/terraform.tfstate": "{}",
+      "maybe/main.tf": 'provider "null" {}\n',
       "modules/unused/main.tf": 'provider "null" {}\n',
     });
     const proposal = await repo.holdfast(["init", "--dry-run"]);

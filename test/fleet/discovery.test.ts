@@ -70,6 +70,24 @@ describe("discovery", () => {
     expect(stackIn(fleet, "other").error).toBeUndefined();
   });
 
+  it("reports a directory whose broken file may have lost its backend, unless it is a module or a sample", () => {
+    const broken = 'resource "terraform_data" "x" {\n';
+    const fleet = fleetOf({
+      "app/main.tf": broken,
+      "caller/main.tf": BACKEND + calling("../called"),
+      "called/main.tf": broken,
+      "modules/unused/main.tf": broken,
+      "templates/new/main.tf": broken,
+    });
+    expect(pathsOf(fleet)).toEqual(["app", "caller"]);
+    expect(stackIn(fleet).error).toMatch(/^app\/main\.tf:1:1: /);
+  });
+
+  it("keeps a unit with no code in the graph that it is part of", () => {
+    const fleet = fleetOf({ "app/terragrunt.hcl": dependency("base"), "base/terragrunt.hcl": "" });
+    expect(pathsOf(fleet)).toEqual(["base", "app"]);
+  });
+
   it("keeps the source of a broken unit from becoming a stack", () => {
     const broken = 'terraform {\n  oops\n  source = "../modules//app"\n}\n';
     expect(pathsOf(fleetOf({ "app/terragrunt.hcl": broken, "modules/app/main.tf": BACKEND }))).toEqual(["app"]);

@@ -247,6 +247,22 @@ describe("variables", () => {
   });
 });
 
+describe("what does not count", () => {
+  it.each(['count = 0\nfilename = "a.txt"', 'count = data.x.y.z\nfilename = ""'])(
+    "hides no input behind a local_file that writes nothing: %j",
+    (body) => {
+      const main = using('file("a.txt")', `resource "local_file" "out" {\n${body}\n}`);
+      expect(reads({ "app/main.tf": main })).toEqual(["app/a.txt"]);
+    },
+  );
+
+  it("skips a module file with only comments, unless it is read as data", () => {
+    const notes = { "app/notes.tf": '/* resource "a" "b" {} */' };
+    expect(moves({ "app/main.tf": BACKEND }, notes)).toBe(false);
+    expect(moves({ "app/main.tf": using('file("notes.tf")'), "app/notes.tf": "" }, notes)).toBe(true);
+  });
+});
+
 describe("widening", () => {
   const provisioner = (command: string): string => resource(`provisioner "local-exec" {\ncommand = ${command}\n}`);
   const scopes = (main: string): string[] =>
@@ -256,12 +272,16 @@ describe("widening", () => {
     [using('file("${path.module}/files/${data.x.y.z}.json")'), ["app/files/**/*.json"]],
     [using('file("${path.module}/${data.x.y.z}/../../shared/c.txt")'), ["**/*c.txt"]],
     [using("file(var.unset)", 'variable "unset" {}'), ["**"]],
+    [using('file("${path.module}/${data.x.y.z}")'), ["app/**", "**"]],
     [using("file(local.a)", "locals {\n a = local.a\n}"), ["**"]],
     [using('fileset("files", data.x.y.z)'), ["app/files/**"]],
     [resource('for_each = data.x.y.z\ninput = file("files/${each.key}")'), ["app/files/**"]],
     [resource("for_each = {}\ninput = file(each.key)"), []],
     [BACKEND + calling("../modules/${var.unset}"), ["modules/**"]],
     [provisioner('"make"'), ["app/**"]],
+    [provisioner('"cat ${data.x.y.z}"'), ["app/**"]],
+    [provisioner('"cp -r ../shared /srv"'), ["app/**", "shared/**"]],
+    [provisioner('"bash ${data.x.y.z} --now"'), ["**/*.{sh,bash,py,rb,pl,ps1,js,cjs,mjs}", "app/**"]],
     [provisioner('"echo $(./version)"'), ["app/**"]],
     [provisioner('"bash ../scripts/run.sh"'), ["app/**", "scripts/**"]],
     [provisioner('"$ROOT/scripts/run.sh"'), ["**/run.sh", "app/**"]],
@@ -291,6 +311,18 @@ describe("widening", () => {
     const files = { ...DATA, "app/main.tf": main, "scripts/run.sh": "", "scripts/lib": "" };
     expect(moves(files, { "scripts/lib": "x" })).toBe(true);
     expect(moves(files, { "app/main.tf": `# note\n${main}`, "app/README.md": "x", "shared/c.txt": "x" })).toBe(false);
+  });
+
+  it("follows the paths that a command and its scripts spell out, but not those in comments", () => {
+    const files = {
+      "app/main.tf": provisioner('"./run"'),
+      "app/run": '#!/bin/sh\n# see lib/unused.sh\n. "$(dirname "$0")/../lib/one.sh"\n',
+      "lib/one.sh": ". ../app/run; cat $ROOT/shared/c.txt",
+      "lib/unused.sh": "",
+      "shared/c.txt": "",
+    };
+    expect(inputsOf(stackIn(fleetOf(files)))).toEqual(["app/main.tf", "app/run", "lib/one.sh", "shared/c.txt"]);
+    expect(reads({ "app/main.tf": provisioner('"cat payload"'), "app/payload": "" })).toEqual(["app/payload"]);
   });
 
   it("walks past a symlink loop and a link to a parent", () => {

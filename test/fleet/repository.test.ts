@@ -83,7 +83,7 @@ describe("fingerprints are alike from a revision and a clean work tree", () => {
     const repo = createRepository({
       "infra/holdfast.yaml": "",
       "infra/app/main.tf": using('file("../../VERSION")', calling("../../mod")),
-      "mod/main.tf": "",
+      "mod/main.tf": "locals {}",
       VERSION: "1",
       "elsewhere/main.tf": BACKEND,
     });
@@ -170,7 +170,7 @@ describe("the work tree", () => {
     const tree = await workTree(await openFleetRepository(repo.dir, process.env));
     const fleet = loadFleet(tree, { env: {} });
     const stack = stackIn(fleet);
-    for (const [path, text] of Object.entries({ "shared/c.txt": "d\r\n", "mod/new.tf": "" })) {
+    for (const [path, text] of Object.entries({ "shared/c.txt": "d\r\n", "mod/new.tf": "locals {}" })) {
       expect(refingerprint(tree, fleet, stack, {})).toBe(stack.fingerprint);
       repo.write({ [path]: text });
       expect(refingerprint(tree, fleet, stack, {})).not.toBe(stack.fingerprint);

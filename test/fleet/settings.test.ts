@@ -48,6 +48,10 @@ describe("settings", () => {
     expect(() => fleetOf({ "holdfast.yml": "" })).toThrow("holdfast.yml would not be read");
   });
 
+  it("refuse a symlink that leads nowhere, which would silently give the defaults", () => {
+    expect(() => fleetOf({ "holdfast.yaml": { symlink: "gone.yaml" } })).toThrow("neither a file nor a symlink to one");
+  });
+
   it("let later entries win key by key, while inputs add up", () => {
     const settings = parseSettings(`stacks:
       - {match: "**", apply: approve, env: {A: a, B: b}, hooks: {before: x, after: y}, inputs: one, dependsOn: base}

@@ -18,8 +18,8 @@ describe("a unit's inputs", () => {
     const files = {
       "root.hcl": source("${get_repo_root()}//${path_relative_to_include()}"),
       "app/main.tf": calling("../modules/a"),
-      "modules/a/main.tf": "",
-      "modules/b/main.tf": "",
+      "modules/a/main.tf": "locals {}",
+      "modules/b/main.tf": "locals {}",
     };
     expect(inputs(files)).toEqual(["app/main.tf", "modules/a/main.tf"]);
   });
@@ -29,9 +29,9 @@ describe("a unit's inputs", () => {
       "app/terragrunt.hcl": INCLUDE + source("../modules//app"),
       "app/values.yaml": "",
       "db/terragrunt.hcl": INCLUDE,
-      "db/main.tf": "",
+      "db/main.tf": "locals {}",
       "modules/app/main.tf": `${calling("../db")}locals {\n  a = file("values.yaml")\n}\n`,
-      "modules/db/main.tf": "",
+      "modules/db/main.tf": "locals {}",
     };
     expect(inputs(files)).toEqual(["app/values.yaml", "modules/app/main.tf", "modules/db/main.tf"]);
   });
@@ -42,8 +42,8 @@ describe("a unit's inputs", () => {
         'locals {\n  env = read_terragrunt_config("../env.hcl")\n  base = "../modules/${local.env.locals.name}"\n}\n',
       "env.hcl": 'locals {\n  name = get_env("FLAVOUR", "a")\n}\n',
       "app/terragrunt.hcl": INCLUDE + source("${include.root.locals.base}"),
-      "modules/a/main.tf": "",
-      "modules/b/main.tf": "",
+      "modules/a/main.tf": "locals {}",
+      "modules/b/main.tf": "locals {}",
     };
     expect(inputs(files)).toEqual(["env.hcl", "modules/a/main.tf"]);
     expect(inputs(files, { FLAVOUR: "b" })).toEqual(["env.hcl", "modules/b/main.tf", "FLAVOUR"]);
@@ -78,7 +78,7 @@ describe("a unit's inputs", () => {
     const contents = 'locals {\n  a = file("a.txt")\n  b = "${get_aws_account_id()}"\n}';
     const files = { "app/providers.tf": "stale {", "app/a.txt": "" };
     expect(inputs({ ...files, "root.hcl": generate("providers.tf", "overwrite", contents) })).toEqual(["app/a.txt"]);
-    expect(inputs({ "app/own.tf": "", "root.hcl": generate("own.tf", "skip") })).toEqual(["app/own.tf"]);
+    expect(inputs({ "app/own.tf": "locals {}", "root.hcl": generate("own.tf", "skip") })).toEqual(["app/own.tf"]);
   });
 
   it("leave out a backend's credentials, but not the variable that chooses its state", () => {

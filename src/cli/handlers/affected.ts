@@ -22,7 +22,8 @@ export const affected: Handler<{ base: string; head: string }> = async ({ cwd, e
   const collapse = collapseOfTrees(baseTree, headTree);
   printWarnings(after.warnings);
   if (before.stacks.length + after.stacks.length === 0) printWarnings([`no stacks. ${WHAT_IS_A_STACK}`]);
-  printStackErrors(stacks);
+  // Also those that did not change: an error may hide the very input that did.
+  printStackErrors(after.stacks);
   const total = `${count(stacks.length, "stack")} affected from ${shortRevision(base.id)} to ${shortRevision(head.id)}`;
   const alarm = collapse ? [`${color.red("collapse")}  ${collapse.reason}`] : [];
   return {

@@ -24,7 +24,7 @@ export const init: Handler<{ dryRun?: boolean }> = async ({ cwd, env }, _args, {
   writeFileSync(file, text, { flag: "wx" });
   const lines = [
     `Wrote ${file} for ${count(stacks.length, "stack")}.`,
-    include.length > 0 ? `Included, although they declare no backend: ${some(include)}` : [],
+    include.length > 0 ? `Included for their local state: ${some(include)}` : [],
     exclude.length > 0 ? `Excluded as samples: ${some(exclude)}` : [],
     stacks.length === 0 ? WHAT_IS_A_STACK : "Review and commit it. Then: holdfast list, holdfast doctor, holdfast plan",
   ];

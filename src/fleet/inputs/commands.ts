@@ -1,9 +1,11 @@
 /** What a command that a provisioner or hook runs might read. A shell cannot be followed, so this errs on the wide side. */
-import { basename, dirname, resolve } from "node:path";
+import { basename, dirname, extname, resolve } from "node:path";
 import { follow, isWithin } from "../../git/tree.ts";
 import { alternatives, elementsOf, textOf, type Value } from "../../hcl/value.ts";
+import { isProgramInput } from "./file-names.ts";
 import type { Gathering } from "./gathering.ts";
 import { programScope, scopeOfPartial } from "./scope.ts";
+import { unlessUnreadable } from "./unreadable.ts";
 
 export interface Command {
   /** With `GAP` for each part that is not known. */
@@ -13,16 +15,26 @@ export interface Command {
   at: string;
 }
 
+interface Named {
+  path: string;
+  type: "file" | "directory";
+}
+
 export const GAP = "\0";
 
-/** Programs that read no file but those named on their command line. */
+/** Programs that read no file. */
 const INERT = new Set(
   (
-    ": [ [[ base64 basename cat chmod cp curl cut date dirname done echo esac exit export false fi for grep head kill " +
-    "ln mkdir mktemp mv printf pwd read rm rmdir seq set sleep sort tail tee test touch tr trap true wait wc }"
+    ": [ [[ basename chmod date dirname done echo esac exit export false fi for kill ln mkdir mktemp mv printf pwd " +
+    "read rm rmdir seq set sleep tee test touch tr trap true wait }"
   ).split(" "),
 );
-const SCRIPT = /(?<![\w.-])[\w.-]+\.(sh|bash|py|rb|pl|ps1|[cm]?js)$/;
+/** Programs that read no file but those named on their command line. */
+const FILTERS = new Set(["base64", "cat", "curl", "cut", "grep", "head", "sort", "tail", "wc"]);
+const SCRIPT_TYPES = ["sh", "bash", "py", "rb", "pl", "ps1", "js", "cjs", "mjs"];
+const SCRIPT = new RegExp(`(?<![\\w.-])[\\w.-]+\\.(${SCRIPT_TYPES.join("|")})$`);
+/** As in `command = var.script` and `"bash ${var.script} --now"`. */
+const UNKNOWN_SCRIPT = /^\s*((\S*\/)?((ba|z)?sh|python3?|ruby|perl|node)\s+)?["']?\0["']?( .*)?\s*$/;
 const LEADING = /^(\s|[!{]|(if|then|else|elif|do|while|until|exec|time)\s|\w+=\S*)+/;
 
 /** A command given as a string, a list of words or an object that holds them. */
@@ -56,6 +68,8 @@ export function countCommand(gathering: Gathering, command: Command, homes: read
     }
   }
   if (isInert(command.text)) return;
+  countScriptReads(gathering, command, files);
+  if (UNKNOWN_SCRIPT.test(command.text)) widen(gathering.tree.top, `**/*.{${SCRIPT_TYPES.join(",")}}`);
   // As in `$ROOT/scripts/deploy.sh`, or after a `cd` that was not followed.
   const scripts = wordsOf(command.text).flatMap((word) => SCRIPT.exec(word)?.[0] ?? []);
   for (const script of scripts.filter((name) => !files.some((file) => basename(file) === name))) {
@@ -72,6 +86,30 @@ export function countCommand(gathering: Gathering, command: Command, homes: read
   }
 }
 
+/**
+ * Counts the tracked files whose paths a script spells out, as in `. "$(dirname "$0")/../lib/common.sh"`, and theirs in
+ * turn. A path may start from the script, from where it runs, or from the top of the repository.
+ */
+function countScriptReads(gathering: Gathering, command: Command, files: string[]): void {
+  const { tree, inquiry } = gathering;
+  const scripts = new Set(files);
+  for (const script of scripts) {
+    if (!SCRIPT.test(script) && extname(script) !== "") continue;
+    const text = unlessUnreadable(
+      () => inquiry.text(script) ?? "",
+      () => "",
+    );
+    if (!SCRIPT.test(script) && !text.startsWith("#!")) continue;
+    const words = text.replace(/^[ \t]*#.*|\$\w+/gm, " ").match(/[\w./-]+/g) ?? [];
+    const paths = words.filter((word) => word.includes("/")).map((word) => `./${word}`);
+    const directories = [dirname(script), ...command.directories, tree.top];
+    for (const { path, type } of trackedAmong(gathering, directories, paths)) {
+      if (type !== "file" || !isProgramInput(basename(path))) continue;
+      scripts.add(gathering.data(path, `named in ${gathering.name(script)}`).path);
+    }
+  }
+}
+
 function isInert(text: string): boolean {
   if (/[*?]/.test(text.replace(/"[^"]*"|'[^']*'|\$[?*]/g, ""))) return false;
   const substitutions = [...text.matchAll(/(?:\$\((?!\()|`)([^\s)`]+)/g)].map(([, program = ""]) => program);
@@ -80,7 +118,9 @@ function isInert(text: string): boolean {
     .replace(/"(?:[^"\\]|\\.)*"|'[^']*'|\$\([^()]*\)/gs, "_")
     .split(/[;&|\n()]/)
     .map((statement) => statement.replace(LEADING, "").split(/\s/, 1)[0] ?? "");
-  return [...programs, ...substitutions].every((program) => program === "" || INERT.has(program));
+  return [...programs, ...substitutions].every(
+    (program) => program === "" || INERT.has(program) || (FILTERS.has(program) && !text.includes(GAP)),
+  );
 }
 
 function wordsOf(text: string): string[] {
@@ -89,10 +129,21 @@ function wordsOf(text: string): string[] {
   return [...new Set([...quoted, ...read.replace(/["']/g, "").split(/[\s;&|()<>=`,@]+/)])];
 }
 
-function namedPaths({ tree }: Gathering, { text, directories }: Command): { path: string; type: string }[] {
-  const words = wordsOf(text).filter((word) => /[./]/.test(word) && word.length < 1024 && !/[\0$:]/.test(word));
-  const paths = directories.flatMap((directory) => words.map((word) => resolve(directory, word.replace(/[*?].*/, ""))));
-  return [...new Set(paths)].flatMap((path) => {
+/** A bare word that happens to be a directory's name, such as `app` or `test`, is not taken for that directory. */
+function namedPaths(gathering: Gathering, { text, directories }: Command): Named[] {
+  return wordsOf(text)
+    .filter((word) => !/[\0$:]/.test(word))
+    .flatMap((word) =>
+      trackedAmong(gathering, directories, [word.replace(/[*?].*/, "")]).filter(
+        ({ type }) => type === "file" || /[./]/.test(word),
+      ),
+    );
+}
+
+function trackedAmong({ tree }: Gathering, directories: readonly string[], words: string[]): Named[] {
+  const short = words.filter((word) => word.length < 1024);
+  const paths = directories.flatMap((directory) => short.map((word) => resolve(directory, word)));
+  return [...new Set(paths)].flatMap((path): Named[] => {
     const entry = isWithin(tree.top, path) ? follow(tree, path).entry : undefined;
     return entry?.status === "tracked" ? [{ path, type: entry.type === "directory" ? entry.type : "file" }] : [];
   });

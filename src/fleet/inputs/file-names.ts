@@ -1,5 +1,6 @@
 /** What a file's name says about it. */
 import { ENGINE_DIRECTORIES } from "../../git/directory-tree.ts";
+import { isModuleFile } from "../../hcl/module-files.ts";
 
 export const LOCK_FILE = ".terraform.lock.hcl";
 export const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
@@ -17,15 +18,6 @@ export function holdsEngineWritten(path: string): boolean {
   return /terra|tfstate|crash/.test(path) && path.split("/").some(isEngineWritten);
 }
 
-/** A file that the engine loads as part of a module. It skips hidden ones, which editors leave behind. */
-export function isModuleFile(name: string): boolean {
-  return /^[^.].*\.(tf|tofu)(\.json)?$/.test(name);
-}
-
-export function isOverrideFile(name: string): boolean {
-  return /(^|_)override\.(tf|tofu)(\.json)?$/.test(name);
-}
-
 /** The var files that the engine loads unasked, in its order. `names` is sorted. */
 export function automaticVarFiles(names: readonly string[]): string[] {
   const first = names.filter((name) => /^terraform\.tfvars(\.json)?$/.test(name));
@@ -34,4 +26,19 @@ export function automaticVarFiles(names: readonly string[]): string[] {
 
 export function isReadme(name: string): boolean {
   return /^readme(\.(md|markdown|txt|rst|adoc))?$/i.test(name);
+}
+
+/** Whether a script might use a file, as opposed to the engine or a reader. */
+export function isProgramInput(name: string): boolean {
+  return !isReadme(name) && !isModuleFile(name) && !UNIT_FILES.includes(name) && name !== LOCK_FILE;
+}
+
+/** The part of a directory's path, up to a name such as `examples` or `_template`, that says it is not for applying. */
+export function samplePart(path: string): string | undefined {
+  return /^(.*?\/)??(_[^/]*|examples?|tests?|testdata|fixtures|templates?)(?=\/|$)/.exec(path)?.[0];
+}
+
+/** Whether a directory's path suggests a sample or a library of modules. */
+export function isShelved(path: string): boolean {
+  return samplePart(path) !== undefined || /(^|\/)modules?\//.test(path);
 }

@@ -15,6 +15,8 @@ const LISTED_MEMBERS = 200;
 const SECRET_FILES = 16;
 /** A file that counts in several ways keeps the one that notices most. */
 const STRICTNESS: Partial<Record<Input["kind"], number>> = { glob: 0, hcl: 1, data: 2 };
+/** The hash of a module file with nothing but comments, which is as good as no file. */
+const BLANK = outlineOfText("", "blank.tf", "module").hash;
 
 /** The inputs of one stack, as they are found. Paths are absolute. */
 export class Gathering {
@@ -162,6 +164,7 @@ export class Gathering {
 
   #counts(path: string): boolean {
     if (!isWithin(this.tree.top, path)) return this.#files.get(path)?.hash !== "absent";
+    if (this.#files.get(path)?.hash === BLANK && path.endsWith(".tf")) return false;
     if (holdsEngineWritten(path.slice(this.tree.top.length))) return false;
     if (path.endsWith(`/${LOCK_FILE}`) && this.tree.entry(path)?.status !== "tracked") return false;
     for (const product of this.products) {

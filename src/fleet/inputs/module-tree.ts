@@ -1,7 +1,7 @@
 /** Follows a root module through its module calls, and counts what each instance reads. */
 import { posix, resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
-import { follow } from "../../git/tree.ts";
+import { follow, isWithin } from "../../git/tree.ts";
 import type { Block, Expression } from "../../hcl/ast.ts";
 import { evaluate, type Scope } from "../../hcl/evaluate.ts";
 import { alternatives, choice, lazy, object, textOf, unknown, type Value } from "../../hcl/value.ts";
@@ -141,17 +141,25 @@ function countSite(instance: Instance, { use, expression }: Site, outer: Scope, 
   if (use.kind === "path") countPath(reading, value);
   else if (use.kind === "mention") countMentions(reading, value);
   else if (use.kind === "chart") countChart(reading, value, optional(use.repository));
-  else if (use.kind === "product") {
-    for (const path of alternatives(value).filter((option) => typeof option === "string")) {
-      for (const base of bases) gathering.products.add(follow(gathering.tree, resolve(base, path)).path);
-    }
-  } else if (use.kind === "command") {
+  else if (use.kind === "product") markProducts(reading, value);
+  else if (use.kind === "command") {
     const directories: string[] = [];
     eachPath(reading, optional(use.directory) ?? ".", (candidates) => directories.push(...candidates));
     const interpreter = commandText(optional(use.interpreter)).replace(/^(\S*\/)?(env )?(ba|da|z)?sh( -\w+)*$/, "");
     const text = `${interpreter} ${commandText(value)}`;
     const homes = bases.map((base) => resolve(base, instance.path));
     countCommand(gathering, { text, directories, at: reading.at }, homes);
+  }
+}
+
+/** A resource that is switched off writes nothing, and its path is then often empty, which would cover the stack. */
+function markProducts({ gathering, bases, dormant }: Reading, value: Value): void {
+  if (dormant) return;
+  for (const written of alternatives(value).filter((option) => typeof option === "string")) {
+    for (const base of bases) {
+      const { path } = follow(gathering.tree, resolve(base, written));
+      if (![base, ...gathering.modules].some((home) => isWithin(path, home))) gathering.products.add(path);
+    }
   }
 }
 

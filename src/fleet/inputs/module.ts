@@ -1,7 +1,7 @@
 /** A module's files, merged as the engine merges them. */
 import { childOf } from "../../git/tree.ts";
 import type { Attribute, Block, Expression } from "../../hcl/ast.ts";
-import { isModuleFile, isOverrideFile } from "./file-names.ts";
+import { isModuleFile, isOverrideFile } from "../../hcl/module-files.ts";
 import type { Gathering } from "./gathering.ts";
 import type { Outline } from "./outline.ts";
 

@@ -13,6 +13,8 @@ export type Dialect = "module" | "whole";
 export interface Summary {
   hash: string;
   backend: boolean;
+  /** Whether it does not parse, and so may hide a backend. */
+  broken: boolean;
   /** The local modules that it calls. */
   sources: string[];
 }
@@ -73,6 +75,7 @@ function extract(file: HclFile, dialect: Dialect): Outline {
   const outline: Outline = {
     hash: hashFile(file),
     backend: false,
+    broken: diagnostic !== undefined,
     sources: [],
     error: diagnostic && `${diagnostic.line}:${diagnostic.column}: ${diagnostic.message}`,
     body: dialect === "whole" ? file.body : { start: 0, end: 0, attributes: [], blocks: [] },

@@ -82,12 +82,20 @@ export function eachPath(reading: Reading, path: Value, use: (candidates: string
       if (typeof text === "string") return use(placesOf(bases, expandHome(text)));
       const pieces = text.pieces.with(0, expandHome(text.pieces[0] ?? ""));
       for (const base of reading.dormant ? [] : bases) {
-        const scope = scopeOfPartial(gathering.tree, base, { pieces });
-        gathering.widen(scope, reading.at, `the path is not known: ${text.reason}`);
+        for (const guess of mayClimb(gathering, base, pieces) ? [pieces, ["", ""]] : [pieces]) {
+          const scope = scopeOfPartial(gathering.tree, base, { pieces: guess });
+          gathering.widen(scope, reading.at, `the path is not known: ${text.reason}`);
+        }
       }
       return unknown(text.reason);
     }),
   );
+}
+
+/** In `"${path.module}/${var.file}"` the gap is a whole path, which may well begin with `..`. */
+function mayClimb(gathering: Gathering, base: string, [start = "", ...rest]: readonly string[]): boolean {
+  const directory = resolve(base, start);
+  return start.endsWith("/") && rest.join("") === "" && (directory === base || gathering.modules.has(directory));
 }
 
 /** Only what is inside a unit is copied over its source, so a path that climbs out starts from the source alone. */

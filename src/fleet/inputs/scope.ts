@@ -1,10 +1,11 @@
 /** A scope is a set of files that count together: a chart, a declared glob, or what stands in for an unresolved path. */
 import { basename, dirname, resolve } from "node:path";
 import { childOf, isWithin, nameIn, type Tree } from "../../git/tree.ts";
+import { isModuleFile } from "../../hcl/module-files.ts";
 import type { PartialText } from "../../hcl/value.ts";
 import { globMatcher } from "../globs.ts";
 import { committedText } from "./content.ts";
-import { isModuleFile, isReadme, LOCK_FILE, UNIT_FILES } from "./file-names.ts";
+import { isProgramInput, isReadme, LOCK_FILE, UNIT_FILES } from "./file-names.ts";
 import { depthOf, type Walked, walkFiles } from "./walk.ts";
 
 export interface Scope {
@@ -73,8 +74,7 @@ export function membersOf(tree: Tree, scope: Scope, tokenHash: (path: string) =>
 
 function belongs(tree: Tree, { counts }: Scope, file: Walked): boolean {
   const name = basename(file.name);
-  if (isReadme(name)) return counts === "bytes" || counts === "guess";
-  if (counts === "program" && (isModuleFile(name) || UNIT_FILES.includes(name) || name === LOCK_FILE)) return false;
+  if ((counts === "chart" && isReadme(name)) || (counts === "program" && !isProgramInput(name))) return false;
   return !(isCode(name) && file.entry?.type === "file" && isGenerated(tree, file.path));
 }
 

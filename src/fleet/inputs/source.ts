@@ -5,8 +5,9 @@
 import { basename } from "node:path";
 import { sha256 } from "../../base/digest.ts";
 import type { Tree } from "../../git/tree.ts";
+import { isModuleFile } from "../../hcl/module-files.ts";
 import { committedText, readOutline } from "./content.ts";
-import { isEngineWritten, isModuleFile, LOCK_FILE } from "./file-names.ts";
+import { isEngineWritten, LOCK_FILE } from "./file-names.ts";
 import { outlineKey, type Summary } from "./outline.ts";
 import { membersOf, type Scope } from "./scope.ts";
 import { secretHash } from "./secret-hash.ts";
@@ -55,8 +56,10 @@ export class Source {
     const key = outlineKey(this.tree.id(path), name, dialect);
     const known = this.#summaries?.summary(key);
     const outline = known ? undefined : readOutline(this.tree, path, dialect, name);
-    if (outline)
-      this.#summaries?.keepSummary(key, { hash: outline.hash, backend: outline.backend, sources: outline.sources });
+    if (outline) {
+      const { hash, backend, broken, sources } = outline;
+      this.#summaries?.keepSummary(key, { hash, backend, broken, sources });
+    }
     return known ?? outline;
   }
 

@@ -15,10 +15,23 @@ type Path = readonly PropertyKey[];
 /** The settings at a tree's root, or the defaults if it has none. */
 export function loadSettings(tree: Tree): Settings {
   const text = readText(tree, SETTINGS_FILE);
+  if (text === undefined && tree.entry(SETTINGS_FILE)) {
+    throw new UserError(`${SETTINGS_FILE} is neither a file nor a symlink to one`, { hint: "Mend it or remove it." });
+  }
   if (text === undefined && tree.entry("holdfast.yml")) {
     throw new UserError("holdfast.yml would not be read", { hint: `Rename it to ${SETTINGS_FILE}.` });
   }
   return parseSettings(text ?? "");
+}
+
+/** A past revision's settings cannot be put right, so where they are not valid the defaults stand in. */
+export function pastSettings(tree: Tree): Settings {
+  try {
+    return loadSettings(tree);
+  } catch (error) {
+    if (error instanceof UserError) return parseSettings("");
+    throw error;
+  }
 }
 
 export function parseSettings(text: string): Settings {

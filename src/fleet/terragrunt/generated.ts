@@ -1,8 +1,8 @@
 /** Files that Terragrunt writes before each run. What counts is the block that makes one, never a copy on disk. */
 import { normalize, resolve } from "node:path";
 import { childOf } from "../../git/tree.ts";
+import { isModuleFile } from "../../hcl/module-files.ts";
 import { alternatives, booleanOf, is, memberOf, textOf } from "../../hcl/value.ts";
-import { isModuleFile } from "../inputs/file-names.ts";
 import type { Gathering } from "../inputs/gathering.ts";
 import type { ModuleFile } from "../inputs/module.ts";
 import { type Outline, outlineOfText } from "../inputs/outline.ts";

@@ -90,11 +90,13 @@ export function gatherUnit(gathering: Gathering, directory: string, file: string
     unit.included.size > 0 ||
     files.some((one) => !generated.includes(one));
   const generatesCode = generated.some(({ outline }) => outline.resources);
+  const edges = edgesOf(config, read);
   return {
-    edges: edgesOf(config, read),
+    edges,
     lockFile: gatherLockFile(gathering, bases),
     includes: [...unit.included],
-    runnable: (hasCode || generatesCode || gathering.errors.size > 0) && !isTemplate(config, directory),
+    runnable:
+      (hasCode || generatesCode || edges.length > 0 || gathering.errors.size > 0) && !isTemplate(config, directory),
     skipped: isSkipped(config),
   };
 }
