@@ -19,22 +19,24 @@ export function useRead<P extends keyof Reads>(
   version?: unknown,
 ): Reading<Reads[P]["answer"]> {
   const url = address(path, query);
-  const [result, setResult] = useState<{ url: string; data?: Reads[P]["answer"]; error?: Refusal }>();
+  const [result, setResult] = useState<{ url: string; at: number; data?: Reads[P]["answer"]; error?: Refusal }>();
   const [retries, setRetries] = useState(0);
   const latest = useRef({ url: "", at: 0 });
 
   // `url` stands for `path` and `query` among the dependencies.
   useEffect(() => {
-    const wait = latest.current.url === url ? latest.current.at + LEAST_GAP_MS - Date.now() : 0;
+    const wait = latest.current.url === url ? latest.current.at + LEAST_GAP_MS - performance.now() : 0;
     const timer = setTimeout(async () => {
-      const asked = { url, at: Date.now() };
-      latest.current = asked;
+      const at = performance.now();
+      latest.current = { url, at };
       const outcome = await read(path, query).then(
         (data) => ({ data }),
         (error: Refusal) => ({ error }),
       );
-      if (latest.current === asked)
-        setResult((last) => ({ url, data: last?.url === url ? last.data : undefined, ...outcome }));
+      // A slow daemon may answer only after the next read has begun, so any answer newer than the one shown counts.
+      setResult((last) =>
+        last && last.at > at ? last : { url, at, data: last?.url === url ? last.data : undefined, ...outcome },
+      );
     }, wait);
     return () => clearTimeout(timer);
   }, [url, version, retries]);

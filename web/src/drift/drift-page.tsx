@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { Cause } from "../../../src/ledger/drift-records.ts";
 import type { DriftFix, DriftGroup, FleetView } from "../../../src/server/api-types.ts";
@@ -11,8 +11,6 @@ import { Findings } from "../parts/findings.tsx";
 import { Empty, Loaded } from "../parts/notice.tsx";
 import { Time } from "../parts/time.tsx";
 import { Fix } from "./fix.tsx";
-
-const FOLDED = 3;
 
 const CAUSES: Record<Cause, string> = {
   admission: "The cluster adds this to each object as it is written, so applying again does not remove it.",
@@ -80,7 +78,7 @@ export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): 
 function Group({ group, rule }: { group: DriftGroup; rule: DriftFix["rules"][number] | undefined }): ReactNode {
   const { id, cause, title, resources, stacks, firstSeen, remedy, findings } = group;
   const linked = useRoute().searchParams.get("group") === id;
-  const [all, setAll] = useState(false);
+
   const article = useRef<HTMLElement>(null);
   useEffect(() => {
     if (linked) article.current?.scrollIntoView({ block: "nearest" });
@@ -112,12 +110,7 @@ function Group({ group, rule }: { group: DriftGroup; rule: DriftFix["rules"][num
         </div>
         {remedy && <Command>{remedy}</Command>}
       </header>
-      <Findings findings={all ? findings : findings.slice(0, FOLDED)} />
-      {!all && findings.length > FOLDED && (
-        <button type="button" className="plain more" onClick={() => setAll(true)}>
-          Show {count(findings.length - FOLDED, "more finding")}
-        </button>
-      )}
+      <Findings findings={findings} limit={3} />
     </article>
   );
 }

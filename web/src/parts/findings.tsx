@@ -1,34 +1,63 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
+import { count } from "../../../src/base/words.ts";
 import type { Finding } from "../../../src/ledger/drift-records.ts";
+import { Identifier } from "./identifier.tsx";
 import { Difference } from "./plan.tsx";
 import { StackLink } from "./stack-link.tsx";
 import { Time } from "./time.tsx";
 
-/** A finding with a `stack` is shown among others of its cause, and one without among others of its stack. */
-export function Findings({ findings }: { findings: (Finding & { stack?: string })[] }): ReactNode {
+/** Findings of one cause. Evidence that repeats is given once. */
+export function Findings({
+  findings,
+  limit,
+}: {
+  findings: (Finding & { stack?: string })[];
+  limit: number;
+}): ReactNode {
+  const [all, setAll] = useState(false);
+  const shown = all ? findings : findings.slice(0, limit);
   return (
-    <ul className="findings">
-      {findings.map(({ stack, address, path, cause, actor, wanted, found, evidence, changedAt, firstSeen }) => (
-        <li key={[stack, address, path, cause, actor].join()}>
-          <div>
-            <p>
-              {stack === undefined ? (
-                <span className="tag">{actor ? `${cause}: ${actor}` : cause}</span>
-              ) : (
-                <StackLink path={stack} />
-              )}{" "}
-              <code>{address}</code>
-            </p>
-            <p className="quiet">
-              {evidence} · <Time at={changedAt ?? firstSeen} />
-            </p>
-          </div>
-          <div className="finding-values">
-            <code className="quiet">{path}</code>
-            <Difference before={wanted} after={found} />
-          </div>
-        </li>
-      ))}
-    </ul>
+    <>
+      <ul className="findings">
+        {shown.map(({ stack, address, path, wanted, found, evidence, changedAt, firstSeen }, index) => (
+          <li key={[stack, address, path, index].join()}>
+            <div>
+              <p>
+                {stack !== undefined && <StackLink path={stack} />} <Identifier>{address}</Identifier>
+              </p>
+              <p className="quiet">
+                {evidence !== shown[index - 1]?.evidence && `${evidence} · `}
+                <Time at={changedAt ?? firstSeen} />
+              </p>
+            </div>
+            <div className="finding-values">
+              <p className="quiet">
+                <Identifier>{path}</Identifier>
+              </p>
+              <Difference before={wanted} after={found} />
+            </div>
+          </li>
+        ))}
+      </ul>
+      {shown.length < findings.length && (
+        <button type="button" className="plain more" onClick={() => setAll(true)}>
+          Show {count(findings.length - shown.length, "more finding")}
+        </button>
+      )}
+    </>
   );
+}
+
+/** The findings of one stack, the rarest cause first: it is the one that a long list would hide. */
+export function FindingsByCause({ findings }: { findings: Finding[] }): ReactNode {
+  const label = ({ cause, actor }: Finding): string => (actor ? `${cause}: ${actor}` : cause);
+  return [...new Set(findings.map(label))]
+    .map((name) => ({ name, own: findings.filter((finding) => label(finding) === name) }))
+    .sort((a, b) => a.own.length - b.own.length)
+    .map(({ name, own }) => (
+      <div key={name}>
+        <h2 className="cause-heading">{name}</h2>
+        <Findings findings={own} limit={2} />
+      </div>
+    ));
 }

@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { Action } from "../../../src/engine/plan.ts";
 import type { PlanSummary } from "../../../src/ledger/records.ts";
+import { Identifier } from "./identifier.tsx";
 import { Empty } from "./notice.tsx";
 
 const SIGNS: Record<Action, string> = {
@@ -51,12 +52,17 @@ export function Plan({ plan }: { plan: PlanSummary }): ReactNode {
 
 function Resource({ change, open }: { change: PlanSummary["changes"][number]; open: boolean }): ReactNode {
   const { action, address, attributes } = change;
+  // A replacement makes every computed attribute unknown, which would bury the one that caused it.
+  const unknown = attributes.filter(
+    ({ after, forcesReplacement }) => after === "(known after apply)" && !forcesReplacement,
+  );
+  const known = attributes.filter((attribute) => !unknown.includes(attribute));
   const heading = (
     <>
       <span className="action" data-action={action}>
         <span aria-hidden="true">{SIGNS[action]}</span> {action}
       </span>
-      <code>{address}</code>
+      <Identifier>{address}</Identifier>
     </>
   );
   if (attributes.length === 0) return <p className="resource">{heading}</p>;
@@ -64,16 +70,23 @@ function Resource({ change, open }: { change: PlanSummary["changes"][number]; op
     <details open={open}>
       <summary className="resource">{heading}</summary>
       <dl className="attributes">
-        {attributes.map(({ path, before, after, forcesReplacement }) => (
+        {known.map(({ path, before, after, forcesReplacement }) => (
           <div key={path}>
             <dt>
-              {path} {forcesReplacement && <span className="tag danger">forces replacement</span>}
+              <Identifier>{path}</Identifier>{" "}
+              {forcesReplacement && <span className="tag danger">forces replacement</span>}
             </dt>
             <dd>
               <Difference before={before} after={after} />
             </dd>
           </div>
         ))}
+        {unknown.length > 0 && (
+          <div>
+            <dt>known after apply</dt>
+            <dd>{unknown.map(({ path }) => path).join(", ")}</dd>
+          </div>
+        )}
       </dl>
     </details>
   );

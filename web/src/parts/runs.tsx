@@ -9,6 +9,8 @@ import { StackName } from "./stack-link.tsx";
 import { Outcome } from "./state.tsx";
 import { Time } from "./time.tsx";
 
+const INTENTS = { apply: "sync", preview: "preview", drift: "drift check", destroy: "destroy", exec: "exec" };
+
 export function Runs({ runs, withStack = false }: { runs: RunRecord[]; withStack?: boolean }): ReactNode {
   if (runs.length === 0) return <Empty title="Nothing has run yet" />;
   return (
@@ -24,31 +26,47 @@ export function Runs({ runs, withStack = false }: { runs: RunRecord[]; withStack
         </tr>
       </thead>
       <tbody>
-        {runs.map(({ id, stack, intent, outcome, plan, reasons, approvedBy, revision, startedAt, endedAt }) => (
-          <tr key={id}>
-            <td>
-              <Outcome outcome={outcome} />
-            </td>
-            <td>
-              <Link className="stack-link" data-row to={stackAddress(stack, { run: id })}>
-                {withStack ? <StackName path={stack} /> : intent}
-              </Link>{" "}
-              {withStack && intent !== "apply" && <span className="tag">{intent}</span>}
-            </td>
-            <td className="wide-only quiet">
-              {plan && Object.keys(plan.counts).length > 0 ? <Counts counts={plan.counts} /> : reasons[0]}
-              {approvedBy && ` · approved by ${approvedBy}`}
-            </td>
-            <td className="wide-only quiet">
-              <Commit revision={revision} />
-            </td>
-            <td className="wide-only end quiet">{formatDuration(Date.parse(endedAt) - Date.parse(startedAt))}</td>
-            <td className="end quiet">
-              <Time at={startedAt} />
-            </td>
-          </tr>
+        {runs.map((run) => (
+          <Row key={run.id} run={run} withStack={withStack} />
         ))}
       </tbody>
     </table>
+  );
+}
+
+function Row({ run, withStack }: { run: RunRecord; withStack: boolean }): ReactNode {
+  const { id, stack, intent, approvedBy, revision, startedAt, endedAt } = run;
+  return (
+    <tr>
+      <td>
+        <Outcome run={run} />
+      </td>
+      <td>
+        <Link className="stack-link" data-row to={stackAddress(stack, { run: id })}>
+          {withStack ? <StackName path={stack} /> : INTENTS[intent]}
+        </Link>{" "}
+        {withStack && intent !== "apply" && <span className="tag">{INTENTS[intent]}</span>}
+      </td>
+      <td className="wide-only quiet">
+        {resultOf(run)}
+        {approvedBy && ` · approved by ${approvedBy}`}
+      </td>
+      <td className="wide-only quiet">
+        <Commit revision={revision} />
+      </td>
+      <td className="wide-only end quiet">{formatDuration(Date.parse(endedAt) - Date.parse(startedAt))}</td>
+      <td className="end quiet">
+        <Time at={startedAt} />
+      </td>
+    </tr>
+  );
+}
+
+function resultOf({ outcome, plan, reasons }: RunRecord): ReactNode {
+  if (outcome === "unchanged") return "no changes";
+  return outcome !== "failed" && plan && Object.keys(plan.counts).length > 0 ? (
+    <Counts counts={plan.counts} />
+  ) : (
+    reasons[0]
   );
 }

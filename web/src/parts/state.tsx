@@ -73,6 +73,7 @@ const OUTCOMES: Record<RunRecord["outcome"], StackState> = {
   blocked: "blocked",
 };
 
-export function Outcome({ outcome }: Pick<RunRecord, "outcome">): ReactNode {
+export function Outcome({ run: { intent, outcome } }: { run: RunRecord }): ReactNode {
+  if (intent === "drift" && outcome === "planned") return <State state="drifted" />;
   return <State state={OUTCOMES[outcome]} label={outcome} />;
 }

@@ -7,7 +7,7 @@ import { Link, useTitle } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
 import { Action } from "../parts/action.tsx";
 import { Command } from "../parts/command.tsx";
-import { Findings } from "../parts/findings.tsx";
+import { FindingsByCause } from "../parts/findings.tsx";
 import { Approve, Objections } from "../parts/hold.tsx";
 import { Empty, Loaded } from "../parts/notice.tsx";
 import { Counts } from "../parts/plan.tsx";
@@ -117,7 +117,7 @@ function Why({ stack }: { stack: StackDetail }): ReactNode {
           </Approve>
         )}
       </div>
-      {findings.length > 0 && <Findings findings={findings} />}
+      <FindingsByCause findings={findings} />
     </section>
   );
 }

@@ -39,7 +39,9 @@ export function StackTabs({ stack, running, runs, log }: StackTabsProps): ReactN
     if (tab === "inputs") return <Inputs definition={stack.definition} />;
     if (tab === "log" && running && !chosen) return <LiveLog running={running} log={log} />;
     if (id === undefined) return <Empty title="This stack has not run yet" />;
-    return <PastRun id={id} show={tab} />;
+    // The plan that an approval covers comes in the same answer as the approval, so the two cannot disagree.
+    if (tab === "plan" && id === stack.run?.id) return <RunView run={stack.run} />;
+    return <PastRun id={id} withLog={tab === "log"} />;
   }
 
   return (
@@ -74,33 +76,37 @@ function LiveLog({ running, log }: { running: Running; log: Live["log"] }): Reac
   );
 }
 
-function PastRun({ id, show }: { id: string; show: string }): ReactNode {
-  const content = (run: RunRecord, log: string): ReactNode => {
-    if (show === "log")
-      return log === "" ? <Empty title="The run printed nothing" /> : <Log lines={log.trimEnd().split("\n")} />;
-    if (run.plan) return <Plan plan={run.plan} />;
-    return (
-      <Empty title="This run has no plan">
-        <p className="verbatim">{run.reasons[0]}</p>
-        <Link to={stackAddress(run.stack, { tab: "log", run: id })}>Read its log</Link>
-      </Empty>
-    );
-  };
+function PastRun({ id, withLog }: { id: string; withLog: boolean }): ReactNode {
   return (
     <Loaded from={useRead("/api/run", { id })}>
-      {({ run, log }) => (
-        <>
-          <p className="facts panel-top">
-            <Outcome outcome={run.outcome} />
-            {run.intent === "drift" && <span className="tag">drift check</span>}
-            {run.plan && <Counts counts={run.plan.counts} />}
-            <Commit revision={run.revision} />
-            <Time at={run.endedAt} />
-            {run.approvedBy && <span>approved by {run.approvedBy}</span>}
-          </p>
-          {content(run, log)}
-        </>
-      )}
+      {({ run, log }) => <RunView run={run} log={withLog ? log : undefined} />}
     </Loaded>
+  );
+}
+
+/** Shows the log if one is given, and else the plan. */
+function RunView({ run, log }: { run: RunRecord; log?: string | undefined }): ReactNode {
+  function content(): ReactNode {
+    if (log === "") return <Empty title="The run printed nothing" />;
+    if (log !== undefined) return <Log lines={log.trimEnd().split("\n")} />;
+    if (run.plan) return <Plan plan={run.plan} />;
+    return (
+      <Empty title={run.outcome === "unchanged" ? "The plan had no changes" : "This run has no plan"}>
+        {run.outcome !== "unchanged" && <p className="verbatim">{run.reasons[0]}</p>}
+        <Link to={stackAddress(run.stack, { tab: "log", run: run.id })}>Read its log</Link>
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <p className="facts panel-top">
+        <Outcome run={run} />
+        {run.plan && <Counts counts={run.plan.counts} />}
+        <Commit revision={run.revision} />
+        <Time at={run.endedAt} />
+        {run.approvedBy && <span>approved by {run.approvedBy}</span>}
+      </p>
+      {content()}
+    </>
   );
 }
