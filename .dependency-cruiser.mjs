@@ -33,12 +33,6 @@ export default {
       from: { path: "^src/" },
       to: { path: "^(lab|bench|test|web)/" },
     },
-    {
-      name: "the-package-needs-no-dev-dependency",
-      severity: "error",
-      from: { path: "^src/" },
-      to: { dependencyTypes: ["npm-dev"], dependencyTypesNot: ["type-only"], pathNot: "node_modules/@types/" },
-    },
   ],
   options: {
     doNotFollow: { path: "node_modules" },

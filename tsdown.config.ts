@@ -1,4 +1,13 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig } from "tsdown";
+
+/** Every command loads these, and as some 180 separate files they would take half the time of a sync with nothing to do. */
+const BUNDLED = ["commander", "fastest-levenshtein", "picocolors", "picomatch", "yaml", "zod"];
+
+function licenceOf(name: string): string {
+  const file = readdirSync(`node_modules/${name}`).find((entry) => entry.startsWith("LICENSE"));
+  return `${name}\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8")}`;
+}
 
 export default defineConfig({
   entry: { holdfast: "src/cli/main.ts" },
@@ -6,4 +15,14 @@ export default defineConfig({
   target: "node20.19",
   fixedExtension: false,
   dts: false,
+  // Importing any other development dependency fails the build.
+  deps: { onlyBundle: BUNDLED },
+  plugins: [
+    {
+      name: "licences",
+      generateBundle() {
+        this.emitFile({ type: "asset", fileName: "LICENSES.txt", source: BUNDLED.map(licenceOf).join("\n\n") });
+      },
+    },
+  ],
 });
