@@ -8,7 +8,7 @@ import type { ForgeAddress } from "../../src/forge/forge.ts";
 import { afterFile } from "../support/index.ts";
 import type { Host } from "./host.ts";
 
-export const TOKEN = "stand-in-token";
+const TOKEN = "stand-in-token";
 export const USER_IDS: Record<string, number> = { bot: 1, writer: 2, reader: 3 };
 const PAGE_SIZE = 2;
 
