@@ -17,7 +17,7 @@ import { gatherUnit, type UnitFacts } from "./terragrunt/unit.ts";
 /** Plain JSON, with no value from any file or variable in it, so that it can be cached. */
 export interface Examined
   extends UnitFacts,
-    Pick<Stack, "kind" | "fingerprint" | "initFingerprint" | "inputs" | "widenings"> {
+    Pick<Stack, "kind" | "fingerprint" | "initFingerprint" | "downloadsModules" | "inputs" | "widenings"> {
   errors: string[];
   /** The absolute directories of the modules that it uses. */
   modules: string[];
@@ -74,6 +74,7 @@ export function examine(inquiry: Inquiry, path: string, declared: Declared, engi
     errors: [...gathering.errors],
     modules: [...gathering.modules],
     remoteState: gathering.remoteState,
+    downloadsModules: gathering.downloadsModules,
     repeatable,
   };
 }

@@ -23,6 +23,8 @@ export interface Stack {
   initFingerprint: string;
   /** Whether git tracks a `.terraform.lock.hcl` in the stack. */
   lockFile: boolean;
+  /** Whether it may call a module from a registry or a URL. */
+  downloadsModules?: boolean;
   inputs: Input[];
   /** Where an input could not be resolved, and what stands in for it. */
   widenings: Widening[];

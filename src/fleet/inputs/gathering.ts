@@ -32,6 +32,7 @@ export class Gathering {
   readonly products = new Set<string>();
   variableSetup = false;
   remoteState = false;
+  downloadsModules = false;
   /** Whether a hook runs first, and so may fetch what is missing now. */
   prepared: boolean;
   readonly #files = new Map<string, Omit<Input, "name">>();

@@ -175,6 +175,7 @@ function childrenOf(parent: Instance, call: Block, file: ModuleFile, scope: Scop
   return alternatives(source ? evaluate(source, scope) : "").flatMap((option) => {
     const text = textOf(option);
     const start = typeof text === "string" ? text : (text.pieces[0] ?? "");
+    if (!isLocalSource(start)) walk.gathering.downloadsModules = true;
     if (!isLocalSource(start) && (start !== "" || typeof text === "string")) return [];
     if (typeof text !== "string") {
       const pieces = [start && `${parent.path}/${start}`, ...text.pieces.slice(1), ""];
