@@ -1,5 +1,6 @@
 import { UserError } from "../base/errors.ts";
 import { shortRevision } from "../base/words.ts";
+import { tryFetch } from "../git/fetch.ts";
 import { type Commit, isAncestor, type Repository } from "../git/repository.ts";
 import { git } from "../git/run.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -7,24 +8,30 @@ import type { FleetRecord, Revision } from "../ledger/records.ts";
 
 const EARLIER_KEPT = 200;
 
+type Synced = Revision & { earlier?: string[] };
+
 /**
  * By ancestry where the clone has it. A clone of depth 1 has none, so next by what earlier syncs saw, and last by the
  * commits' times, which also order the two sides of a force push.
  */
-export async function isOlder(
-  repo: Repository,
-  head: Commit,
-  other: Revision & { earlier?: string[] },
-): Promise<boolean> {
+export async function isOlder(repo: Repository, head: Commit, other: Synced): Promise<boolean> {
+  return (await knownOlder(repo, head, other)) ?? (other.time !== undefined && head.time < other.time);
+}
+
+async function knownOlder(repo: Repository, head: Commit, other: Synced): Promise<boolean | undefined> {
   if (other.id === head.id || head.parents.includes(other.id)) return false;
   if (await isAncestor(repo, other.id, head.id)) return false;
-  if (other.earlier?.includes(head.id) || (await isAncestor(repo, head.id, other.id))) return true;
-  return other.time !== undefined && head.time < other.time;
+  return other.earlier?.includes(head.id) || (await isAncestor(repo, head.id, other.id)) || undefined;
 }
 
 /** Refuses a revision that is older than the latest sync's, as from a restarted pipeline. */
 export async function refuseOlder(repo: Repository, head: Commit, { latest }: FleetRecord): Promise<void> {
-  if (!latest || !(await isOlder(repo, head, latest))) return;
+  if (!latest) return;
+  // Commits can share a second, and a clock can be wrong. The usual case, a later time, costs no request.
+  const doubtful = repo.shallow && head.time <= (latest.time ?? "");
+  if (doubtful && (await knownOlder(repo, head, latest)) === undefined)
+    await tryFetch(repo, [head.id, latest.id], [`--deepen=${EARLIER_KEPT}`]);
+  if (!(await isOlder(repo, head, latest))) return;
   throw new UserError(
     `revision ${shortRevision(head.id)} is older than ${shortRevision(latest.id)}, which was already synced`,
     {

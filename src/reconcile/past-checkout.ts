@@ -4,13 +4,12 @@ import { ifMissing, UserError } from "../base/errors.ts";
 import { shortRevision } from "../base/words.ts";
 import { loadFleet } from "../fleet/load.ts";
 import { ENGINE_DIRECTORIES } from "../git/directory-tree.ts";
+import { tryFetch } from "../git/fetch.ts";
 import { findCommit, openRepository } from "../git/repository.ts";
 import { git, nestedPlace, tryGit } from "../git/run.ts";
 import { workTree } from "../git/work-tree.ts";
 import type { Revision } from "../ledger/records.ts";
 import type { Checkout } from "./checkout.ts";
-
-const FETCH_DEADLINE_MS = 120_000;
 
 /**
  * Runs `work` on the fleet as it was at `revision`, in a work tree of its own. The user's untracked files are linked
@@ -22,10 +21,7 @@ export async function withPastCheckout<T>(
   work: (past: Checkout) => Promise<T>,
 ): Promise<T> {
   const { repo, env } = now;
-  if (!(await findCommit(repo, revision.id))) {
-    const fetch = ["fetch", "--quiet", "--no-tags", ...(repo.shallow ? ["--depth=1"] : []), "origin", revision.id];
-    await tryGit(repo, fetch, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) }).catch(() => undefined);
-  }
+  if (!(await findCommit(repo, revision.id))) await tryFetch(repo, [revision.id], repo.shallow ? ["--depth=1"] : []);
   const head = await findCommit(repo, revision.id);
   if (!head) {
     throw new UserError(
