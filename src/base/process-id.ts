@@ -13,7 +13,7 @@ const LINUX = process.platform === "linux";
 let machine: string | undefined;
 
 /** Equal for two processes exactly when they can see each other's pids. */
-export function thisMachine(): string {
+function thisMachine(): string {
   machine ??= LINUX
     ? `${hostname()} ${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()} ${readlinkSync("/proc/self/ns/pid")}`
     : hostname();

@@ -2,7 +2,8 @@ export const MASK = "(sensitive)";
 
 /** Shorter values occur in ordinary output by chance, and masking them there would give them away. */
 const SHORTEST = 4;
-const SECRET_NAME = /secret|token|passw|passphrase|credential|private|api_?key|_key$|_pass$|conn_?str|encryption/i;
+const SECRET_NAME =
+  /secret|token|passw|passphrase|credential|private|api_?key|_(key|pass|pwd|pat|auth|dsn)$|conn_?str|encryption/i;
 const NAMES_A_FILE = /_(file|path|dir)$/i;
 const URL_CREDENTIALS = /(:\/\/)[^\s/"']+@/g;
 const URL_TOKEN = /([?&](?:[\w-]*(?:token|password|signature|secret)|sig|sshkey)=)[^\s&"']+/gi;
@@ -21,7 +22,7 @@ export class Secrets {
 
   addEnv(env: NodeJS.ProcessEnv): void {
     for (const [name, value] of Object.entries(env)) {
-      if (SECRET_NAME.test(name) && !NAMES_A_FILE.test(name)) this.add(value);
+      if (looksSecret(name)) this.add(value);
     }
   }
 
@@ -55,6 +56,11 @@ export class Secrets {
     for (const secret of this.#longestFirst) masked = masked.replaceAll(secret, "\0");
     return maskUrls(masked.replaceAll("\0", MASK));
   }
+}
+
+/** Whether an environment variable of this name is likely to hold a secret. */
+export function looksSecret(name: string): boolean {
+  return SECRET_NAME.test(name) && !NAMES_A_FILE.test(name);
 }
 
 export function maskUrls(text: string): string {

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { setMaxListeners } from "node:events";
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, CommanderError } from "commander";
@@ -45,7 +46,12 @@ function fail(error: unknown): void {
       `${color.red("error")}  ${indent([messageOf(error), detail ?? []].flat().join("\n"), 7).trim()}\n`,
     );
   }
-  print({ json: { error: messageOf(error), hint }, text: "", exit: 1 }, process.argv.includes("--json"));
+  print({ json: { error: messageOf(error), hint }, text: "", exit: 1 }, asksForJson());
+}
+
+/** What follows `--` is the engine's. */
+function asksForJson(): boolean {
+  return process.argv.find((arg) => arg === "--json" || arg === "--") === "--json";
 }
 
 // A reader that goes away (`holdfast sync | head`) must not end a run.
@@ -54,5 +60,8 @@ for (const stream of [process.stdout, process.stderr]) {
     if (codeOf(error) !== "EPIPE") throw error;
   });
 }
+
+// Every run and request in flight listens to one signal, and there is no fixed number of them.
+setMaxListeners(0);
 
 await createProgram(act).parseAsync().catch(fail);

@@ -22,7 +22,7 @@ const PAINT: Record<StackState, (text: string) => string> = {
 const MARGIN = 11;
 const SIGNS = { create: "+", update: "~", replace: "±", delete: "-", import: "<", move: ">", forget: "." };
 
-export function paintState(state: StackState): string {
+function paintState(state: StackState): string {
   return PAINT[state](state.padEnd(MARGIN - 2));
 }
 
@@ -34,7 +34,7 @@ export function exitCodeOf({ stacks, hold }: FleetStatus): number {
 export function statusReport(status: FleetStatus, { plans = false, footnote = "" } = {}): Report {
   const order = Object.keys(PAINT);
   const shown = status.stacks
-    .filter(({ state }) => state !== "converged")
+    .filter(({ state, plan }) => state !== "converged" || (plans && plan))
     .sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state));
   const blocks = status.hold ? [describeCollapse(status.hold)] : grouped(shown, plans);
   const tally = order.flatMap((state) => {
@@ -49,7 +49,8 @@ export function statusReport(status: FleetStatus, { plans = false, footnote = ""
 function grouped(stacks: StackStatus[], plans: boolean): string[] {
   const groups = new Map<string, StackStatus[]>();
   for (const stack of stacks) {
-    const alone = stack.hold || stack.plan || stack.state === "manual" || stack.state === "failed";
+    const alone =
+      stack.hold || (stack.plan && stack.state !== "converged") || stack.state === "manual" || stack.state === "failed";
     const key = JSON.stringify([stack.state, stack.reasons, stack.paused, alone && stack.path]);
     const group = groups.get(key) ?? [];
     groups.set(key, group);
@@ -64,7 +65,8 @@ export function describeStack(status: StackStatus, { plans = false, paths = [sta
   const { state, reasons, plan, hold, paused } = status;
   const lines = [
     ...[...reasons, ...(paused ? ["paused"] : [])].map(printable),
-    ...(plans && plan ? planLines(plan) : []),
+    ...(plans && plan && state !== "converged" ? planLines(plan) : []),
+    ...(plans && state === "converged" && reasons.length === 0 ? ["the plan has no changes"] : []),
     ...settleLines(hold),
     ...nextSteps(status, plans),
   ];
@@ -111,7 +113,7 @@ export function planLines(plan: PlanSummary): string[] {
   });
   const omitted = plan.omitted ? [`  and ${plan.omitted} more`] : [];
   return [
-    `${describePlan(plan)}:`,
+    `${describePlan(plan)}${lines.length + plan.outputs.length > 0 ? ":" : ""}`,
     ...lines,
     ...omitted,
     ...plan.outputs.map((name) => `  ~ output.${printable(name)}`),

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { findEngine, findTerragrunt } from "./binary.ts";
 import { workingDirectoryOf } from "./terragrunt-copy.ts";
@@ -18,6 +18,8 @@ export interface Invocation {
   dataPaths: string[];
   /** Files in which `init` remembers the backend. Without them it takes the backend as declared, and migrates nothing. */
   backendMemory: string[];
+  /** What `init` has set up, where a person's own commands can change it. */
+  sharedFiles: string[];
   /** Where the engine itself runs, and its data directory. Known once it has been initialised. */
   places(): { working: string; data: string };
   initArgs: string[];
@@ -32,6 +34,9 @@ export interface InvocationOptions {
   directory: string;
   /** Holdfast's lasting directory for this stack. */
   home: string;
+  downloadsModules: boolean;
+  /** The workspace that the settings name, if any. */
+  workspace: string | undefined;
   /** Used unless the environment names a cache. */
   providerCache: string;
 }
@@ -55,20 +60,24 @@ export function invocationFor(options: InvocationOptions): Invocation {
 
   if (kind === "terraform") {
     const engine = findEngine(options.engine, env, root);
-    // A downloaded module's `path.module` lies in the data directory, and state may hold it. An absolute directory
-    // would be shared by all stacks, so only a relative one is kept.
+    // A downloaded module's `path.module` lies in the data directory, and state may hold it, so such a stack keeps the
+    // engine's usual one. An absolute directory would be shared by all stacks, so only a relative one is taken.
     const given = options.env.TF_DATA_DIR;
-    const own = given && !isAbsolute(given) ? given : undefined;
-    const data = own ? join(directory, own) : join(home, "data");
+    const usual = options.downloadsModules ? ".terraform" : undefined;
+    const shared = given && !isAbsolute(given) ? given : usual;
+    const data = shared ? join(directory, shared) : join(home, "data");
+    const [backend, selection] = [join(data, "terraform.tfstate"), join(data, "environment")];
+    const overrules = shared && (options.workspace ?? "default") === "default" && selectedByHand(backend, selection);
     return {
       kind,
       argv: [engine],
-      env: { ...env, TF_DATA_DIR: own ?? data },
+      env: { ...(overrules && { TF_WORKSPACE: "default" }), ...env, TF_DATA_DIR: shared ?? data },
       engine,
-      identity: identityOf(engine),
+      identity: [identityOf(engine), shared],
       providerCache,
-      dataPaths: [own ? data : home],
-      backendMemory: [join(data, "terraform.tfstate"), join(data, "environment")],
+      dataPaths: [shared ? data : home],
+      backendMemory: shared ? [backend] : [backend, selection],
+      sharedFiles: shared ? [backend, selection, join(data, "modules", "modules.json")] : [],
       places: () => ({ working: directory, data }),
       initArgs: [],
     };
@@ -94,10 +103,17 @@ export function invocationFor(options: InvocationOptions): Invocation {
     providerCache,
     dataPaths: [options.env.TG_DOWNLOAD_DIR ?? join(directory, ".terragrunt-cache"), join(directory, ".terraform")],
     backendMemory: [],
+    sharedFiles: [],
     places() {
       const working = workingDirectoryOf(directory);
       return { working, data: join(working, ".terraform") };
     },
     initArgs: ["-reconfigure"],
   };
+}
+
+/** HCP Terraform's backends select a workspace themselves, and have none called `default`. */
+function selectedByHand(backend: string, selection: string): boolean {
+  const hosted = existsSync(backend) && /"type": "(cloud|remote)"/.test(readFileSync(backend, "utf8"));
+  return existsSync(selection) && !hosted;
 }

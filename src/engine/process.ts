@@ -4,13 +4,14 @@
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { pause } from "../base/pause.ts";
 import { identify, livenessOf, type ProcessId } from "../base/process-id.ts";
 import { type Process, processTable, signalProcess } from "../base/process-table.ts";
 
 const POLL_MS = 100;
+const LAST_SIGNAL = 64;
 
 export interface EngineProcess {
   /** The wrapper, which leads the process group. */
@@ -52,6 +53,7 @@ export async function launch(command: Launch, record: (id: ProcessId) => Promise
   const { argv, cwd, files, lifeline } = command;
   const { script, env } = wrap({ ...command.env, PWD: cwd });
   const outputs = ["out", "err"].map((suffix) => openSync(`${files}.${suffix}`, "w", 0o600));
+  writeFileSync(`${files}.exit`, "", { mode: 0o600 });
   const child = spawn("/bin/sh", ["-c", script, files, ...argv], {
     cwd,
     env,
@@ -103,14 +105,19 @@ export async function follow(running: EngineProcess, watch: Watch): Promise<Endi
   }
   watch.onTick();
   const exit = exitOf(running.files);
-  if (exit !== 0) endProviders(running.id);
+  if (exit !== 0) endSurvivors(running.id, stop !== undefined);
   return { exit, ...(stop && { stopped: stop.why }) };
 }
 
 function exitOf(files: string): Exit {
-  const text = existsSync(`${files}.exit`) ? readFileSync(`${files}.exit`, "utf8").trim() : "";
+  const text = textOf(`${files}.exit`);
   if (text === "unstarted") return text;
-  return text === "" || Number(text) > 128 ? "died" : Number(text);
+  const bySignal = Number(text) > 128 && Number(text) <= 128 + LAST_SIGNAL;
+  return text === "" || bySignal ? "died" : Number(text);
+}
+
+function textOf(file: string): string {
+  return existsSync(file) ? readFileSync(file, "utf8").trim() : "";
 }
 
 export function isEngine({ name }: Process): boolean {
@@ -142,20 +149,30 @@ function groupOf({ pid }: ProcessId): Process[] {
 
 /**
  * A second interrupt makes an engine quit without saving state. So the signal goes to the engine alone, not to a
- * Terragrunt or version manager that would pass it on, and a file remembers it for any later Holdfast.
+ * Terragrunt or version manager that would pass it on, and a file remembers who had it for any later Holdfast. An
+ * engine that a wrapper starts afterwards gets its own.
  */
 function interruptOnce({ id, files }: EngineProcess): void {
-  if (existsSync(`${files}.interrupted`)) return;
+  const record = `${files}.interrupted`;
+  const done = textOf(record).split("\n").filter(Boolean).map(Number);
   const members = groupOf(id);
   const engines = members.filter(isEngine);
   const innermost = engines.filter(({ pid }) => !engines.some(({ parent }) => parent === pid));
-  const targets = innermost.length > 0 ? innermost : members.filter(({ parent }) => parent === id.pid);
-  if (targets.length === 0) return;
-  writeFileSync(`${files}.interrupted`, "");
-  for (const { pid } of targets) signalProcess(pid, "SIGINT");
+  const wrappers = done.length === 0 ? members.filter(({ parent }) => parent === id.pid) : [];
+  for (const { pid } of innermost.length > 0 ? innermost : wrappers) {
+    if (done.includes(pid)) continue;
+    appendFileSync(record, `${pid}\n`, { mode: 0o600 });
+    signalProcess(pid, "SIGINT");
+  }
 }
 
-/** The providers of a killed engine run on for ever, and may still be creating things. */
-function endProviders(id: ProcessId): void {
-  for (const { pid, name } of survivors(id)) if (name.startsWith("terraform-prov")) signalProcess(pid, "SIGKILL");
+/**
+ * The providers of a killed engine run on for ever, and may still be creating things. What the provisioners of a
+ * `stopped` one have started gets the interrupt that a terminal would have given it.
+ */
+function endSurvivors(id: ProcessId, stopped: boolean): void {
+  for (const { pid, name } of survivors(id)) {
+    if (name.startsWith("terraform-prov")) signalProcess(pid, "SIGKILL");
+    else if (stopped) signalProcess(pid, "SIGINT");
+  }
 }

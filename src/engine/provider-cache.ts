@@ -7,6 +7,7 @@ import { packagePath, pinnedProviders } from "./lock-file.ts";
 
 /** A cache is laid out as host/namespace/name/version/platform. */
 const PACKAGE_DEPTH = 5;
+const WRITING = ".holdfast-writing";
 
 /**
  * Runs an `init` that may write to the shared provider cache. Engines unpack there in place, so two at once corrupt
@@ -18,21 +19,33 @@ export async function withProviderCache<T>(
 ): Promise<T> {
   await mkdir(cache, { recursive: true });
   const turn = await lockFile(join(cache, ".holdfast-lock"), signal);
-  const writing = join(cache, ".holdfast-writing");
   try {
-    const unfinished = turn && (await lstat(writing).catch(ifMissing));
-    if (unfinished) await dropWrittenSince(cache, unfinished.mtimeMs);
-    if (turn && !holdsAll(cache, directory)) {
-      await writeFile(writing, "");
-      const result = await init();
-      await rm(writing);
-      return result;
-    }
-    if (unfinished) await rm(writing);
+    if (turn) await dropUnfinished(cache);
+    if (turn && !holdsAll(cache, directory)) return await writing(cache, init);
   } finally {
     await turn?.release();
   }
   return init();
+}
+
+async function writing<T>(cache: string, init: () => Promise<T>): Promise<T> {
+  await writeFile(join(cache, WRITING), "");
+  try {
+    const result = await init();
+    await rm(join(cache, WRITING));
+    return result;
+  } finally {
+    // At once, since the cache may be the user's own, and what they add to it later is whole.
+    await dropUnfinished(cache);
+  }
+}
+
+/** An `init` that did not finish may have left half a provider, which the next would take for whole. */
+async function dropUnfinished(cache: string): Promise<void> {
+  const marker = await lstat(join(cache, WRITING)).catch(ifMissing);
+  if (!marker) return;
+  await dropWrittenSince(cache, marker.mtimeMs);
+  await rm(join(cache, WRITING));
 }
 
 function holdsAll(cache: string, directory: string): boolean {
@@ -40,7 +53,6 @@ function holdsAll(cache: string, directory: string): boolean {
   return pinned.length > 0 && pinned.every((provider) => existsSync(packagePath(cache, provider)));
 }
 
-/** An `init` that did not finish may have left half a provider, which the next would take for whole. */
 async function dropWrittenSince(directory: string, since: number, depth = 1): Promise<void> {
   for (const entry of await readdir(directory, { withFileTypes: true })) {
     if (!entry.isDirectory() || entry.name.startsWith(".")) continue;

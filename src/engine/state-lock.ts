@@ -1,4 +1,4 @@
-import type { EngineError } from "./step.ts";
+import { type EngineError, endedAbruptly } from "./step.ts";
 
 /** A state lock that stopped a command, as the engine reports it. Fields are empty where the backend gives none. */
 export interface StateLock {
@@ -11,7 +11,8 @@ export interface StateLock {
 
 export function lockIn({ message, result }: EngineError): StateLock | undefined {
   const text = `${message}\n${result.stderr}`;
-  if (result.stopped !== undefined || !/Error acquiring the state lock|Lock Info:|failed to lock/i.test(text))
+  // An engine that fails to release its own lock prints the same details.
+  if (endedAbruptly(result) || !/Error acquiring the state lock|Lock Info:|failed to lock/i.test(text))
     return undefined;
   const field = (name: string): string => new RegExp(`\\b${name}: +(.*)`).exec(text)?.[1]?.trim() ?? "";
   // An S3 or database error while locking is a failure, not somebody's lock.

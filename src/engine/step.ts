@@ -4,6 +4,12 @@ import { type Ending, type EngineProcess, follow, type Watch } from "./process.t
 
 const STDERR_LINES = 200;
 const ERRORS_SHOWN = 10;
+/** Commands whose names do not read as a step of a run. */
+const DOING: Record<string, string> = {
+  state: "the transfer of state",
+  show: "the reading of the plan",
+  output: "the reading of outputs",
+};
 
 /** How one engine command went. */
 export interface StepResult extends Ending {
@@ -32,10 +38,10 @@ function explain(
   { exit, stopped, errors, stderr }: StepResult,
   locate: (file: string) => string,
 ): string[] {
-  if (stopped === "interrupted") return [`${command} was interrupted`];
-  if (stopped === "deadline")
-    return [`${command} passed its deadline and was stopped (see \`timeouts\` in the settings)`];
-  if (typeof exit !== "number") return [`the engine was killed during ${command}`];
+  const step = DOING[command] ?? command;
+  if (stopped === "interrupted") return [`${step} was interrupted`];
+  if (stopped === "deadline") return [`${step} passed its deadline and was stopped (see \`timeouts\` in the settings)`];
+  if (typeof exit !== "number") return [`the engine was killed during ${step}`];
   if (errors.length === 0)
     return [`${command} exited with ${exit}${stderr && `\n${stderr.split("\n").slice(-30).join("\n")}`}`];
   const shown = errors.slice(0, ERRORS_SHOWN).map((error) => formatDiagnostic(error, locate));
@@ -66,13 +72,20 @@ export async function followStep(
   return { ...ending, errors, stderr: stderr.join("\n") };
 }
 
-/** Whether the engine ended without the chance to put everything in state and release its lock. */
-export function endedAbruptly({ exit, stopped, errors, stderr }: StepResult): boolean {
-  if (exit === 0 || exit === "unstarted") return false;
-  if (exit === "died" || stopped !== undefined) return true;
+/** Whether the engine died, so that neither its state nor its output need be whole. */
+export function wasKilled({ exit, stderr }: StepResult): boolean {
   // Terragrunt turns its engine's death into an exit code of its own.
-  if (/signal: \w+|exit status -1|^panic:/m.test(stderr)) return true;
-  return errors.some(({ summary }) =>
-    /^(Plugin did not respond|Plugin error|Request cancelled|execution halted)/.test(summary),
-  );
+  return exit === "died" || (exit !== 0 && /signal: \w+|exit status -1|^(panic|fatal error):/m.test(stderr));
+}
+
+const LOST_PROVIDER = /^(Plugin did not respond|Plugin error|Request cancelled|execution halted)/m;
+const LOST_BACKEND = /Failed to (save|persist) state|Error releasing the state lock/;
+
+/** Whether the engine ended without the chance to put everything in state and release its lock. */
+export function endedAbruptly(result: StepResult): boolean {
+  const { exit, stopped, errors, stderr } = result;
+  const summaries = errors.map(({ summary }) => summary).join("\n");
+  if (LOST_BACKEND.test(`${summaries}\n${stderr}`)) return true;
+  if (exit === 0 || exit === "unstarted") return false;
+  return stopped !== undefined || wasKilled(result) || LOST_PROVIDER.test(summaries);
 }

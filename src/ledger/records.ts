@@ -130,6 +130,8 @@ export interface Flight {
   step?: Step;
   /** What its apply meant to create. Written before the apply starts. */
   creates?: Creation[];
+  /** Who approved its apply. */
+  approvedBy?: string;
 }
 
 export interface Step {

@@ -90,6 +90,7 @@ async function whileClaimed(
   const recorder = new FlightRecorder(order, ledger);
   await recorder.takeOff();
   const outcome = await perform(order, site, transcript, work, record, recorder);
+  outcome.approvedBy ??= recorder.flight.approvedBy;
   await recorder.idle();
   // Whoever has the claim now has taken this run for dead, and the record is theirs.
   if (claim.lost.aborted) return { outcome: "failed", reasons: [messageOf(claim.lost.reason)] };
@@ -130,7 +131,10 @@ async function perform(
   recorder?: FlightRecorder,
 ): Promise<Outcome> {
   const outcome = await withSession({ order, site, transcript, recorder }, (session) => work(session, record)).catch(
-    (error: unknown): Outcome => ({ ...failureOf(error, site, transcript), stoppedIn: transcript.phase }),
+    (error: unknown): Outcome => {
+      if (error instanceof EngineError) recorder?.stepFailed(error.result);
+      return { ...failureOf(error, site, transcript), stoppedIn: transcript.phase };
+    },
   );
   const mask = (text: string): string => transcript.secrets.mask(text);
   const objections = outcome.hold?.objections.map((objection) => ({ ...objection, reason: mask(objection.reason) }));

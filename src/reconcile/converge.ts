@@ -2,6 +2,7 @@
 import { actionOf, type Plan } from "../engine/plan.ts";
 import { sensitiveInPlan, sensitiveInState } from "../engine/sensitive.ts";
 import type { State } from "../engine/state.ts";
+import { judgeState } from "../guard/state-identity.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import { appliedBy, basisOf } from "./applied.ts";
 import { runHooks } from "./hooks.ts";
@@ -11,13 +12,16 @@ import { creationsOf, recoverOrphans } from "./orphans.ts";
 import type { Outcome } from "./outcome.ts";
 import { InputsChanged, type Session } from "./session.ts";
 import { summarize } from "./summarize.ts";
+import { pushUnsavedState } from "./unsaved-state.ts";
+
+const NOTHING_TO_APPLY = "the plan has no changes, so a sync will only record that";
 
 export async function converge(session: Session, record: StackRecord, spent: { budget: number }): Promise<Outcome> {
   const { order, site, engine, transcript, recorder } = session;
-  if (record.setback?.appliedBasis === basisOf(order) && !record.interrupted && !order.force && !site.extension) {
-    return settle(session, { outcome: "applied", reasons: [`collected the apply of run ${record.setback.run}`] });
-  }
+  const collected = await collect(session, record);
+  if (collected) return collected;
 
+  await pushUnsavedState(session, record);
   const { planned, orphans } = await recoverOrphans(session, record, () => makePlan(session, record));
   const plan = summarize(planned.plan, session.secrets);
   const mocked = order.intent === "destroy" ? [] : await mockedInputs(session, planned.saved);
@@ -35,9 +39,18 @@ export async function converge(session: Session, record: StackRecord, spent: { b
 
   if (site.refingerprint && (await site.refingerprint(order.stack)) !== session.baseline) throw new InputsChanged();
   transcript.enter("apply");
-  recorder?.intend(creationsOf(planned.plan));
-  await engine.apply(planned.saved, site.extension?.args?.apply);
+  recorder?.intend(creationsOf(planned.plan), approvedBy);
+  await engine.apply(planned.saved, planned.plan.variables, site.extension?.args?.apply);
   return settle(session, { outcome: "applied", ...details });
+}
+
+/** Records an apply that finished after its Holdfast had died, if the state that it wrote is the one found here. */
+async function collect(session: Session, { setback, interrupted, applied }: StackRecord): Promise<Outcome | undefined> {
+  const { order, site, engine } = session;
+  if (setback?.appliedBasis !== basisOf(order) || interrupted || order.force || site.extension) return undefined;
+  const state = await engine.state();
+  if (state.lineage === undefined || judgeState(applied, state).length > 0) return undefined;
+  return settle(session, { outcome: "applied", reasons: [`collected the apply of run ${setback.run}`] }, state);
 }
 
 /** Plans and judges, with no lock and nothing applied. */
@@ -47,7 +60,9 @@ export async function preview(session: Session, record: StackRecord): Promise<Ou
   const mocked = await mockedInputs(session, planned.saved);
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan };
   const { hold } = await judge(session, record, { ...planned, orphans: [] });
-  if (!hold) return { outcome: planned.saved.changes ? "planned" : "unchanged", reasons: session.order.reasons, plan };
+  const { reasons } = session.order;
+  if (!hold && planned.saved.changes) return { outcome: "planned", reasons, plan };
+  if (!hold) return { outcome: "unchanged", reasons: reasons.length > 0 ? [...reasons, NOTHING_TO_APPLY] : [], plan };
   // `approve` knows only the holds that a sync has recorded.
   const approval = hold.approval === record.setback?.hold?.approval ? hold.approval : undefined;
   return {

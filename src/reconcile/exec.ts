@@ -10,6 +10,7 @@ import { initialise, type Session } from "./session.ts";
 
 const READS_ONLY =
   /^(plan|show|output|console|graph|validate|version|providers|fmt|get|init|state (list|show|pull)|workspace (list|show))\b/;
+const REPOINTS = /^(init|workspace (select|new))\b/;
 const TAKES_VARIABLES = new Set(["plan", "apply", "destroy", "import", "refresh", "console"]);
 
 export interface Executed {
@@ -32,12 +33,19 @@ export async function execEngine(
   const order = orderFor(stack, { ...checkout, intent: "exec" });
   const { record } = await attend(order, siteOf(checkout, options), async (session) => {
     if (args[0] !== "init") await initialise(session);
+    // Otherwise the next sync would skip `init`, and run against the backend or workspace that this has chosen.
+    if (REPOINTS.test(args.join(" "))) await session.engine.forgetInit();
     executed = await runAttached(session, args, options.capture);
     // Later arguments can hold anything, such as `-var password=…`.
     const command = shellCommand("exec", ...args.slice(0, args[0] === "state" ? 2 : 1));
     const reads = READS_ONLY.test(args.join(" "));
     return {
-      outcome: executed.code === 1 ? "failed" : reads ? "unchanged" : "applied",
+      outcome:
+        executed.code !== 0 && !(args[0] === "plan" && executed.code === 2)
+          ? "failed"
+          : reads
+            ? "unchanged"
+            : "applied",
       reasons: [`${command} exited with ${executed.code}`],
       unsettled: reads ? undefined : `\`${command}\` may have changed its state`,
     };

@@ -1,4 +1,5 @@
 /** Looks in the cluster for what interrupted applies meant to create, and decides what is provably theirs. */
+import { isObject } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
 import { shellCommand, some } from "../base/words.ts";
 import { Clusters } from "../drift/clusters.ts";
@@ -11,7 +12,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { KubeError } from "../kube/errors.ts";
 import { describeObject, type ObjectMeta, type ObjectRef } from "../kube/objects.ts";
 import type { Creation, Flight, Objection } from "../ledger/records.ts";
-import { type Adoptable, importCommand } from "./orphans.ts";
+import { type Adoptable, importCommand } from "./adoptable.ts";
 import type { Session } from "./session.ts";
 
 type Verdict = Adoptable | Objection | undefined;
@@ -87,7 +88,7 @@ async function examineObject(suspect: Suspect, client: KubeClient, plan: Plan): 
 
   const name = describeObject(object);
   const id = identity && describeObject(identity.object) === name ? importIdOf(identity) : undefined;
-  const ours = createdBy(live.metadata, identity ? [identity.manager] : [TYPED_MANAGER, "Terraform"], suspect.since);
+  const ours = createdBy(live.metadata, identity ? [identity.manager] : [TYPED_MANAGER, "Terraform"], suspect);
   if (id === undefined) {
     const reason = `an interrupted run created ${name} for ${address}, which cannot take it over now`;
     return ours ? { guard: "orphan", reason, commands: [deleteCommand(object)] } : undefined;
@@ -99,7 +100,7 @@ async function examineObject(suspect: Suspect, client: KubeClient, plan: Plan): 
 
 /** An object whose name only the apply knew (`generate_name`, a random suffix) can be searched for, but not proved ours. */
 async function examineUnnamed(suspect: Suspect, client: KubeClient, plan: Plan): Promise<Verdict> {
-  const { address, type, planned, since, signal } = suspect;
+  const { address, type, planned, signal } = suspect;
   const values = planned?.change.after;
   const kind = kindOfType(type, {});
   if (!kind) return unverifiable(suspect, "its name is not known");
@@ -108,7 +109,7 @@ async function examineUnnamed(suspect: Suspect, client: KubeClient, plan: Plan):
   const recorded = new Set(priorResources(plan).map((resource) => textAt(resource.values, "metadata", 0, "uid")));
   const strays = items
     .map(({ metadata }) => metadata)
-    .filter((metadata) => createdBy(metadata, [TYPED_MANAGER], since) && !recorded.has(metadata.uid))
+    .filter((metadata) => createdBy(metadata, [TYPED_MANAGER], suspect) && !recorded.has(metadata.uid))
     .filter(({ name }) => name.startsWith(known("name") ?? known("generate_name") ?? ""))
     .map(({ name, namespace }) => ({ ...kind, name, namespace }));
   if (strays.length === 0) return undefined;
@@ -116,11 +117,20 @@ async function examineUnnamed(suspect: Suspect, client: KubeClient, plan: Plan):
   return { guard: "orphan", reason, commands: strays.slice(0, 3).map(deleteCommand) };
 }
 
-function createdBy({ creationTimestamp, managedFields = [] }: ObjectMeta, managers: string[], since: number): boolean {
-  if (!(Date.parse(creationTimestamp ?? "") >= since)) return false;
+function createdBy(metadata: ObjectMeta, managers: string[], { since, planned }: Suspect): boolean {
+  if (!(Date.parse(metadata.creationTimestamp ?? "") >= since)) return false;
+  const writers = (metadata.managedFields ?? []).filter(({ subresource }) => !subresource);
+  if (writers.length > 0) return writers.some(({ manager }) => managers.includes(manager ?? ""));
   // An object that was created with nothing but a name has no field for anyone to own.
-  const writers = managedFields.filter(({ subresource }) => !subresource);
-  return writers.length === 0 || writers.some(({ manager }) => managers.includes(manager ?? ""));
+  const values = planned?.change.after;
+  return !setsFields(isObject(values) ? (values.manifest ?? values) : values);
+}
+
+const NAMING = new Set(["apiVersion", "kind", "name", "generate_name", "namespace", "timeouts"]);
+
+function setsFields(values: unknown): boolean {
+  if (typeof values !== "object" || values === null) return Boolean(values);
+  return Object.entries(values).some(([key, value]) => !NAMING.has(key) && setsFields(value));
 }
 
 async function examineRelease(suspect: Suspect, client: KubeClient): Promise<Verdict> {

@@ -1,5 +1,6 @@
 import { hostname, userInfo } from "node:os";
 import type { Message } from "../engine/output.ts";
+import { type StepResult, wasKilled } from "../engine/step.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Creation, Flight, StackRecord, Step } from "../ledger/records.ts";
 import { basisOf } from "./applied.ts";
@@ -11,6 +12,7 @@ const LOCK_ONLY_KEPT = 5;
 export class FlightRecorder {
   #flight: Flight;
   #creates: Creation[] = [];
+  #begun = new Set<string | undefined>();
   #writes: Promise<unknown> = Promise.resolve();
   readonly #order: RunOrder;
   readonly #ledger: Ledger;
@@ -30,14 +32,16 @@ export class FlightRecorder {
     return this.#write({});
   }
 
-  /** What the next apply is to create. */
-  intend(creates: Creation[]): void {
+  /** What the next apply is to create, and on whose approval. */
+  intend(creates: Creation[], approvedBy: string | undefined): void {
     this.#creates = creates;
+    this.#flight = { ...this.#flight, approvedBy: approvedBy ?? this.#flight.approvedBy };
   }
 
   stepStarts(step: Omit<Step, "startedAt">): Promise<void> {
     const applying = step.command === "apply";
     const { revision, stack } = this.#order;
+    this.#begun = new Set();
     // An approval is spent as its apply starts, whatever comes of it.
     const also = applying ? { approval: undefined, attempted: { revision, kind: stack.kind } } : {};
     return this.#write(
@@ -48,9 +52,14 @@ export class FlightRecorder {
 
   hear(message: Message): void {
     const { step } = this.#flight;
+    this.#begun.add(message.address);
     const lockedBy = lockHeldAt(message);
     // Without this note the proof of a lock's owner is only wider, so a failed write does not stop the run.
     if (step && !step.lockedBy && lockedBy) this.#write({ step: { ...step, lockedBy } }).catch(() => {});
+  }
+
+  stepFailed(result: StepResult): void {
+    this.#flight = withoutUnbegun(this.#flight, this.#begun, result, this.#order);
   }
 
   /** Resolves once nothing is left to write. */
@@ -74,6 +83,18 @@ export function lockHeldAt({ type, at }: Message): string | undefined {
   return at && /^(refresh_|apply_|planned_change|change_summary|resource_drift)/.test(type)
     ? new Date(at).toISOString()
     : undefined;
+}
+
+/** What the engine never began cannot have been left behind. `begun` are the addresses that its output names. */
+export function withoutUnbegun(
+  flight: Flight,
+  begun: ReadonlySet<string | undefined>,
+  result: StepResult,
+  { stack }: RunOrder,
+): Flight {
+  // Terragrunt passes output on through a pipe, and its last lines can die there.
+  if (stack.kind === "terragrunt" && wasKilled(result)) return flight;
+  return { ...flight, creates: flight.creates?.filter(({ address }) => begun.has(address)) };
 }
 
 /** Adds a dead run to those that await recovery. One that may have created something is never dropped. */

@@ -8,7 +8,7 @@ import type { Transcript } from "./transcript.ts";
 const OWN_SECRET = /^HOLDFAST_(\w+_)?(TOKEN|SECRET|URL|REPO)$/;
 const LINES_SHOWN = 10;
 
-interface Setting {
+export interface Setting {
   order: RunOrder;
   site: RunSite;
   transcript: Transcript;

@@ -4,7 +4,7 @@ import { isRunning } from "../engine/process.ts";
 import { endedAbruptly, followStep, type StepResult } from "../engine/step.ts";
 import type { Flight, StackRecord } from "../ledger/records.ts";
 import { engineAlive } from "./assess.ts";
-import { lockHeldAt, withInterrupted } from "./flight.ts";
+import { lockHeldAt, withInterrupted, withoutUnbegun } from "./flight.ts";
 import type { RunOrder, RunSite } from "./run-order.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -26,7 +26,7 @@ export async function inherit(
   );
   const messages: Message[] = [];
   const result = await collect(flight, order, site, (message) => messages.push(message));
-  const applied = flight.step?.command === "apply" && result?.exit === 0;
+  const applied = flight.step?.command === "apply" && result?.exit === 0 && result.errors.length === 0;
   const abrupt = flight.step !== undefined && (result === undefined || endedAbruptly(result));
   const reasons = [
     `Holdfast was killed during ${flight.step?.command ?? "this run"}${applied ? ", and the apply finished" : ""}`,
@@ -36,14 +36,14 @@ export async function inherit(
   const log = new Transcript(order, { ...site, report: () => {} });
   for (const { type, address } of messages)
     if (address && /^apply_(start|complete|errored)$/.test(type)) log.say(`${address}: ${type}`);
-  const { run: id, intent, revision, startedAt } = flight;
+  const { run: id, intent, revision, startedAt, approvedBy } = flight;
   const outcome = applied ? "applied" : "interrupted";
   await site.ledger.putRun(
-    { id, stack: path, intent, revision, startedAt, endedAt: new Date().toISOString(), outcome, reasons },
+    { id, stack: path, intent, revision, startedAt, endedAt: new Date().toISOString(), outcome, reasons, approvedBy },
     log.text(),
   );
 
-  const dead = narrowed(flight, result && messages, order);
+  const dead = narrowed(flight, result, messages, order);
   return site.ledger.updateStack(path, (record) => ({
     ...record,
     flight: undefined,
@@ -82,12 +82,8 @@ async function collect(
 }
 
 /** What the engine's own output adds: when it had the lock, and which resources it never began. */
-export function narrowed(flight: Flight, messages: Message[] | undefined, { stack }: RunOrder): Flight {
-  if (!messages || !flight.step) return flight;
-  const lockedBy = flight.step.lockedBy ?? messages.map(lockHeldAt).find(Boolean);
-  const begun = new Set(messages.map(({ address }) => address));
-  // Terragrunt passes output on through a pipe, and its last lines can die there.
-  const creates =
-    stack.kind === "terragrunt" ? flight.creates : flight.creates?.filter(({ address }) => begun.has(address));
-  return { ...flight, step: { ...flight.step, lockedBy }, creates };
+function narrowed(flight: Flight, result: StepResult | undefined, messages: Message[], order: RunOrder): Flight {
+  if (!result || !flight.step) return flight;
+  const step = { ...flight.step, lockedBy: flight.step.lockedBy ?? messages.map(lockHeldAt).find(Boolean) };
+  return withoutUnbegun({ ...flight, step }, new Set(messages.map(({ address }) => address)), result, order);
 }

@@ -1,3 +1,4 @@
+import { UserError } from "../base/errors.ts";
 import { count } from "../base/words.ts";
 import { predictConflicts } from "../drift/conflicts.ts";
 import type { SavedPlan } from "../engine/engine.ts";
@@ -86,6 +87,8 @@ async function planObjections(session: Session, plan: Plan): Promise<Objection[]
   objections.push(...(await predictConflicts(plan, { directory, env, signal: site.signal, secrets, say })));
   if (guard.policy !== undefined)
     objections.push(...(await judgePolicy(guard.policy, plan, shellOptions(session, env))));
+  // A policy that was cut short has vetoed nothing.
+  if (site.signal.aborted) throw new UserError("interrupted before the apply");
   if (objections.length === 0 && order.stack.settings.apply === "approve") {
     objections.push({ guard: "approve", reason: "every change to this stack needs approval" });
   }

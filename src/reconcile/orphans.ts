@@ -1,11 +1,11 @@
 /** What a killed apply created but never wrote to state. Planning alone would create it again, and fail or duplicate it. */
 import { messageOf } from "../base/errors.ts";
-import { shellCommand } from "../base/words.ts";
 import { identityOf } from "../drift/identity.ts";
 import { actionOf, type Plan } from "../engine/plan.ts";
 import { lockIn } from "../engine/state-lock.ts";
 import { EngineError, endedAbruptly } from "../engine/step.ts";
 import type { Creation, Objection, StackRecord } from "../ledger/records.ts";
+import { type Adoptable, importCommand } from "./adoptable.ts";
 import type { Planned } from "./judge.ts";
 import type { Session } from "./session.ts";
 
@@ -53,12 +53,6 @@ export async function recoverOrphans(
   }
 }
 
-export interface Adoptable {
-  address: string;
-  /** For the engine's `import`. */
-  id: string;
-}
-
 async function adopt({ engine, transcript }: Session, { address, id }: Adoptable): Promise<string | undefined> {
   transcript.enter("recover", `adopting ${address}, which an interrupted run created`);
   try {
@@ -79,8 +73,4 @@ async function adopt({ engine, transcript }: Session, { address, id }: Adoptable
 function unadopted({ order }: Session, { address, id }: Adoptable, failure: string): Objection {
   const reason = `an interrupted run created ${address}, which could not be adopted: ${failure}`;
   return { guard: "orphan", reason, commands: [importCommand(order.stack.path, address, id)] };
-}
-
-export function importCommand(stack: string, address: string, id: string): string {
-  return shellCommand("holdfast", "exec", stack, "--", "import", address, id);
 }

@@ -19,7 +19,7 @@ const OPERATIONS: Record<string, string[]> = {
  * Whether a state lock was taken by the last command of a dead run: by the same user on the same host, for the same
  * operation, after that command started and before it was seen to have the lock. Both times are by that host's clock.
  */
-export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () => boolean = enginesOfOthers): boolean {
+export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () => boolean): boolean {
   if (!step || lock.id === "" || lock.created === "") return false;
   const sameHolder = who.startsWith("@") ? lock.who.endsWith(who) : lock.who === who;
   // Any command takes a lock named `init` to create a state that does not exist yet.
@@ -31,15 +31,15 @@ export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () 
   return inWindow && !(who.endsWith(`@${hostname()}`) && strangers());
 }
 
-/** Whether an engine is running here that no Holdfast started. */
-function enginesOfOthers(): boolean {
-  return processTable().some((process) => isEngine(process) && !startedByHoldfast(process.pid));
+/** Whether an engine is running here that could have this stack's lock: any but a Holdfast's for another stack. */
+export function strangersTo(stack: string): boolean {
+  return processTable().some((process) => isEngine(process) && (stackOf(process.pid) ?? stack) === stack);
 }
 
-function startedByHoldfast(pid: number): boolean {
+function stackOf(pid: number): string | undefined {
   try {
-    return readFileSync(`/proc/${pid}/environ`, "latin1").includes("HOLDFAST_RUN=");
+    return /(?:^|\0)HOLDFAST_STACK=([^\0]*)/.exec(readFileSync(`/proc/${pid}/environ`, "utf8"))?.[1];
   } catch {
-    return false;
+    return undefined;
   }
 }

@@ -4,7 +4,7 @@ import { pause } from "../base/pause.ts";
 import { lockIn, type StateLock } from "../engine/state-lock.ts";
 import { EngineError, endedAbruptly } from "../engine/step.ts";
 import type { Flight } from "../ledger/records.ts";
-import { isOwnLock } from "./own-lock.ts";
+import { isOwnLock, strangersTo } from "./own-lock.ts";
 import type { Session } from "./session.ts";
 
 const LONGEST_LOCK_POLL_MS = 10_000;
@@ -18,7 +18,7 @@ const TRANSIENT = [
   /Saved plan is stale/,
 ];
 
-export function isTransient({ result }: EngineError, patterns: string[]): boolean {
+function isTransient({ result }: EngineError, patterns: string[]): boolean {
   if (endedAbruptly(result) || result.stopped) return false;
   const { errors, stderr } = result;
   const said = errors.length > 0 ? errors.map(({ summary, detail }) => `${summary}: ${detail}`).join("\n") : stderr;
@@ -46,7 +46,7 @@ export async function persist<T>(session: Session, interrupted: Flight[], attemp
     } catch (error) {
       if (!(error instanceof EngineError) || site.signal.aborted) throw error;
       const lock = lockIn(error);
-      const owner = lock && interrupted.find((flight) => isOwnLock(lock, flight));
+      const owner = lock && interrupted.find((flight) => isOwnLock(lock, flight, () => strangersTo(order.stack.path)));
       if (lock && owner && !released.has(lock.id)) {
         released.add(lock.id);
         transcript.enter("recover", `releasing the state lock of dead run ${owner.run}`);

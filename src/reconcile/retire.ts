@@ -87,7 +87,7 @@ export async function moveStack(
     if (managedCount(present) === 0) {
       const [objection] = judgeState(record.applied, state);
       if (objection) throw new UserError(`${from}: ${objection.reason}`);
-      await engine.pushState(text);
+      await engine.pushState(text, { force: true });
       present = await engine.state();
       copied = managedCount(present);
     } else if (lineageOf(present) !== (record.applied?.lineage ?? lineageOf(state))) {

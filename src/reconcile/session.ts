@@ -1,25 +1,21 @@
-import { mkdir, readdir, rm } from "node:fs/promises";
-import { basename, dirname, join, relative, resolve } from "node:path";
-import { digest } from "../base/digest.ts";
+import { join, relative, resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
-import { lockFile } from "../base/file-lock.ts";
 import type { Secrets } from "../base/secrets.ts";
 import { Engine } from "../engine/engine.ts";
 import { type Invocation, invocationFor } from "../engine/invocation.ts";
 import { lendLockFile, preserveLockFile } from "../engine/lock-file.ts";
 import type { FlightRecorder } from "./flight.ts";
-import { environmentFor, runHooks } from "./hooks.ts";
-import type { RunOrder, RunSite } from "./run-order.ts";
+import { environmentFor, runHooks, type Setting } from "./hooks.ts";
 import { sensitiveVariables } from "./sensitive-variables.ts";
-import type { Transcript } from "./transcript.ts";
+import { type StackHome, withStackHome } from "./stack-home.ts";
 
-/** Long enough for the lock of a Holdfast in a lost container to lapse. */
-const SHORTEST_WAIT_MS = 20_000;
+interface Opening extends Setting {
+  /** Absent for a run that takes no state lock and changes nothing. */
+  recorder: FlightRecorder | undefined;
+}
 
 /** A stack that is ready for its engine: its environment is made, and its `before` hooks have run. */
-export interface Session {
-  order: RunOrder;
-  site: RunSite;
+export interface Session extends Opening {
   /** The stack's directory, absolute. */
   directory: string;
   /** The environment of its hooks, which its engine's extends. */
@@ -27,18 +23,8 @@ export interface Session {
   invocation: Invocation;
   engine: Engine;
   secrets: Secrets;
-  transcript: Transcript;
-  /** Absent for a run that takes no state lock and changes nothing. */
-  recorder: FlightRecorder | undefined;
   /** The stack's fingerprint once its `before` hooks had run. */
   baseline: string | undefined;
-}
-
-export interface Opening {
-  order: RunOrder;
-  site: RunSite;
-  transcript: Transcript;
-  recorder: FlightRecorder | undefined;
 }
 
 /** Raised where a stack's files are no longer those that the run was ordered for. */
@@ -49,51 +35,23 @@ export class InputsChanged extends UserError {
 }
 
 /** Runs `work` with sole use of the stack's directory and engine data on this disk, and leaves nothing in the work tree. */
-export async function withSession<T>(opening: Opening, work: (session: Session) => Promise<T>): Promise<T> {
-  const { order, site } = opening;
-  const { path } = order.stack;
-  const home = join(site.home, "stacks", `${basename(path).slice(0, 40)}-${digest(path).slice(0, 10)}`);
-  await mkdir(home, { recursive: true, mode: 0o700 });
-  const lock = await lockFile(
-    join(home, "in-use"),
-    site.signal,
-    Math.max(order.settings.lockTimeout, SHORTEST_WAIT_MS),
-  );
-  if (!lock) throw new UserError("another Holdfast is using this stack's directory");
-  const scratch = join(home, "runs", order.id);
-  try {
-    await mkdir(scratch, { recursive: true, mode: 0o700 });
-    await sweep(opening, scratch);
-    return await withHooks(opening, { home, scratch }, work);
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-    await lock.release();
-  }
+export function withSession<T>(opening: Opening, work: (session: Session) => Promise<T>): Promise<T> {
+  return withStackHome(opening, (places) => withHooks(opening, places, work));
 }
 
-/** Removes the plans and raw logs of dead runs, but for one that the next sync has yet to collect. */
-async function sweep({ order, site }: Opening, scratch: string): Promise<void> {
-  const others = (await readdir(dirname(scratch))).filter((run) => run !== order.id);
-  const uncollected = others.length > 0 ? (await site.ledger.stack(order.stack.path)).flight?.run : undefined;
-  for (const run of others)
-    if (run !== uncollected) await rm(join(dirname(scratch), run), { recursive: true, force: true });
-}
-
-interface Places {
-  home: string;
-  scratch: string;
-}
-
-async function withHooks<T>(opening: Opening, places: Places, work: (session: Session) => Promise<T>): Promise<T> {
+async function withHooks<T>(opening: Opening, places: StackHome, work: (session: Session) => Promise<T>): Promise<T> {
   const { order, site, transcript } = opening;
   const { stack } = order;
   const directory = resolve(site.root, site.extension?.directory ?? stack.path);
   const env = await environmentFor(opening, directory);
   const always = (outcome: string): Promise<void> => runHooks(opening, "always", { ...env, HOLDFAST_OUTCOME: outcome });
+  const learnSecrets = (): void => transcript.secrets.add(sensitiveVariables(directory, stack.settings.varFiles, env));
   let result: T;
   try {
+    // A hook can print a variable's value, and can write one.
+    if (stack.settings.hooks.before.length > 0) learnSecrets();
     const baseline = await runBeforeHooks(opening, env);
-    transcript.secrets.add(sensitiveVariables(directory, stack.settings.varFiles, env));
+    learnSecrets();
     result = await withEngine(opening, { ...places, directory, env, baseline }, work);
   } catch (error) {
     // The first failure is the one to report; the hook's own is in the log.
@@ -118,7 +76,7 @@ async function runBeforeHooks(opening: Opening, env: NodeJS.ProcessEnv): Promise
 
 async function withEngine<T>(
   { order, site, transcript, recorder }: Opening,
-  { home, scratch, directory, env, baseline }: Places & Pick<Session, "directory" | "env" | "baseline">,
+  { home, scratch, directory, env, baseline }: StackHome & Pick<Session, "directory" | "env" | "baseline">,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const { stack, settings } = order;
@@ -131,6 +89,8 @@ async function withEngine<T>(
     root: site.root,
     directory,
     home,
+    downloadsModules: stack.downloadsModules === true,
+    workspace: stack.settings.workspace,
     providerCache,
   });
   const locate = (file: string): string => relative(site.root, resolve(directory, file));

@@ -58,8 +58,20 @@ async function destroyApproved(
   for (const status of statuses) {
     const approved = status.state === "removed" && status.hold && approvedBy(await checkout.ledger.stack(status.path));
     const due = approved && !options.signal?.aborted;
-    const after = due ? await (await import("./retire.ts")).destroyStack(checkout, status.path, options) : status;
-    settled.push(after);
+    settled.push(due ? await destroy(checkout, status.path, options) : status);
   }
   return settled;
+}
+
+/** A destroy that cannot start fails its own stack, and does not take the rest of the sync's report with it. */
+async function destroy(checkout: Checkout, path: string, options: PassOptions): Promise<StackStatus> {
+  return (await import("./retire.ts")).destroyStack(checkout, path, options).catch((error: unknown) => {
+    if (!(error instanceof UserError)) throw error;
+    return {
+      path,
+      state: "failed",
+      ran: false,
+      reasons: [`cannot be destroyed: ${error.message}`, error.hint ?? []].flat(),
+    };
+  });
 }

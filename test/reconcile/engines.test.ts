@@ -1,35 +1,50 @@
 import { existsSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { createRepository, engineEnv, oldTerragruntEnv, succeed, type TestRepository } from "../support/index.ts";
-import { ask, data, inputsIn, LOCAL, sync } from "./fleets.ts";
+import { createRepository, engineEnv, eventually, oldTerragruntEnv, succeed } from "../support/index.ts";
+import { ask, data, gate, inputsIn, LOCAL, runs, sync } from "./fleets.ts";
 
 const RANDOM = 'resource "random_id" "main" { byte_length = 2 }\n';
-
-async function initialised(repo: TestRepository, stack: string): Promise<boolean> {
-  return /initializ/i.test((await repo.holdfast(["logs", stack])).stdout);
-}
+const INITIALISED = /initializ/i;
 
 test.each(["tofu", "terraform"])(
-  "%s is initialised only when something that init depends on has changed",
+  "%s gets the stack's settings, and is initialised only when something that init depends on has changed",
   async (engine) => {
-    const repo = createRepository({ "holdfast.yaml": `engine: ${engine}`, "a/main.tf": LOCAL + data("one") });
-    expect((await sync(repo)).code).toBe(0);
-    expect((await repo.holdfast(["logs"])).stdout).toContain(engine === "tofu" ? "OpenTofu 1." : "Terraform 1.");
-    expect(await initialised(repo, "a")).toBe(true);
+    const stack = (value: string) =>
+      `${LOCAL}variable "size" {}\nvariable "api-key" {}\n${data(`${value} \${terraform.workspace} \${var.size} \${var.api-key}`)}`;
+    const repo = createRepository({
+      "holdfast.yaml": `engine: ${engine}
+stacks:
+  - { match: a, varFiles: prod.tfvars, backendConfig: workspace_dir=states, workspace: prod }
+  - { match: a, env: { TF_VAR_api-key: "no shell's $name" } }`,
+      "a/weaker.auto.tfvars": 'size = "small"',
+      "a/prod.tfvars": 'size = "large"',
+      "a/main.tf": stack("one"),
+    });
+    const first = await sync(repo, "--verbose");
+    expect(first).toMatchObject({ code: 0, stderr: expect.stringMatching(INITIALISED) });
+    expect(first.stderr).toContain(engine === "tofu" ? "OpenTofu 1." : "Terraform 1.");
+    expect(inputsIn(repo, "a/states/prod")).toEqual({ main: "one prod large no shell's $name" });
 
-    repo.commit({ "a/main.tf": LOCAL + data("two") });
-    expect((await sync(repo)).code).toBe(0);
-    expect(await initialised(repo, "a")).toBe(false);
+    repo.commit({ "a/main.tf": stack("two") });
+    expect(await sync(repo, "--verbose")).toMatchObject({ code: 0, stderr: expect.not.stringMatching(INITIALISED) });
 
-    repo.commit({ "a/main.tf": LOCAL + data("two") + RANDOM });
-    expect((await sync(repo)).code).toBe(0);
-    expect(await initialised(repo, "a")).toBe(true);
+    repo.commit({ "a/main.tf": stack("two") + RANDOM });
+    expect(await sync(repo, "--verbose")).toMatchObject({ code: 0, stderr: expect.stringMatching(INITIALISED) });
 
     rmSync(repo.path(".git/holdfast/providers"), { recursive: true });
     expect((await sync(repo, "--force")).code).toBe(0);
     expect(repo.git("status", "--short", "--ignored")).not.toMatch(/\.terraform/);
   },
 );
+
+test("a downloaded module has the path that it has in a person's own runs, whose workspace plays no part", async () => {
+  const module = createRepository({ "main.tf": data("${path.module}") });
+  const repo = createRepository({ "a/main.tf": `${LOCAL}module "m" { source = "git::file://${module.dir}" }` });
+  repo.write({ "a/.terraform/environment": "mine" });
+  expect((await sync(repo)).code).toBe(0);
+  expect(inputsIn(repo, "a")).toEqual({ main: ".terraform/modules/m" });
+  expect(repo.read("a/.terraform/environment")).toBe("mine");
+});
 
 test("parallel runs share the provider cache, and a committed lock file keeps its bytes", async () => {
   const repo = createRepository(
@@ -44,20 +59,6 @@ ${repo.read("locked/.terraform.lock.hcl")}`,
   expect((await sync(repo)).code).toBe(0);
   expect(repo.git("status", "--short")).toBe("");
 });
-
-test.each(["tofu", "terraform"])(
-  "passes var files and backend settings to %s, and creates the workspace",
-  async (engine) => {
-    const repo = createRepository({
-      "holdfast.yaml": `stacks: [{ match: a, engine: ${engine}, varFiles: prod.tfvars, backendConfig: workspace_dir=states, workspace: prod }]`,
-      "a/weaker.auto.tfvars": 'size = "small"',
-      "a/main.tf": `${LOCAL}variable "size" {}\n${data("${terraform.workspace} ${var.size}")}`,
-      "a/prod.tfvars": 'size = "large"',
-    });
-    expect((await sync(repo)).code).toBe(0);
-    expect(inputsIn(repo, "a/states/prod")).toEqual({ main: "prod large" });
-  },
-);
 
 describe.each([
   ["1.0", () => ({})],
@@ -117,10 +118,45 @@ inputs = { used = dependency.up.outputs.used }`,
   });
 });
 
-test("a variable whose name no shell allows still reaches the engine", async () => {
+test("a Terragrunt input that a var file overrides, or that differs at each call, is applied as planned", async () => {
   const repo = createRepository({
-    "a/main.tf": `${LOCAL}variable "api-key" { default = "lost" }\n${data("${var.api-key}")}`,
+    "a/terragrunt.hcl": `terraform {
+  extra_arguments "values" {
+    commands           = get_terraform_commands_that_need_vars()
+    required_var_files = ["\${get_terragrunt_dir()}/prod.tfvars"]
+  }
+}
+inputs = { sizes = ["small"], stamp = uuid() }`,
+    "a/prod.tfvars": 'sizes = ["large"]',
+    "a/main.tf": `variable "sizes" { type = list(string) }\nvariable "stamp" {}\n${data("${var.sizes[0]}")}`,
   });
-  await ask(repo, ["sync"], { "TF_VAR_api-key": "it's $kept" });
-  expect(inputsIn(repo, "a")).toEqual({ main: "it's $kept" });
+  const result = await sync(repo);
+  expect(result.states).toEqual({ a: "converged" });
+  expect(result.of("a").plan?.changes[0]?.attributes).toContainEqual({ path: "input", after: '"large"' });
+});
+
+test("a wrapper script that loses the engine's exit code hides neither a change nor a failure", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "engine: ./logged",
+    logged: '#!/bin/sh\ntofu "$@" | tee /dev/null',
+    "good/main.tf": LOCAL + data("one"),
+    "bad/main.tf": LOCAL + runs("false"),
+  });
+  expect((await sync(repo)).states).toEqual({ good: "converged", bad: "failed" });
+  expect(inputsIn(repo, "good")).toEqual({ main: "one" });
+});
+
+test("an engine that a wrapper script starts after the interrupt is interrupted too", async () => {
+  const [before, during] = [gate(), gate()];
+  const repo = createRepository({
+    "holdfast.yaml": "engine: ./slow\ntimeouts: { stop: 1h }",
+    slow: `#!/bin/sh\ntrap 'touch ../.git/interrupted' INT\nif [ "$1" = apply ]; then ${before.command}; fi\ntofu "$@"`,
+    "a/main.tf": LOCAL + runs(during.command),
+  });
+  const running = repo.spawn(["sync"]);
+  await before.reached();
+  running.child.kill("SIGINT");
+  await eventually(() => existsSync(repo.path(".git/interrupted")));
+  before.open();
+  expect((await running.done).code).toBe(1);
 });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { api, createNamespace, createRepository, uniqueName } from "../support/index.ts";
-import { ask, data, inCluster, inputsIn, LOCAL, many, sync } from "./fleets.ts";
+import { ask, data, inCluster, inputsIn, LOCAL, many, runs, sync } from "./fleets.ts";
 
 test("an approval outlives an unrelated commit, is void after any other, and is used once", async () => {
   const repo = createRepository({
@@ -26,6 +26,18 @@ test("an approval outlives an unrelated commit, is void after any other, and is 
   expect((await repo.holdfast(["history", "a", "-n", "1", "--json"])).json).toMatchObject({
     runs: [{ outcome: "applied", approvedBy: "on-call" }],
   });
+  expect((await repo.holdfast(["approve", approval])).code).toBe(1);
+});
+
+test("an approved apply that fails names who approved it, and needs a new approval", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "stacks: [{ match: a, apply: approve }]",
+    "a/main.tf": LOCAL + runs("false"),
+  });
+  const { approval } = (await sync(repo)).of("a");
+  await repo.holdfast(["approve", approval, "--by", "on-call"]);
+  expect((await sync(repo)).states).toEqual({ a: "failed" });
+  expect((await repo.holdfast(["logs", "--json"])).json).toMatchObject({ run: { approvedBy: "on-call" } });
   expect((await repo.holdfast(["approve", approval])).code).toBe(1);
 });
 

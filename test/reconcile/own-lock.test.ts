@@ -5,12 +5,13 @@ import { isOwnLock } from "../../src/reconcile/own-lock.ts";
 const at = (second: number) => new Date(Date.UTC(2026, 0, 1, 0, 0, second)).toISOString();
 const lock = { id: "id", who: "ci@pod-1", operation: "OperationTypeApply", created: at(11) };
 const flight = { who: "ci@pod-1", step: { command: "apply", startedAt: at(10), lockedBy: at(12) } };
+const nobody = () => false;
 const silent = { ...flight, step: { command: "apply", startedAt: at(10) } };
 
 test("a lock taken between the start of a dead run's command and its first output is its own", () => {
-  expect(isOwnLock(lock, flight)).toBe(true);
-  expect(isOwnLock(lock, { ...flight, who: "@pod-1" })).toBe(true);
-  expect(isOwnLock(lock, silent)).toBe(true);
+  expect(isOwnLock(lock, flight, nobody)).toBe(true);
+  expect(isOwnLock(lock, { ...flight, who: "@pod-1" }, nobody)).toBe(true);
+  expect(isOwnLock(lock, silent, nobody)).toBe(true);
 });
 
 test.each([
@@ -22,11 +23,11 @@ test.each([
   ["no time", { created: "" }],
   ["no id", { id: "" }],
 ])("a lock with %s is not", (_what, difference) => {
-  expect(isOwnLock({ ...lock, ...difference }, flight)).toBe(false);
+  expect(isOwnLock({ ...lock, ...difference }, flight, nobody)).toBe(false);
 });
 
 test("of a run that died silent, a late lock is not, nor one that a live engine here could hold", () => {
-  expect(isOwnLock({ ...lock, created: at(71) }, silent)).toBe(false);
+  expect(isOwnLock({ ...lock, created: at(71) }, silent, nobody)).toBe(false);
   const who = `ci@${hostname()}`;
   expect([true, false].map((strangers) => isOwnLock({ ...lock, who }, { ...silent, who }, () => strangers))).toEqual([
     false,

@@ -33,7 +33,7 @@ test("waits for the engine that a killed sync left running, and finishes the sta
   const [stack = ""] = readdirSync(repo.path(".git/holdfast/stacks"));
   const files = readdirSync(repo.path(".git/holdfast/stacks", stack, "runs"), { recursive: true, encoding: "utf8" });
   const modes = files
-    .filter((name) => /\.(tfplan|out|err)$/.test(name))
+    .filter((name) => name.includes("/"))
     .map((name) => statSync(repo.path(".git/holdfast/stacks", stack, "runs", name)).mode & 0o777);
   expect(new Set(modes)).toEqual(new Set([0o600]));
   process.kill(-killed.pid, "SIGKILL");
@@ -51,8 +51,28 @@ test("waits for the engine that a killed sync left running, and finishes the sta
   expect(readdirSync(repo.path(".git/holdfast/stacks", stack, "runs"))).toEqual([]);
 });
 
+test("a finished apply is not collected as success if its state has gone since", async () => {
+  const { command, reached, open } = gate();
+  const repo = createRepository({ "a/main.tf": LOCAL + data("one") + runs(command) });
+  const killed = repo.spawn(["sync"]);
+  await reached();
+  await killed.kill("SIGKILL");
+  open();
+  await eventually(async () => (await ask(repo, ["status"])).states.a === "pending");
+  repo.write({ "a/terraform.tfstate": null });
+  expect((await sync(repo)).code).toBe(0);
+  expect(inputsIn(repo, "a").main).toBe("one");
+});
+
 test.each([
-  ["directly", { "a/backend.tf": LOCAL }],
+  [
+    "directly",
+    {
+      "a/backend.tf": LOCAL,
+      // Holdfast cannot look for this, and must not hold the stack over what the engine never began.
+      "a/later.tf": `resource "vault_policy" "later" {\n  name = "${uniqueName()}"\n  policy = "# nothing"\n  depends_on = [terraform_data.script]\n}`,
+    },
+  ],
   [
     "through Terragrunt",
     {
@@ -102,7 +122,8 @@ test("after a lost pod, releases its own lock and adopts its own objects, but no
       inCluster(namespace) +
       configMap("ours", namespace) +
       runs(command, { after: "kubernetes_config_map_v1.ours" }) +
-      configMap("theirs", namespace, "depends_on = [terraform_data.script]"),
+      configMap("theirs", namespace, "depends_on = [terraform_data.script]") +
+      configMap("unowned", namespace, "depends_on = [terraform_data.script]"),
   });
   const pod = origin.clone();
   const killed = pod.spawn(["sync"]);
@@ -114,13 +135,16 @@ test("after a lost pod, releases its own lock and adopts its own objects, but no
   const { uid } = (await api(`/api/v1/namespaces/${namespace}/configmaps/ours`)).metadata;
   expect(await holderOf(namespace)).toBeTruthy();
   await kubectl(["create", "configmap", "theirs", "-n", namespace, "--from-literal=a=b"]);
+  const configMaps = `/api/v1/namespaces/${namespace}/configmaps`;
+  await api(configMaps, { method: "POST", body: { metadata: { name: "unowned" } } });
 
   const repo = origin.clone("--depth=1");
   const held = (await sync(repo)).of("a");
   expect(held).toMatchObject({
     state: "held",
-    why: expect.stringContaining("theirs exists, but the interrupted run did not create it"),
+    why: expect.stringMatching(/theirs exists, but the interrupted run did not create it.*\n.*unowned exists, but/),
   });
+  await api(`${configMaps}/unowned`, { method: "DELETE" });
   expect(await holderOf(namespace)).toBeFalsy();
   const [, ...words] = held.hold?.objections[0]?.commands?.[0]?.split(" ") ?? [];
   expect((await repo.holdfast(words)).code).toBe(0);
@@ -262,7 +286,10 @@ test("with the ledger lost, every stack is planned again and nothing is applied 
   await sync(repo);
   const state = repo.read("a/terraform.tfstate");
   repo.write({ ".git/holdfast": null });
-  expect((await ask(repo, ["status"])).states).toEqual({ a: "pending" });
+  expect(await repo.holdfast(["plan"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/never applied\n +the plan has no changes, so a sync will only record that/),
+  });
   expect(await sync(repo)).toMatchObject({ code: 0, ran: ["a"] });
   expect(repo.read("a/terraform.tfstate")).toBe(state);
 });

@@ -9,7 +9,7 @@ test("no secret reaches anything that is printed or stored", async () => {
     "holdfast.yaml": `stacks:
   - match: "*"
     envFrom: { PG_URL: "echo from-a-$(echo command)" }
-    hooks: { before: ["echo $PG_URL $CLOUD_TOKEN $REMOTE"] }`,
+    hooks: { before: ["echo $PG_URL $CLOUD_TOKEN $REMOTE; cat $HOLDFAST_STACK/terraform.tfvars"] }`,
     "good/main.tf": `${LOCAL}variable "password" { sensitive = true }
 resource "terraform_data" "main" { input = var.password }
 output "key" {

@@ -168,6 +168,7 @@ test("exec runs the engine in the stack's environment, and a command that change
   expect((await ask(repo, ["status"])).code).toBe(0);
   expect((await repo.holdfast(["exec", "a", "--", "state", "rm", "terraform_data.nope"])).code).toBe(1);
   await repo.holdfast(["exec", "a", "--", "state", "rm", "terraform_data.main"]);
+  await repo.holdfast(["exec", "a", "--", "workspace", "new", "elsewhere"]);
   expect(await sync(repo)).toMatchObject({ code: 0, ran: ["a"] });
   expect(inputsIn(repo, "a")).toEqual({ main: "one" });
 });

@@ -15,11 +15,13 @@ export const planCommand: Handler<Options> = async (context, names, { parallelis
   if (comment) return (await import("../comment.ts")).planWithComment(context, names, { parallelism, verbose });
   return withCheckout(context, async (checkout) => {
     const stacks = await stacksNamed(context, checkout, names);
-    const status = await withProgress(
+    const [status, interrupted] = await withProgress(
       context,
-      (progress) => plan(checkout, { ...progress, stacks, force, parallelism }),
+      async (progress) =>
+        [await plan(checkout, { ...progress, stacks, force, parallelism }), progress.signal.aborted] as const,
       { verbose },
     );
-    return statusReport(requireStacks(checkout, status), { plans: true });
+    const report = statusReport(requireStacks(checkout, status), { plans: true });
+    return interrupted ? { ...report, exit: 1 } : report;
   });
 };

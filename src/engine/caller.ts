@@ -1,0 +1,147 @@
+/** Calls the engine for one stack, one command at a time, and says whether each command succeeded. */
+import { readFile, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { UserError } from "../base/errors.ts";
+import type { ProcessId } from "../base/process-id.ts";
+import { nearlyFull } from "./disk-space.ts";
+import type { Invocation } from "./invocation.ts";
+import type { Message } from "./output.ts";
+import { launch } from "./process.ts";
+import { hostProviders, type ProviderHost } from "./provider-host.ts";
+import { reusableProviders } from "./reusable-providers.ts";
+import { EngineError, followStep, type StepResult, wasKilled } from "./step.ts";
+
+const DOCUMENT_LIMIT = 256 << 20;
+const STARTS_PROVIDERS = new Set(["plan", "show", "apply", "import"]);
+
+export interface CallerOptions {
+  invocation: Invocation;
+  /** The stack's directory. */
+  directory: string;
+  /** A private directory for this run's output and plan files. */
+  scratch: string;
+  /** Run the Kubernetes and Helm providers once for all commands, where that is safe. */
+  reuseProviders: boolean;
+  timeouts: { init: number; plan: number; apply: number; stop: number };
+  signal: AbortSignal;
+  locate(file: string): string;
+  /** Awaited before the command does anything. One that only `reads` takes no lock and changes nothing. */
+  onStart(step: { command: string; files: string; process: ProcessId }, reads: boolean): Promise<void>;
+  onMessage(message: Message): void;
+}
+
+type Deadline = "init" | "plan" | "apply";
+
+interface How {
+  /** Its stdout is an answer to read, not a log. */
+  document?: boolean;
+  quiet?: boolean;
+  cwd?: string | undefined;
+  argv?: string[];
+}
+
+interface Called extends StepResult {
+  files: string;
+  /** The types of the messages that the engine gave, with `error` for a diagnostic that is one. */
+  said: Set<string>;
+}
+
+export class Caller {
+  /** What the engine has said that it is. Terragrunt may have chosen it. */
+  heard: { program: "tofu" | "terraform"; version: string | undefined } | undefined;
+  readonly #options: CallerOptions;
+  #files = 0;
+  #providers: Promise<ProviderHost | undefined> | undefined;
+
+  constructor(options: CallerOptions) {
+    this.#options = options;
+  }
+
+  /** A new path in the run's private directory. */
+  scratchPath(name: string): string {
+    return join(this.#options.scratch, `${this.#files++}-${name}`);
+  }
+
+  async run(args: string[], deadline: Deadline, how: How = {}): Promise<Called> {
+    const { invocation, directory, scratch, signal, timeouts, locate, onStart } = this.#options;
+    const { document = false, quiet = false, cwd = directory, argv = invocation.argv } = how;
+    const command = args[0] as string;
+    const providers = await this.#hostedProviders(command);
+    if (signal.aborted) {
+      throw new EngineError(command, { exit: "unstarted", stopped: "interrupted", errors: [], stderr: "" }, locate);
+    }
+    const full = nearlyFull([directory, scratch]);
+    if (full)
+      throw new UserError(`${full}, so the engine might lose state`, { hint: "Free some space, and run again." });
+    const files = this.scratchPath(command);
+    const env = { ...invocation.env, ...providers?.env };
+    const running = await launch(
+      { argv: [...argv, ...args], cwd, env, files, lifeline: providers?.lifeline },
+      (process) => onStart({ command, files, process }, document),
+    );
+    const said = new Set<string>();
+    const onMessage = (message: Message): void => {
+      this.#hear(message, said);
+      if (!quiet) this.#options.onMessage(message);
+    };
+    const watch = { signal, deadline: Date.now() + timeouts[deadline], grace: timeouts.stop, document, onMessage };
+    const result = await followStep(running, watch);
+    const exitedWell = result.exit === 0 || (command === "plan" && result.exit === 2 && !wasKilled(result));
+    // A wrapper script, or Terragrunt's `errors` block, can swallow the exit code of an engine that failed.
+    if (exitedWell && !said.has("error")) return { ...result, files, said };
+    const error = new EngineError(command, result, locate);
+    // An engine that fills the disk cannot write that it has.
+    const filled = nearlyFull([directory, scratch]);
+    if (filled) error.reasons.push(filled);
+    throw error;
+  }
+
+  /** The standard output of a command that changes nothing. */
+  async read(args: string[], deadline: Deadline, how: How = {}): Promise<string> {
+    const { files } = await this.run(args, deadline, { ...how, document: true });
+    if ((await stat(`${files}.out`)).size > DOCUMENT_LIMIT) {
+      throw new UserError(`the output of ${args[0]} is larger than ${DOCUMENT_LIMIT >> 20} MiB`, {
+        hint: "split the stack",
+      });
+    }
+    const text = await readFile(`${files}.out`, "utf8");
+    await rm(`${files}.out`);
+    return text;
+  }
+
+  /** Ends the providers that it has kept running. */
+  async stopProviders(): Promise<void> {
+    const providers = this.#providers;
+    this.#providers = undefined;
+    (await providers)?.stop();
+  }
+
+  #hear({ type, text, diagnostic }: Message, said: Set<string>): void {
+    if (type === "version") {
+      const [name, version] = text.split(" ");
+      this.heard = { program: name === "OpenTofu" ? "tofu" : "terraform", version };
+      // Terragrunt may start the engine again after an error, and only its last try counts.
+      said.clear();
+    }
+    said.add(type === "diagnostic" && diagnostic?.severity === "error" ? "error" : type);
+  }
+
+  /**
+   * Never through Terragrunt. It can give the engine an environment that Holdfast does not see, and with it another
+   * cluster, and would hand the providers to the engines of the unit's dependencies too.
+   */
+  #hostedProviders(command: string): Promise<ProviderHost | undefined> | undefined {
+    const { reuseProviders, invocation, directory, signal } = this.#options;
+    const { kind, env } = invocation;
+    if (!reuseProviders || kind === "terragrunt" || env.TF_REATTACH_PROVIDERS || !STARTS_PROVIDERS.has(command))
+      return undefined;
+    this.#providers ??= reusableProviders(directory, invocation.places().data).then(async (providers) => {
+      const files = this.scratchPath("providers");
+      const host = await hostProviders(providers, { cwd: directory, env, files, signal });
+      const names = host ? providers.map(({ source }) => source).join(", ") : "no provider";
+      this.#options.onMessage({ type: "text", text: `reusing ${names}` });
+      return host;
+    });
+    return this.#providers;
+  }
+}

@@ -1,0 +1,30 @@
+import { readFile, rm, stat } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { ifMissing, messageOf, UserError } from "../base/errors.ts";
+import { shellCommand } from "../base/words.ts";
+import type { StackRecord } from "../ledger/records.ts";
+import type { Session } from "./session.ts";
+
+/**
+ * An engine that cannot reach its backend at the end of an apply leaves the state in `errored.tfstate`. A plan without
+ * it would create everything again. A file that none of Holdfast's own applies wrote is left alone.
+ */
+export async function pushUnsavedState(session: Session, { interrupted }: StackRecord): Promise<void> {
+  const { order, site, engine, invocation, transcript } = session;
+  const dead = interrupted?.find(({ step }) => step?.command === "apply");
+  if (!dead) return;
+  const file = join(invocation.places().working, "errored.tfstate");
+  const found = await stat(file).catch(ifMissing);
+  if (!found || found.mtimeMs < Date.parse(dead.startedAt)) return;
+
+  transcript.enter("recover", "pushing the state that an earlier apply could not save");
+  await engine.pushState(await readFile(file, "utf8"), { force: false }).catch((error: unknown) => {
+    if (!/cannot (import|overwrite)/.test(messageOf(error))) throw error;
+    const push = shellCommand("holdfast", "exec", order.stack.path, "--", "state", "push", "-force", file);
+    throw new UserError(
+      `an earlier apply could only save its state to ${relative(site.root, file)}, and the backend's has changed since`,
+      { hint: `Compare the two. If the file is right, run \`${push}\`. Either way, then delete it.` },
+    );
+  });
+  await rm(file);
+}
