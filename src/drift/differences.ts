@@ -1,6 +1,8 @@
 import { canonicalJson, isObject } from "../base/digest.ts";
 import type { ResourceChange } from "../engine/plan.ts";
 import { markAt } from "../engine/sensitive.ts";
+import { type PathStep, printPath } from "../hcl/attribute-path.ts";
+import { isNamedSecret } from "./secret-names.ts";
 import { alike, isAbsent, isHollow, isZero, type Step, valueAt } from "./values.ts";
 
 /** One place where what a refresh found is not what the configuration wants. */
@@ -13,6 +15,8 @@ export interface Difference {
   found: unknown;
   /** The wanted value is known only after apply. */
   unknown?: true;
+  /** Its name, on either side, says that it is a secret. */
+  secret?: true;
 }
 
 export const APPEND = Number.MAX_SAFE_INTEGER;
@@ -41,8 +45,13 @@ interface Sides {
 /** The differences in a resource that exists. Those of a `kubernetes_manifest` are named under `manifest`. */
 export function differencesOf({ type, change }: ResourceChange): Difference[] {
   const sides = { found: change.before, wanted: change.after, unknown: change.after_unknown };
-  if (type !== "kubernetes_manifest") return compare(sides, [], [], true);
-  return compare(within(sides, "object", "object"), ["manifest"], ["manifest"], false);
+  const typed = type !== "kubernetes_manifest";
+  const root = typed ? sides : within(sides, "object", "object");
+  const base = typed ? [] : ["manifest"];
+  const named = (side: unknown, steps: Step[]): boolean => isNamedSecret(side, steps.slice(base.length));
+  return compare(root, base, base, typed).map((one) =>
+    named(root.found, one.foundAt) || named(root.wanted, one.steps) ? { ...one, secret: true } : one,
+  );
 }
 
 /** `inBlock` says that this is a typed block or an attribute of one, where "not set" has several spellings. */
@@ -125,14 +134,12 @@ function nameBy(key: string, element: unknown): string {
 export function spellAttribute(type: string, steps: readonly Step[]): string {
   const nested = type === "kubernetes_manifest" || type.startsWith("kubernetes_validating_admission_policy");
   const reachable = SET_BLOCKS.test(`${type}.${steps[0]}`) ? steps.slice(0, 1) : steps;
-  return reachable
-    .map((step, depth) => {
+  return printPath(
+    reachable.map((step, depth): PathStep => {
+      if (typeof step === "number") return { kind: "index", index: step };
       const parent = steps[depth - 1];
-      if (typeof step === "number") return `[${step}]`;
-      if (parent === undefined) return step;
-      const inMap = nested ? /^(labels|annotations)$/.test(String(parent)) : typeof parent === "string";
-      if (!inMap && /^[a-z_]\w*$/i.test(step)) return `.${step}`;
-      return `[${JSON.stringify(step).replace(/([$%])\{/g, "$1$1{")}]`;
-    })
-    .join("");
+      const quoted = nested ? parent === "labels" || parent === "annotations" : typeof parent === "string";
+      return { kind: "name", name: step, quoted };
+    }),
+  );
 }

@@ -1,16 +1,14 @@
-import { isObject } from "../base/digest.ts";
 import { MASK, type Secrets } from "../base/secrets.ts";
 import type { ResourceChange } from "../engine/plan.ts";
 import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
 import type { Finding } from "../ledger/drift-records.ts";
 import type { Subject } from "./dry-run.ts";
 import type { Field } from "./fields.ts";
-import { LAST_APPLIED } from "./sighting.ts";
+import { jsonWithoutSecrets } from "./secret-names.ts";
 import { isAbsent, type Step } from "./values.ts";
 
 const LONGEST_VALUE = 300;
 const LONGEST_TEXT = 600;
-const SECRET_NAME = /secret|token|passw|credential|private|key$|_pass$|dsn/i;
 
 /** A finding whose values are still as they are. It must go through `publish` before anyone sees it. */
 export interface Draft extends Omit<Finding, "wanted" | "found" | "firstSeen"> {
@@ -32,29 +30,19 @@ export function isMarked(resource: ResourceChange, side: "before" | "after", ste
 export function publish(draft: Draft, secrets: Secrets, firstSeen: string): Finding {
   const { wanted, found, sensitive, repair: _repair, ...finding } = draft;
   const [wantedText, foundText] = [wanted, found].map((value) =>
-    isAbsent(value) ? undefined : JSON.stringify(value, withoutSecrets),
+    isAbsent(value) ? undefined : jsonWithoutSecrets(value),
   );
   // What someone has put in a secret's place is a secret too, although nothing marks it.
   const hidden =
-    sensitive || holdsSecret(draft) || (wantedText !== undefined && secrets.mask(wantedText) !== wantedText);
+    sensitive || isSecretData(draft) || (wantedText !== undefined && secrets.mask(wantedText) !== wantedText);
   const show = (text: string | undefined): string | undefined =>
     text && (hidden ? MASK : clip(secrets.mask(text), LONGEST_VALUE));
   const evidence = clip(secrets.mask(finding.evidence), LONGEST_TEXT);
   return { ...finding, wanted: show(wantedText), found: show(foundText), evidence, firstSeen };
 }
 
-function holdsSecret({ object, path, field = "" }: Draft): boolean {
-  if (`${path}${field}`.includes(LAST_APPLIED)) return true;
-  if (object?.kind === "Secret" && /^\.(data|stringData)\b/.test(field)) return true;
-  const [, variable, key] = /\.env\[name="(.*)"\]\.value$|^\.data\.(.*)/.exec(field) ?? [];
-  return SECRET_NAME.test(variable ?? key ?? "");
-}
-
-/** For `JSON.stringify`: hides what a larger value, such as an injected container, holds of secrets. */
-function withoutSecrets(key: string, value: unknown): unknown {
-  if (key === LAST_APPLIED) return MASK;
-  const variable = isObject(value) && value.value && typeof value.name === "string" && SECRET_NAME.test(value.name);
-  return variable ? { ...value, value: MASK } : value;
+function isSecretData({ object, field = "" }: Draft): boolean {
+  return object?.kind === "Secret" && /^\.(data|stringData)\b/.test(field);
 }
 
 function clip(text: string, length: number): string {

@@ -115,9 +115,10 @@ function unstableDraft(
   return { ...draft, cause: "unstable", actor: `${node.name}()`, at };
 }
 
-function plainDraft(resource: ResourceChange, { steps, foundAt, wanted, found }: Difference, evidence: string): Draft {
+function plainDraft(resource: ResourceChange, difference: Difference, evidence: string): Draft {
+  const { steps, foundAt, wanted, found, secret } = difference;
   const { address, type } = resource;
-  const sensitive = isMarked(resource, "before", foundAt) || isMarked(resource, "after", steps);
+  const sensitive = secret || isMarked(resource, "before", foundAt) || isMarked(resource, "after", steps);
   return { address, type, path: spellAttribute(type, steps), cause: "unknown", wanted, found, sensitive, evidence };
 }
 

@@ -10,6 +10,7 @@ import { base64, containerOf, templateOf } from "./field-map.ts";
 import { counterpart } from "./fields.ts";
 import { type Draft, isMarked } from "./finding.ts";
 import type { Identity } from "./identity.ts";
+import { isNamedSecret } from "./secret-names.ts";
 import { includes, isAbsent, isHollow, isZero, type Step, textAt, valueAt, withValue } from "./values.ts";
 
 const COMPUTED_BY_DEFAULT = ["labels", "annotations"];
@@ -66,7 +67,7 @@ export async function conflictsOf(
       ...{ address, type, object, field, actor, wanted, cause: "conflict" },
       path: spellAttribute(type, attribute),
       found: counterpart({ steps, wanted }, body, live) ?? (metadataOnly ? MASK : undefined),
-      sensitive: metadataOnly || isMarked(resource, "after", attribute),
+      sensitive: metadataOnly || isNamedSecret(body, steps) || isMarked(resource, "after", attribute),
       changedAt: rivals.find((entry) => entry.manager === actor)?.time,
       evidence: `a dry-run apply as ${manager} is refused: ${message}`,
     };

@@ -1,5 +1,6 @@
 import { canonicalJson, isObject } from "../base/digest.ts";
 import { MASK, type Secrets } from "../base/secrets.ts";
+import { isNamedSecret, jsonWithoutSecrets } from "../drift/secret-names.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/plan.ts";
 import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
 import type { AttributeChange, PlanSummary } from "../ledger/records.ts";
@@ -27,7 +28,8 @@ export function summarize(plan: Plan, secrets: Secrets): PlanSummary {
       const attributes =
         action === "delete" || action === "forget" || budget <= 0 ? [] : attributesOf(resource, secrets);
       budget -= JSON.stringify(attributes).length;
-      return { address: resource.address, action, attributes };
+      // A `for_each` key can be a value that the engine does not know to be secret.
+      return { address: resource.address.replace(/\[".*"\]/, (keys) => secrets.mask(keys)), action, attributes };
     });
   const outputs = Object.entries(plan.output_changes ?? {}).flatMap(([name, { actions }]) =>
     actions[0] === "no-op" ? [] : [name],
@@ -53,7 +55,7 @@ function attributesOf(resource: ResourceChange, secrets: Secrets): AttributeChan
   const found: AttributeChange[] = [];
   const show = (value: unknown, hidden: boolean): string | undefined => {
     if (isEmpty(value)) return undefined;
-    const text = hidden ? MASK : secrets.mask(JSON.stringify(value));
+    const text = hidden ? MASK : secrets.mask(jsonWithoutSecrets(value));
     return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
   };
 
@@ -73,8 +75,8 @@ function attributesOf(resource: ResourceChange, secrets: Secrets): AttributeChan
     if (rotated && typeof sides.before === "string") secrets.add(sides.before);
     found.push({
       path: spell(path),
-      before: show(sides.before, rotated || hidden || hasMark(sides.beforeMarks)),
-      after: shown,
+      before: show(sides.before, rotated || hidden || hasMark(sides.beforeMarks) || isNamedSecret(before, path)),
+      after: !unknown && isNamedSecret(after, path) ? show(sides.after, true) : shown,
       ...(forces && { forcesReplacement: true }),
     });
   };

@@ -1,0 +1,46 @@
+import { describe, expect, test } from "vitest";
+import { Secrets } from "../../src/base/secrets.ts";
+import { findingsOf } from "../../src/drift/diagnose.ts";
+import { LAST_APPLIED } from "../../src/drift/sighting.ts";
+import type { Plan, ResourceChange } from "../../src/engine/plan.ts";
+import { summarize } from "../../src/reconcile/summarize.ts";
+import { temporaryDirectory } from "../support/index.ts";
+
+const TYPED = "typed-in-by-hand";
+const mode = { name: "MODE", value: "live" };
+const password = (value: string): object => ({ name: "DB_PASSWORD", value });
+
+function planOf(type: string, before: object, after: object): Plan {
+  const change = { actions: ["update"], before, after };
+  return { resource_changes: [{ address: `${type}.a`, mode: "managed", type, name: "a", change } as ResourceChange] };
+}
+
+async function told(plan: Plan): Promise<string[]> {
+  const findings = await findingsOf(plan, { directory: temporaryDirectory(), env: {}, secrets: new Secrets() });
+  return [JSON.stringify(findings), JSON.stringify(summarize(plan, new Secrets()))];
+}
+
+describe("in findings made with no cluster, and in a plan's summary", () => {
+  test.each([
+    ["an added variable", "kubernetes_pod", { env: [password(TYPED), mode] }, { env: [mode] }],
+    ["a changed variable", "kubernetes_pod", { env: [password(TYPED)] }, { env: [password("none")] }],
+    ["a data key", "kubernetes_config_map", { data: { "tls.key": TYPED } }, { data: {} }],
+    ["a last-applied annotation", "kubernetes_pod", { annotations: { [LAST_APPLIED]: TYPED } }, { annotations: {} }],
+    [
+      "a manifest's variable",
+      "kubernetes_manifest",
+      { object: { env: [password(TYPED)] } },
+      { object: { env: [password("none")] } },
+    ],
+  ])("a secret in %s is masked", async (_, type, before, after) => {
+    for (const text of await told(planOf(type, before, after))) {
+      expect(text).toContain("(sensitive)");
+      expect(text).not.toContain(TYPED);
+    }
+  });
+
+  test("other values are shown", async () => {
+    for (const text of await told(planOf("kubernetes_config_map", { data: { key: TYPED } }, { data: { key: "a" } })))
+      expect(text).toContain(TYPED);
+  });
+});
