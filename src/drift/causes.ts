@@ -8,7 +8,7 @@ import { admittedAs, type Mutators, readMutators, suspectsAmong } from "./admiss
 import { type Operation, type Subject, type Trial, tryFields } from "./dry-run.ts";
 import { type Field, ownersOf } from "./fields.ts";
 import { sameAmount } from "./spelling.ts";
-import { alike, includes, isHollow, isZero, textAt, valueAt } from "./values.ts";
+import { alike, includes, isAbsent, isHollow, isZero, textAt, valueAt } from "./values.ts";
 
 const PEOPLE = ["kubectl*", "k9s*", "lens", "openlens", "freelens", "headlamp*"];
 /** Besides the resource's own manager. `before-first-apply` stands for whoever wrote before managers were tracked. */
@@ -38,7 +38,7 @@ export class Causes {
       const other = owners.find((owner) => owner.manager !== manager && !OURS.test(owner.manager ?? ""));
       return { field, found: valueAt(live, field.steps), update: updates[at], owners, other };
     });
-    const open = cases.filter(({ field, update, other }) => !other && !mutates(update, field));
+    const open = cases.filter(({ field, found, update, other }) => !other && !mutates(update, field, found));
     const creates = await tryFields(
       subject,
       open.map(({ field }) => field),
@@ -49,10 +49,10 @@ export class Causes {
       const { field, found, update, owners, other } = one;
       const create = creates[open.indexOf(one)];
       // Where admission makes something else of our value, what is there now is still the other manager's doing.
-      if (mutates(update, field) && (!other || alike(update.stored, found))) {
+      if (mutates(update, field, found) && (!other || alike(update.stored, found))) {
         verdicts.push(await this.#admission(subject, field, "UPDATE"));
       } else if (other) verdicts.push(this.#owned(other));
-      else if (mutates(create, field)) verdicts.push(await this.#admission(subject, field, "CREATE"));
+      else if (mutates(create, field, found)) verdicts.push(await this.#admission(subject, field, "CREATE"));
       else verdicts.push(this.#unexplained(found, owners, [update, create]));
     }
     return verdicts.map((verdict, at) => respelled(verdict, cases[at]?.field.wanted, cases[at]?.found));
@@ -109,9 +109,11 @@ export class Causes {
   }
 }
 
-function mutates(trial: Trial | undefined, { wanted }: Field): trial is { stored: unknown } {
+function mutates(trial: Trial | undefined, { wanted }: Field, found: unknown): trial is { stored: unknown } {
   if (trial === undefined || "refused" in trial) return false;
   if (isZero(wanted) && isZero(trial.stored)) return false;
+  // Whatever the server makes of git's value, it keeps the field, so it is not what removed it.
+  if (isAbsent(found) && !isAbsent(trial.stored)) return false;
   return wanted === undefined || !includes(trial.stored, wanted);
 }
 

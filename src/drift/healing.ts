@@ -3,12 +3,10 @@ import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import type { Stack } from "../fleet/stack.ts";
-import type { DriftRecord, Finding } from "../ledger/drift-records.ts";
+import { type DriftRecord, type Finding, MOST_FINDINGS } from "../ledger/drift-records.ts";
 import { withoutKeys } from "./configuration.ts";
 import { identify } from "./finding.ts";
 import { outlivesApply } from "./report.ts";
-
-const MOST_REMEMBERED = 400;
 
 const stateSchema = z.object({
   resources: z.array(
@@ -33,7 +31,9 @@ export interface Healing {
 export function planHealing(findings: readonly Finding[], stack: Stack, { guard }: Settings): Healing {
   const healable = stack.settings.heal && stack.settings.apply !== "manual" ? findings.filter(isHealable) : [];
   const applied = healable.filter(({ release, entangled }) => !release && !entangled);
-  const others = findings.some((finding) => isInPlan(finding) && !applied.includes(finding));
+  // A list that is full may have left out a controller's field.
+  const others =
+    findings.length >= MOST_FINDINGS || findings.some((finding) => isInPlan(finding) && !applied.includes(finding));
   // A patch has no plan to show, so it is out of the question where a person or a policy judges each one.
   const unguarded = stack.settings.apply === "auto" && guard.policy === undefined;
   return {
@@ -80,13 +80,8 @@ export async function markEntangled(findings: Finding[], pullState: () => Promis
 }
 
 /** The same value in the same place. Another value there is another edit, and is healed in its turn. */
-function healKey(finding: Finding): string {
+export function healKey(finding: Finding): string {
   return digest([identify(finding), finding.found]).slice(0, 16);
-}
-
-export function rememberHealed(record: DriftRecord | undefined, findings: readonly Finding[], at: string): DriftRecord {
-  const healed = [...(record?.healed ?? []), ...findings.map((finding) => ({ key: healKey(finding), at }))];
-  return { checkedAt: at, findings: [], ...record, healed: healed.slice(-MOST_REMEMBERED) };
 }
 
 /** Marks what has come back after a heal. A heal is remembered for `window`, and for as long as what came back stays. */

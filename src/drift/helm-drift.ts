@@ -2,27 +2,32 @@
 import { isObject } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
 import type { KubeClient } from "../kube/client.ts";
-import type { KubeObject, ObjectRef } from "../kube/objects.ts";
+import type { Kind, KubeObject, ObjectRef } from "../kube/objects.ts";
 import type { Sighting } from "../ledger/drift-records.ts";
 import { API_SERVER, type Causes } from "./causes.ts";
 import { APPEND, pairElements } from "./differences.ts";
 import type { Subject } from "./dry-run.ts";
 import { base64 } from "./field-map.ts";
-import { counterpart, type Field, ownedFields, spellField } from "./fields.ts";
+import { counterpart, type Field, ownedFields, ownersOf, spellField } from "./fields.ts";
 import type { Draft } from "./finding.ts";
 import { objectsIn, type ReleaseName, readRelease } from "./helm-release.ts";
+import { isNamedSecret } from "./secret-names.ts";
 import { sightingOf } from "./sighting.ts";
 import { sameAmount } from "./spelling.ts";
 import { includes, isAbsent, isHollow, isZero, type Step, valueAt } from "./values.ts";
 
 /** kubectl's own bookkeeping, such as the time of a restart. */
 const BOOKKEEPING = /^kubectl\.kubernetes\.io\//;
+/** Maps that have one owner as a whole, so that no key of theirs shows in `managedFields`. */
+const ATOMIC_MAPS = new Set<Step | undefined>(["selector", "nodeSelector"]);
 
 export interface ReleaseCheck {
   drafts: Draft[];
   /** The very readings that were compared, so that no change can slip in between. */
   sightings: Sighting[];
 }
+
+type ObjectDraft = Omit<Draft, "address" | "type">;
 
 interface Context {
   client: KubeClient;
@@ -44,66 +49,101 @@ export async function checkRelease(address: string, name: ReleaseName, context: 
   for (const rendered of objectsIn(release)) {
     // Such a Job is meant to go.
     if (!isAbsent(valueAt(rendered, ["spec", "ttlSecondsAfterFinished"]))) continue;
-    const { apiVersion, kind, metadata } = rendered;
-    const { namespaced } = await client.discover(rendered);
-    const namespace = namespaced ? metadata.namespace || name.namespace : undefined;
-    const object = { apiVersion, kind, namespace, name: metadata.name };
-    const live = await client.get(object, { signal });
-    sightings.push(sightingOf(object, live?.metadata, client.now()));
-    const wanted = asInstalled(rendered, object, name);
-    const subject = { client, object, live: live ?? wanted, signal };
-    const base = { address, type: "helm_release", object, release: rollback };
-    const evidence = "the release's manifest has it, and the cluster does not";
-    if (live) drafts.push(...(await compare(subject, wanted, context.causes)).map((draft) => ({ ...base, ...draft })));
-    else drafts.push({ ...base, path: "", cause: "deleted", evidence, repair: { subject } });
+    // One object that may not be read, or whose kind is gone, must not hide the drift of the others.
+    const check = await checkObject(rendered, name, context).catch(context.causes.note);
+    if (check === undefined) continue;
+    sightings.push(check.sighting);
+    drafts.push(...check.drafts.map((draft) => ({ address, type: "helm_release", release: rollback, ...draft })));
   }
   return { drafts, sightings };
 }
 
-async function compare(
-  subject: Subject,
-  wanted: KubeObject,
-  causes: Causes,
-): Promise<Omit<Draft, "address" | "type">[]> {
-  const { live } = subject;
-  const changed = declaredDifferences(wanted, live, []);
-  const undeclared = (steps: Step[]): boolean =>
-    isAbsent(counterpart({ steps, wanted: undefined }, live, wanted)) &&
-    !isHollow(valueAt(live, steps)) &&
-    !BOOKKEEPING.test(String(steps.at(-1))) &&
-    !changed.some((field) => steps.every((step, depth) => field.steps[depth] === step));
-  const added = (live.metadata.managedFields ?? [])
-    .filter(({ manager = "", subresource }) => subresource !== "status" && causes.isPerson(manager))
-    .flatMap(({ fieldsV1 }) => ownedFields(fieldsV1, live, undeclared));
-  const distinct = new Map(added.map((steps) => [JSON.stringify(steps), { steps, wanted: undefined }]));
-  const fields = [...changed, ...distinct.values()];
+async function checkObject(
+  rendered: KubeObject & Kind,
+  release: ReleaseName,
+  { client, causes, signal }: Context,
+): Promise<{ sighting: Sighting; drafts: ObjectDraft[] }> {
+  const { apiVersion, kind, metadata } = rendered;
+  const { namespaced } = await client.discover(rendered);
+  const namespace = namespaced ? metadata.namespace || release.namespace : undefined;
+  const object = { apiVersion, kind, namespace, name: metadata.name };
+  const live = await client.get(object, { signal });
+  const sighting = sightingOf(object, live?.metadata, client.now());
+  const wanted = asInstalled(rendered, object, release);
+  const subject = { client, object, live: live ?? wanted, signal };
+  if (live) return { sighting, drafts: await compare(subject, wanted, causes) };
+  const evidence = "the release's manifest has it, and the cluster does not";
+  return { sighting, drafts: [{ object, path: "", cause: "deleted", evidence, repair: { subject } }] };
+}
+
+async function compare(subject: Subject, wanted: KubeObject, causes: Causes): Promise<ObjectDraft[]> {
+  const { live, object } = subject;
+  const fields = chartDifferences(wanted, live, causes.isPerson);
   const verdicts = await causes.of(subject, fields);
   return fields.flatMap((field, at) => {
     const verdict = verdicts[at];
     // No plan shows what the server itself defaults, drops or respells, so there is nothing to settle.
     if (!verdict || verdict.actor === API_SERVER || verdict.cause === "normalized") return [];
     const spelled = spellField(field, live);
-    const values = { wanted: field.wanted, found: valueAt(live, field.steps) };
-    return [{ ...verdict, ...values, path: spelled.slice(1), field: spelled, repair: { subject, field } }];
+    const found = valueAt(live, field.steps);
+    const values = { wanted: field.wanted, found, sensitive: isNamedSecret(live, field.steps) };
+    return [{ ...verdict, ...values, object, path: spelled.slice(1), field: spelled, repair: { subject, field } }];
   });
 }
 
-/** The fields that the manifest declares and the object does not have. What the server adds is no difference. */
-function declaredDifferences(wanted: unknown, found: unknown, steps: Step[]): Field[] {
-  if (isHollow(wanted) || wanted === "" || (isZero(wanted) && isAbsent(found))) return [];
+/** Where an object differs from its manifest: in what that declares, or in what a person has added. */
+export function chartDifferences(wanted: KubeObject, live: KubeObject, isPerson: (name: string) => boolean): Field[] {
+  const byHand = (steps: Step[]): boolean => isPerson(ownersOf(live, steps)[0]?.manager ?? "");
+  const changed = declaredDifferences(wanted, live, [], byHand);
+  const undeclared = (steps: Step[]): boolean =>
+    isHollow(counterpart({ steps, wanted: undefined }, live, wanted)) &&
+    !isHollow(valueAt(live, steps)) &&
+    !BOOKKEEPING.test(String(steps.at(-1))) &&
+    !changed.some((field) => steps.every((step, depth) => field.steps[depth] === step));
+  const added = (live.metadata.managedFields ?? [])
+    .filter(({ manager = "", subresource }) => subresource !== "status" && isPerson(manager))
+    .flatMap(({ fieldsV1 }) => ownedFields(fieldsV1, live, undeclared))
+    .filter((steps) => !changed.some((field) => field.steps.every((step, depth) => steps[depth] === step)));
+  const distinct = new Map(added.map((steps) => [JSON.stringify(steps), { steps, wanted: undefined }]));
+  return [...changed, ...distinct.values()];
+}
+
+/**
+ * The declared fields that the object does not have. What fills an empty one or lengthens a list may be the server's
+ * doing, and counts only if it was done `byHand`.
+ */
+function declaredDifferences(
+  wanted: unknown,
+  found: unknown,
+  steps: Step[],
+  byHand: (steps: Step[]) => boolean,
+): Field[] {
+  if (isHollow(wanted) || (isZero(wanted) && isAbsent(found))) return [];
+  if (wanted === "") return found !== "" && byHand(steps) ? [{ steps, wanted }] : [];
+  const additions = (keys: Step[]): Field[] =>
+    keys.map((key) => ({ steps: [...steps, key], wanted: undefined })).filter((field) => byHand(field.steps));
   if (isObject(wanted)) {
-    return Object.entries(wanted).flatMap(([key, item]) =>
-      declaredDifferences(item, valueAt(found, [key]), [...steps, key]),
-    );
+    const keys = ATOMIC_MAPS.has(steps.at(-1)) && isObject(found) ? Object.keys(found) : [];
+    return [
+      ...Object.entries(wanted).flatMap(([key, item]) =>
+        declaredDifferences(item, valueAt(found, [key]), [...steps, key], byHand),
+      ),
+      ...additions(keys.filter((key) => !Object.hasOwn(wanted, key))),
+    ];
   }
   if (Array.isArray(wanted) && wanted.every(isObject) && Array.isArray(found)) {
     const matches = (candidate: unknown, element: unknown): boolean =>
-      declaredDifferences(element, candidate, []).length === 0;
-    return pairElements(wanted, found, matches).flatMap((partner, at) =>
-      partner === undefined
-        ? [{ steps: [...steps, APPEND], wanted: wanted[at] }]
-        : declaredDifferences(wanted[at], found[partner], [...steps, partner]),
-    );
+      declaredDifferences(element, candidate, [], () => false).length === 0;
+    const partners = pairElements(wanted, found, matches);
+    const paired = new Set(partners);
+    return [
+      ...partners.flatMap((partner, at) =>
+        partner === undefined
+          ? [{ steps: [...steps, APPEND], wanted: wanted[at] }]
+          : declaredDifferences(wanted[at], found[partner], [...steps, partner], byHand),
+      ),
+      ...additions([...found.keys()].filter((at) => !paired.has(at))),
+    ];
   }
   return includes(found, wanted) || (steps[0] === "spec" && sameAmount(wanted, found)) ? [] : [{ steps, wanted }];
 }

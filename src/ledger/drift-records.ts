@@ -1,3 +1,6 @@
+export const MOST_FINDINGS = 200;
+const MOST_HEALED = 400;
+
 /** What the ledger stores about drift. */
 export interface DriftRecord {
   checkedAt: string;
@@ -9,6 +12,8 @@ export interface DriftRecord {
   witness?: Witness;
   /** Recent heals, so that what returns after one is left alone. */
   healed?: { key: string; at: string }[];
+  /** A heal by apply that has not got through yet. Whichever run takes it up is limited to the same `targets`. */
+  healing?: { keys: string[]; targets?: string[] };
 }
 
 export type Cause =
@@ -89,5 +94,11 @@ export interface Sighting {
 
 /** What is left of a drift record once the stack has been applied: its findings and witness are out of date. */
 export function driftAfterApply(record: DriftRecord | undefined): DriftRecord | undefined {
-  return record?.healed?.length ? { checkedAt: record.checkedAt, findings: [], healed: record.healed } : undefined;
+  if (record === undefined) return undefined;
+  const { checkedAt, healed } = rememberHealed(record, record.healing?.keys ?? [], new Date().toISOString());
+  return healed?.length ? { checkedAt, findings: [], healed } : undefined;
+}
+
+export function rememberHealed(record: DriftRecord, keys: readonly string[], at: string): DriftRecord {
+  return { ...record, healed: [...(record.healed ?? []), ...keys.map((key) => ({ key, at }))].slice(-MOST_HEALED) };
 }

@@ -65,6 +65,15 @@ export function workLeft(stack: Stack, record: StackRecord, consumed: Record<str
   return reasons;
 }
 
+/** The resources that an unfinished heal is limited to. Once there is other work to apply, it needs the whole plan. */
+export function healTargets(
+  stack: Stack,
+  { applied, drift }: StackRecord,
+  consumed: Record<string, string>,
+): string[] | undefined {
+  return applied && differences(stack, applied, consumed).length === 0 ? drift?.healing?.targets : undefined;
+}
+
 function differences(stack: Stack, applied: Applied, consumed: Record<string, string>): string[] {
   const upstream = Object.keys(consumed).filter((path) => consumed[path] !== applied.consumed[path]);
   const reasons = upstream.length > 0 ? [`outputs changed: ${some(upstream)}`] : [];

@@ -1,6 +1,6 @@
 /** Puts back manual edits and deleted objects, in the stacks that ask for it. */
 import { count } from "../base/words.ts";
-import { type Healing, planHealing, rememberHealed } from "../drift/healing.ts";
+import { type Healing, healKey, planHealing } from "../drift/healing.ts";
 import type { Stack } from "../fleet/stack.ts";
 import type { Checkout } from "./checkout.ts";
 import { type PassOptions, pass } from "./pass.ts";
@@ -38,9 +38,8 @@ export async function heal(checkout: Checkout, status: FleetStatus, given: HealO
 
   // Applies come first: what a patch creates may belong in a namespace that only an apply brings back.
   const startedAt = new Date().toISOString();
-  for (const batch of batches(patients.filter(({ applied }) => applied.length > 0))) {
-    update(await applyTo(checkout, batch, options));
-  }
+  const applied = patients.filter((patient) => patient.applied.length > 0);
+  if (applied.length > 0) update(await applyTo(checkout, applied, options));
   const patched = settled(patients.filter((patient) => patient.patched.length > 0));
   if (patched.length > 0) update(await pass(checkout, "drift", { ...options, stacks: patched, heal: true }));
   await check(settled(patients), "full");
@@ -81,28 +80,14 @@ function merged(
   return { ...row, ran: ran || before?.ran === true, plan: plan ?? before?.plan };
 }
 
-/** A pass has one list of targets, so where any stack needs some, each has a pass of its own, in dependency order. */
-function batches(patients: Patient[]): Patient[][] {
-  if (patients.some(({ targets }) => targets)) return patients.map((patient) => [patient]);
-  return patients.length > 0 ? [patients] : [];
-}
-
-async function applyTo(checkout: Checkout, batch: Patient[], options: PassOptions): Promise<FleetStatus> {
-  const stacks = batch.map(({ path }) => path);
-  const status = await pass(checkout, "apply", {
-    ...options,
-    stacks,
-    targets: batch[0]?.targets,
-    force: true,
-    heal: true,
-  });
-  const at = new Date().toISOString();
-  for (const { path, applied } of batch) {
-    if (!status.stacks.some((row) => row.path === path && row.ran && isSettled(row))) continue;
+/** The limits of each heal go into the ledger first, so that they outlast a hold, a failure or a kill. */
+async function applyTo(checkout: Checkout, patients: Patient[], options: PassOptions): Promise<FleetStatus> {
+  for (const { path, applied, targets } of patients) {
+    const healing = { keys: applied.map(healKey), targets };
     await checkout.ledger.updateStack(path, (record) => ({
       ...record,
-      drift: rememberHealed(record.drift, applied, at),
+      drift: record.drift && { ...record.drift, healing },
     }));
   }
-  return status;
+  return pass(checkout, "apply", { ...options, stacks: patients.map(({ path }) => path), force: true, heal: true });
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Fleet, Stack } from "../fleet/stack.ts";
 import type { Intent, Revision, RunRecord, StackRecord } from "../ledger/records.ts";
-import { consumedBy, workLeft } from "./applied.ts";
+import { consumedBy, healTargets, workLeft } from "./applied.ts";
 import { assessRemoved, assessStack, blockers, removedFrom } from "./assess.ts";
 import type { Runner, RunOrder, RunResult, RunSite } from "./run-order.ts";
 import { inOrder, slots } from "./schedule.ts";
@@ -54,7 +54,9 @@ export async function reconcile(request: Request, site: RunSite, runner: Runner 
       const deferred = site.signal.aborted ? "not started: interrupted" : request.defer?.(stack, record);
       if (deferred !== undefined)
         return [status.state === "converged" ? status : { ...status, reasons: [...status.reasons, deferred] }];
-      const result = await runner(orderFor(stack, { ...request, ...pass, consumed, reasons }), site);
+      const heals = request.heal || (reasons.length > 0 && !request.force && intent !== "destroy");
+      const targets = request.targets ?? (heals ? healTargets(stack, record, consumed) : undefined);
+      const result = await runner(orderFor(stack, { ...request, ...pass, consumed, reasons, targets }), site);
       records.set(stack.path, await site.ledger.stack(stack.path));
       return [statusAfter(result, assessStack(stack, records, new Map())), result];
     });

@@ -1,21 +1,27 @@
 /** A drift check: plan with no lock, take the witness, find the causes, and record them. */
 import { join, relative, sep } from "node:path";
-import { count } from "../base/words.ts";
+import { count, some } from "../base/words.ts";
 import { Clusters } from "../drift/clusters.ts";
 import { type Diagnosis, diagnose } from "../drift/diagnose.ts";
 import { identify, publish } from "../drift/finding.ts";
-import { markEntangled, planHealing, recall, rememberHealed } from "../drift/healing.ts";
+import { healKey, markEntangled, planHealing, recall } from "../drift/healing.ts";
 import { repair } from "../drift/repair.ts";
 import { unsure } from "../drift/sighting.ts";
 import { byCluster, type Sighted, sight, witnessBasis } from "../drift/witness.ts";
 import type { Plan } from "../engine/plan.ts";
 import { sensitiveInPlan } from "../engine/sensitive.ts";
-import type { DriftRecord, Finding, Sighting, Witness } from "../ledger/drift-records.ts";
+import {
+  type DriftRecord,
+  type Finding,
+  MOST_FINDINGS,
+  rememberHealed,
+  type Sighting,
+  type Witness,
+} from "../ledger/drift-records.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Session } from "./session.ts";
 
-const MOST_FINDINGS = 200;
 const MOST_NOTES = 5;
 const LONGEST_NOTE = 400;
 
@@ -46,7 +52,7 @@ export async function checkDrift(session: Session, { drift: before }: StackRecor
     const patched = order.heal ? planHealing(drift.findings, order.stack, order.settings).patched : [];
     if (patched.length > 0) {
       await patch(session, diagnosis, patched);
-      drift = rememberHealed(drift, patched, drift.checkedAt);
+      drift = rememberHealed(drift, patched.map(healKey), drift.checkedAt);
     }
     site.signal.throwIfAborted();
     await site.ledger.updateStack(order.stack.path, (record) => ({ ...record, drift }));
@@ -99,11 +105,13 @@ function witnessOf(session: Session, { clusters, sighted }: Look, diagnosis: Dia
     sighted.doubtful.has(one) ? { ...one, sighting: unsure(one.sighting) } : one,
   );
   const stored = byCluster([...seen, ...diagnosis.seen], clusters.root.directory, site.root);
+  const fetched = Object.keys(order.stack.settings.envFrom).filter((name) => name.startsWith("TF_VAR_"));
+  const unseen = fetched.length > 0 ? [`only a plan can check ${some(fetched)}, which a command supplies`] : [];
   return {
     basis: witnessBasis(order.stack.fingerprint, order.consumed, order.settings.drift),
     clean: diagnosis.drafts.every(({ latent }) => latent),
     clusters: stored.clusters,
-    gaps: forTheLedger(session, [...sighted.gaps, ...stored.gaps, ...diagnosis.notes]),
+    gaps: forTheLedger(session, [...sighted.gaps, ...unseen, ...stored.gaps, ...diagnosis.notes]),
   };
 }
 

@@ -138,6 +138,9 @@ beforeAll(async () => {
   await kubectl(["-n", stamped, "set", "env", "deployment/web", "DB_PASSWORD=typed-in-by-hand"]);
   await kubectl(["-n", plain, "scale", "deployment/shop", "--replicas=4"]);
   await kubectl(["-n", plain, "set", "image", "deployment/shop", "app=nginx:9"]);
+  await edit("kubectl-edit", `/apis/apps/v1/namespaces/${plain}/deployments/shop`, {
+    spec: { template: { spec: { containers: [{ name: "app", resources: { limits: { cpu: null } } }] } } },
+  });
   await api(`${core}/configmaps/shop`, { method: "DELETE" });
   await api(`${core}/configmaps/gone`, { method: "DELETE" });
   await edit("kubectl-edit", `${core}/configmaps/trimmed`, { data: { b: null } });
@@ -243,6 +246,7 @@ describe("causes", () => {
       ["Secret", ".data.pin", "manual"],
       ["ConfigMap", undefined, "deleted"],
       ["Deployment", '.spec.template.spec.containers[name="app"].image', "manual"],
+      ["Deployment", '.spec.template.spec.containers[name="app"].resources.limits.cpu', "unknown"],
       ["Deployment", ".spec.replicas", "manual"],
     ]);
   });

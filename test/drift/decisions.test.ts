@@ -3,7 +3,8 @@ import { describe, expect, test } from "vitest";
 import { type Mutators, suspectsAmong } from "../../src/drift/admission.ts";
 import { APPEND, differencesOf, spellAttribute } from "../../src/drift/differences.ts";
 import { reverted } from "../../src/drift/fields.ts";
-import { planHealing, recall, rememberHealed } from "../../src/drift/healing.ts";
+import { healKey, planHealing, recall } from "../../src/drift/healing.ts";
+import { chartDifferences } from "../../src/drift/helm-drift.ts";
 import { groupFindings } from "../../src/drift/report.ts";
 import { hasMoved, sightingOf } from "../../src/drift/sighting.ts";
 import { sameAmount } from "../../src/drift/spelling.ts";
@@ -11,7 +12,7 @@ import type { ResourceChange } from "../../src/engine/plan.ts";
 import { settingsSchema } from "../../src/fleet/settings/schema.ts";
 import type { Stack } from "../../src/fleet/stack.ts";
 import type { ObjectMeta } from "../../src/kube/objects.ts";
-import type { Finding } from "../../src/ledger/drift-records.ts";
+import { type Finding, MOST_FINDINGS } from "../../src/ledger/drift-records.ts";
 
 function finding(details: Partial<Finding>): Finding {
   return {
@@ -156,6 +157,25 @@ describe("admission suspects", () => {
   });
 });
 
+describe("an object of a chart", () => {
+  const rule = (verb: string): object => ({ resources: ["pods"], verbs: [verb] });
+  const differences = (manager: string, wanted: object, found: object): unknown[] => {
+    const fieldsV1 = { "f:rules": {}, "f:spec": { "f:selector": {} }, "f:data": { "f:mode": {} } };
+    const live = { metadata: { name: "a", managedFields: [{ manager, fieldsV1 }] }, ...found };
+    const fields = chartDifferences({ metadata: { name: "a" }, ...wanted }, live, (name) => name === "kubectl-edit");
+    return fields.map(({ steps }) => steps.join("."));
+  };
+
+  test.each([
+    ["rules.1", { rules: [rule("get")] }, { rules: [rule("get"), rule("delete")] }],
+    ["rules", { rules: [] }, { rules: [rule("delete")] }],
+    ["spec.selector.b", { spec: { selector: { a: "1" } } }, { spec: { selector: { a: "1", b: "2" } } }],
+    ["data.mode", { data: { mode: "" } }, { data: { mode: "debug" } }],
+  ])("differs at %s if a person has added that, and not if the server has", (field, wanted, found) => {
+    expect([differences("kubectl-edit", wanted, found), differences("helm", wanted, found)]).toEqual([[field], []]);
+  });
+});
+
 describe("healing", () => {
   const stack = (apply: string): Stack => ({ settings: { heal: true, apply } }) as Stack;
   const ofChart = finding({ release: { name: "a", namespace: "b", revision: 1 } });
@@ -173,8 +193,14 @@ describe("healing", () => {
     ]);
   });
 
+  test("limits the apply where findings may have been left out", () => {
+    const targets = (length: number): string[] | undefined =>
+      planHealing(Array(length).fill(finding({})), stack("auto"), settingsSchema.parse({})).targets;
+    expect([targets(1), targets(MOST_FINDINGS)]).toEqual([undefined, ["a.a"]]);
+  });
+
   test("leaves the same edit alone for as long as it stays, and heals another value or a much later one", () => {
-    const { healed } = rememberHealed(undefined, [finding({})], new Date(0).toISOString());
+    const healed = [{ key: healKey(finding({})), at: new Date(0).toISOString() }];
     const seen = (one: Finding, now: number, earlier: Finding[] = []): Finding =>
       recall([one], healed, { now, window: 100 }, earlier).findings[0] as Finding;
     const returned = seen(finding({}), 50);

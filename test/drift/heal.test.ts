@@ -80,3 +80,25 @@ test("removes what a person has added to a manifest's object, which no apply wou
   expect(await sync("applied")).toMatchObject({ state: "converged", reasons: ["healed 1 finding"] });
   expect((await api(path)).spec).toMatchObject({ ports: [{ name: "a" }] });
 });
+
+test("keeps to its targets when a later sync takes up a heal that was held", async () => {
+  const guarded = createRepository({
+    "holdfast.yaml": 'stacks:\n  - match: "*"\n    heal: true\n    apply: approve\n',
+    "app/main.tf": BACKEND + configMap("ours", namespace) + configMap("theirs", namespace),
+  });
+  const run = async (): Promise<StackStatus> =>
+    (await guarded.holdfast<FleetStatus>(["sync", "--json"])).json.stacks[0] as StackStatus;
+  await guarded.holdfast(["approve", (await run()).approval ?? ""]);
+  expect(await run()).toMatchObject({ state: "converged" });
+  await edit("kubectl-edit", map("ours"), { data: { color: "red" } });
+  await edit("operator", map("theirs"), { data: { color: "green" } });
+
+  const held = await run();
+  expect(held).toMatchObject({ state: "held" });
+  await guarded.holdfast(["approve", held.approval ?? ""]);
+  expect(await run()).toMatchObject({ state: "drifted", reasons: ["drift: controller"] });
+  expect([(await api(map("ours"))).data, (await api(map("theirs"))).data]).toEqual([
+    { color: "blue" },
+    { color: "green" },
+  ]);
+});

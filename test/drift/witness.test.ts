@@ -181,3 +181,13 @@ test("reports a stack that was applied from a newer revision as such", async () 
     reasons: [expect.stringContaining("newer than this checkout")],
   });
 });
+
+test("does not vouch for a stack whose variable comes from a command", async () => {
+  const fetched = createRepository({
+    "holdfast.yaml": 'stacks:\n  - match: app\n    envFrom: { TF_VAR_pin: "echo first-pin" }\n',
+    "app/main.tf": `${BACKEND}variable "pin" {}\nresource "terraform_data" "a" { input = var.pin }\n`,
+  });
+  await converge(fetched);
+  await drift(fetched);
+  expect((await drift(fetched, ["--quick"])).stack("app").uncovered).toContain("TF_VAR_pin");
+});
