@@ -1,9 +1,8 @@
-import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { createServer, type Server, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Registry } from "prom-client";
-import { messageOf, UserError } from "../base/errors.ts";
+import { bind, listenAddress } from "../base/listen.ts";
 
 interface Endpoints {
   registry: Registry;
@@ -13,14 +12,10 @@ interface Endpoints {
 
 /** Serves `/healthz`, `/readyz`, `/metrics` and artifacts. `address` is `HOST:PORT`, or `:PORT` for every interface. */
 export async function listen(address: string, endpoints: Endpoints): Promise<Server> {
-  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(address) ?? [];
-  if (port === undefined || Number(port) > 65_535) throw new UserError(`--listen ${address} is not HOST:PORT or :PORT`);
   const server = createServer((request, response) => {
     answer(endpoints, request.url?.split("?")[0] ?? "", response).catch(() => response.destroy());
   });
-  await once(server.listen(Number(port), host || undefined), "listening").catch((error: unknown) => {
-    throw new UserError(`cannot listen on ${address}: ${messageOf(error)}`, { hint: "Choose another with --listen." });
-  });
+  await bind(server, listenAddress(address));
   return server;
 }
 

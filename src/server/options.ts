@@ -1,14 +1,14 @@
 import { realpathSync } from "node:fs";
-import { isIP } from "node:net";
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, normalize, resolve } from "node:path";
 import { digest } from "../base/digest.ts";
 import { parseDuration } from "../base/duration.ts";
 import { UserError } from "../base/errors.ts";
+import { type ListenAddress, listenAddress } from "../base/listen.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import { tryGit } from "../git/run.ts";
 import type { OidcOptions } from "./access/oidc.ts";
-import { parseRemote, type Remote } from "./daemon/remote.ts";
+import { isLoopback, parseRemote, type Remote } from "./daemon/remote.ts";
 
 type Flag = "repo" | "branch" | "path" | "listen" | "data" | "poll" | "url" | "allowHost" | "logLevel";
 type OidcFlag = `oidc${"Issuer" | "ClientId" | "Approvers" | "Viewers" | "Scopes" | "GroupsClaim"}`;
@@ -20,7 +20,7 @@ export interface ServeOptions {
   branch?: string;
   /** The fleet's directory in the repository. */
   path: string;
-  listen: { host: string; port: number };
+  listen: ListenAddress;
   data: string;
   pollMs: number;
   url?: URL;
@@ -36,6 +36,12 @@ export interface ServeOptions {
   runEnv: NodeJS.ProcessEnv;
 }
 
+interface Source {
+  repo: string;
+  path: string;
+  checkout?: string;
+}
+
 const OWN_SECRET = /^HOLDFAST_(REPO|(\w+_)?(TOKEN|SECRET|URL))$/;
 const LOG_LEVELS = ["debug", "info", "warn", "error"];
 
@@ -43,13 +49,13 @@ export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.P
   // A chart or a compose file passes an unset value as an empty one.
   const flags: ServeFlags = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== ""));
   const secret = (name: string): string | undefined => env[name]?.trim() || undefined;
-  const source = flags.repo === undefined ? await sourceHere(cwd, env) : { repo: flags.repo.trim(), path: "." };
+  const source: Source = flags.repo === undefined ? await sourceHere(cwd, env) : { repo: flags.repo.trim(), path: "." };
   const remote = parseRemote(source.repo, cwd, env);
   const path = fleetPath(flags.path ?? source.path);
   const logLevel = flags.logLevel ?? "info";
   if (!LOG_LEVELS.includes(logLevel)) throw new UserError(`--log-level takes one of ${LOG_LEVELS.join(", ")}`);
   return {
-    remote,
+    remote: { ...remote, checkout: source.checkout ?? remote.checkout },
     branch: flags.branch,
     path,
     listen: listenAddress(flags.listen ?? "127.0.0.1:7420"),
@@ -67,13 +73,13 @@ export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.P
   };
 }
 
-async function sourceHere(cwd: string, env: NodeJS.ProcessEnv): Promise<{ repo: string; path: string }> {
+async function sourceHere(cwd: string, env: NodeJS.ProcessEnv): Promise<Source> {
   const repo = await openFleetRepository(cwd, env).catch((cause: unknown) => {
     throw new UserError("there is no repository to follow", { hint: "name one with --repo URL", cause });
   });
   const origin = (await tryGit(repo, ["remote", "get-url", "origin"])).stdout.toString().trim();
   const relative = origin === "" || origin.startsWith(".");
-  return { repo: relative ? realpathSync(resolve(repo.top, origin)) : origin, path: repo.prefix };
+  return { repo: relative ? realpathSync(resolve(repo.top, origin)) : origin, path: repo.prefix, checkout: repo.top };
 }
 
 function fleetPath(given: string): string {
@@ -82,14 +88,6 @@ function fleetPath(given: string): string {
     throw new UserError(`--path ${given} leaves the repository`, { hint: "give it from the repository's root" });
   }
   return path;
-}
-
-function listenAddress(given: string): ServeOptions["listen"] {
-  const [, bracketed, plain, port] = /^(?:\[(.+)\]:|([^:]*):)?(\d{1,5})$/.exec(given) ?? [];
-  if (port === undefined || Number(port) > 65_535) {
-    throw new UserError(`--listen ${given} is not HOST:PORT`, { hint: "write it as 127.0.0.1:7420 or [::1]:7420" });
-  }
-  return { host: bracketed ?? (plain === "" ? "0.0.0.0" : (plain ?? "127.0.0.1")), port: Number(port) };
 }
 
 function defaultData(url: string, fleet: (string | undefined)[], env: NodeJS.ProcessEnv): string {
@@ -128,10 +126,6 @@ function oidcOptions(flags: ServeFlags, clientSecret: string | undefined): OidcO
   }
   const scopes = oidcScopes ?? "openid profile email";
   return { issuer, clientId, clientSecret, scopes, groupsClaim: oidcGroupsClaim ?? "groups", approvers, viewers };
-}
-
-function isLoopback(host: string): boolean {
-  return host === "localhost" || host === "[::1]" || (isIP(host) === 4 && host.startsWith("127."));
 }
 
 function listOf(text = ""): string[] {

@@ -1,13 +1,12 @@
-import { once } from "node:events";
 import { mkdir, realpath } from "node:fs/promises";
 import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
-import { destination, type Logger, pino, stdTimeFunctions } from "pino";
 import { canonicalJson } from "../base/digest.ts";
-import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { UserError } from "../base/errors.ts";
 import { type FileLock, lockFile } from "../base/file-lock.ts";
+import { bind, type ListenAddress } from "../base/listen.ts";
+import { createLog } from "../base/log.ts";
 import { Secrets } from "../base/secrets.ts";
 import { openAudit } from "./access/audit.ts";
 import { Oidc } from "./access/oidc.ts";
@@ -40,7 +39,7 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
   try {
     const tokenFile = options.token === undefined ? join(data, "token") : undefined;
     const tokens = { approver: options.token ?? (await keptToken(join(data, "token"))), viewer: options.viewerToken };
-    const bound = await bind(server, listen);
+    const bound = await open(server, listen);
     const url = options.url ?? bound;
     const log = createLog(options.logLevel);
     const secrets = Secrets.fromEnv({ ...options.env, ...options.remote.env });
@@ -77,17 +76,10 @@ async function takeOver(data: string, signal: AbortSignal): Promise<FileLock> {
   throw new UserError(`another daemon serves from ${data}`, { hint: "stop it, or give this one its own --data" });
 }
 
-async function bind(server: Server, { host, port }: ServeOptions["listen"]): Promise<URL> {
+async function open(server: Server, address: ListenAddress): Promise<URL> {
   server.maxConnections = MOST_CONNECTIONS;
-  await once(server.listen(port, host), "listening").catch((cause: unknown) => {
-    const why = codeOf(cause) === "EADDRINUSE" ? "the port is in use" : messageOf(cause);
-    throw new UserError(`cannot listen on ${host}:${port}: ${why}`, { hint: "choose another --listen", cause });
-  });
+  const port = await bind(server, address);
+  const { host = "::" } = address;
   const name = ["0.0.0.0", "::"].includes(host) ? "localhost" : host.includes(":") ? `[${host}]` : host;
-  return new URL(`http://${name}:${(server.address() as AddressInfo).port}`);
-}
-
-function createLog(level: string): Logger {
-  const formatters = { level: (label: string) => ({ level: label }) };
-  return pino({ level, formatters, base: null, timestamp: stdTimeFunctions.isoTime }, destination(2));
+  return new URL(`http://${name}:${port}`);
 }

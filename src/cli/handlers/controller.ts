@@ -1,8 +1,8 @@
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { destination, pino, stdTimeFunctions } from "pino";
 import { parseDuration } from "../../base/duration.ts";
 import { UserError } from "../../base/errors.ts";
+import { createLog } from "../../base/log.ts";
 import { type ControllerOptions, runController } from "../../controller/controller.ts";
 import { connect } from "../../kube/connect.ts";
 import type { Handler } from "../command.ts";
@@ -40,10 +40,7 @@ export const controller: Handler<Options> = async ({ cwd, env, trapSignals }, _a
   await runController({
     client,
     env,
-    log: pino(
-      { base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-      destination({ fd: 2, sync: true }),
-    ),
+    log: createLog(),
     signal: trapSignals(),
     runner: runnerOf(options.runner ?? (inCluster ? "job" : "local"), options.image),
     namespace: options.namespace || undefined,

@@ -4,16 +4,16 @@ import { join } from "node:path";
 import { isObject } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { shellCommand } from "../../base/words.ts";
+import { configVariables, type GitConfig, passwordFor } from "../../git/environment.ts";
 import { explain } from "../failure.ts";
 import type { GitSpec } from "../resource/git-repository.ts";
 import type { Data } from "../workspace/references.ts";
 
 const INHERITED = /^(PATH|SSL_CERT_(FILE|DIR)|(https?|no|all)_proxy)$/i;
-const HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$SOURCE_USERNAME" "$SOURCE_PASSWORD"; }; f';
 
 interface Access {
   env?: NodeJS.ProcessEnv;
-  config?: [key: string, value: string][];
+  config?: GitConfig;
 }
 
 type Save = (name: string, content: string | Buffer) => Promise<string>;
@@ -33,15 +33,12 @@ export async function gitEnvironment(
     return join(scratch, name);
   };
   const access = url.protocol === "ssh:" ? await sshAccess(secret, save) : await httpAccess(spec, secret, save, signal);
-  const config = access.config ?? [];
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name))),
     HOME: scratch,
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_ALLOW_PROTOCOL: url.protocol === "ssh:" ? "ssh:http:https" : "http:https",
-    GIT_CONFIG_COUNT: String(config.length),
-    ...Object.fromEntries(config.map(([key], at) => [`GIT_CONFIG_KEY_${at}`, key])),
-    ...Object.fromEntries(config.map(([, value], at) => [`GIT_CONFIG_VALUE_${at}`, value])),
+    ...configVariables(access.config ?? []),
     ...access.env,
   };
 }
@@ -70,7 +67,7 @@ async function sshAccess(secret: Data, save: Save): Promise<Access> {
 /** Credentials are scoped to the repository's origin, so that a submodule or a redirect elsewhere gets none. */
 async function httpAccess(spec: GitSpec, secret: Data, save: Save, signal: AbortSignal): Promise<Access> {
   const { origin } = new URL(spec.url);
-  const config: [string, string][] = [];
+  const config: GitConfig = [];
   const files = {
     sslCAInfo: secret.get("ca.crt") ?? secret.get("caFile"),
     sslCert: secret.get("tls.crt"),
@@ -89,8 +86,9 @@ async function httpAccess(spec: GitSpec, secret: Data, save: Save, signal: Abort
     spec.provider === "github"
       ? ["x-access-token", await githubAppToken(secret, signal)]
       : [text(secret, "username"), text(secret, "password")];
-  if (password) config.push([`credential.${origin}.helper`, HELPER]);
-  return { config, env: { SOURCE_USERNAME: username, SOURCE_PASSWORD: password } };
+  if (!password) return { config };
+  const login = passwordFor(origin, username, password);
+  return { config: [...config, ...login.config], env: login.env };
 }
 
 async function githubAppToken(secret: Data, signal: AbortSignal): Promise<string> {

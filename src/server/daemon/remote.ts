@@ -1,18 +1,20 @@
+import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
+import { configVariables, type GitConfig, passwordFor } from "../../git/environment.ts";
 
 /** The repository that the daemon follows. */
 export interface Remote {
   /** Free of credentials, so it may be shown, stored and passed as an argument. */
   url: string;
   onThisMachine: boolean;
+  /** A checkout of it on this machine, which may hold local state. */
+  checkout?: string;
   /** Only for the git commands that reach the remote. It holds the credentials. */
   env: NodeJS.ProcessEnv;
 }
 
-/** `printf` is built into the shell, so the password is never an argument of a process. */
-const HELPER = `!answer() { printf 'username=%s\\npassword=%s\\n' "$HOLDFAST_GIT_USER" "$HOLDFAST_GIT_PASSWORD"; }; answer`;
-const GIVE_UP_ON_SILENCE: [string, string][] = [
+const GIVE_UP_ON_SILENCE: GitConfig = [
   ["http.lowSpeedLimit", "1"],
   ["http.lowSpeedTime", "60"],
 ];
@@ -20,35 +22,27 @@ const GIVE_UP_ON_SILENCE: [string, string][] = [
 export function parseRemote(given: string, cwd: string, env: NodeJS.ProcessEnv): Remote {
   if (!given.includes("://")) {
     const scp = /^[^/]+:/.test(given);
-    return { url: scp ? given : resolve(cwd, given), onThisMachine: !scp, env: {} };
+    if (scp) return { url: given, onThisMachine: false, env: {} };
+    const path = resolve(cwd, given);
+    return { url: path, onThisMachine: true, checkout: path, env: {} };
   }
   const url = URL.canParse(given) ? new URL(given) : refuseUrl();
+  const onThisMachine = url.protocol === "file:" || isLoopback(url.hostname);
   if (!url.protocol.startsWith("http")) {
     if (url.password) throw new UserError(`git takes no password in a ${url.protocol}// URL`, { hint: "use a key" });
-    return { url: given, onThisMachine: url.protocol === "file:", env: {} };
+    return { url: given, onThisMachine, env: {} };
   }
   const clean = url.origin + url.pathname;
   // What is left of a password with a bare `/`, `?` or `#` in it would be taken for the path.
   if (url.pathname.includes("@") || url.search || url.hash) refuseUrl();
-  if (!url.username && !url.password) return { url: clean, onThisMachine: false, env: gitConfig(env, []) };
-  // The empty entry drops the user's own helpers, one of which might store the password.
-  const helpers = gitConfig(env, [
-    ["credential.helper", ""],
-    [`credential.${url.origin}.helper`, HELPER],
-  ]);
-  const credentials = { HOLDFAST_GIT_USER: decoded(url.username), HOLDFAST_GIT_PASSWORD: decoded(url.password) };
-  return { url: clean, onThisMachine: false, env: { ...helpers, ...credentials } };
+  const anonymous = !url.username && !url.password;
+  const access = anonymous ? undefined : passwordFor(url.origin, decoded(url.username), decoded(url.password));
+  const config = configVariables([...GIVE_UP_ON_SILENCE, ...(access?.config ?? [])], env);
+  return { url: clean, onThisMachine, env: { ...config, ...access?.env } };
 }
 
-/** Adds to the settings that the environment already gives git. */
-function gitConfig(env: NodeJS.ProcessEnv, entries: [string, string][]): NodeJS.ProcessEnv {
-  const first = Number(env.GIT_CONFIG_COUNT ?? 0);
-  const all = [...GIVE_UP_ON_SILENCE, ...entries];
-  const variables = all.flatMap(([key, value], index) => [
-    [`GIT_CONFIG_KEY_${first + index}`, key],
-    [`GIT_CONFIG_VALUE_${first + index}`, value],
-  ]);
-  return { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: String(first + all.length) };
+export function isLoopback(host: string): boolean {
+  return host === "localhost" || host === "[::1]" || (isIP(host) === 4 && host.startsWith("127."));
 }
 
 function decoded(text: string): string {
