@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type Repository, repositoryAt } from "../../lab/repository.ts";
+import { git } from "../../src/git/run.ts";
 import { Clone } from "../../src/server/daemon/clone.ts";
 import { parseRemote } from "../../src/server/daemon/remote.ts";
 import { createRepository, temporaryDirectory } from "../support/index.ts";
@@ -41,6 +42,17 @@ test("fetching changes no file, and moving keeps the untracked ones", async () =
   expect(files.read("kubeconfig")).toBe("put there before the first start");
 });
 
+test("a new clone starts from the local state of the checkout that it is made of, and then keeps its own", async () => {
+  const origin = createRepository({ "a/main.tf": "one", "b/main.tf": "one" });
+  origin.write({ "a/terraform.tfstate": "applied by hand", "b/terraform.tfstate": "applied by hand" });
+  const { clone, files } = cloneOf(origin.dir);
+  files.write({ "b/terraform.tfstate": "put there" });
+  await follow(clone);
+  origin.write({ "a/terraform.tfstate": "later" });
+  await follow(clone);
+  expect(["a", "b"].map((stack) => files.read(`${stack}/terraform.tfstate`))).toEqual(["applied by hand", "put there"]);
+});
+
 test("local state outlasts a commit that adds, changes or deletes a file at its path", async () => {
   const origin = createRepository({ "a/main.tf": "one" });
   const { clone, files } = cloneOf(origin.dir);
@@ -62,6 +74,21 @@ test("refuses a revision that would bury local state under a symlink", async () 
   origin.commit({ a: { symlink: "b" }, "b/main.tf": "one" });
   await expect(follow(clone)).rejects.toThrow("holds the state a/terraform.tfstate");
   expect(files.read("a/terraform.tfstate")).toBe("ours");
+});
+
+test("state that is written after a refused revision is not put back to what it was before", async () => {
+  const origin = createRepository({ "a/main.tf": "one", "b/main.tf": "one" });
+  commitDespiteIgnores(origin, { "a/terraform.tfstate": "first" });
+  const { clone, files } = cloneOf(origin.dir);
+  await follow(clone);
+  files.write({ "b/terraform.tfstate": "ours" });
+  origin.commit({ b: { symlink: "a" } });
+  await expect(follow(clone)).rejects.toThrow("holds the state b/terraform.tfstate");
+
+  files.write({ "a/terraform.tfstate": null, "b/terraform.tfstate": null });
+  files.write({ "a/terraform.tfstate": "second" });
+  await follow(clone);
+  expect(files.read("a/terraform.tfstate")).toBe("second");
 });
 
 test("finishes a move that was killed, with no remote in reach", async () => {
@@ -95,6 +122,21 @@ test.each([
 ])("reads the remote %s", (given, url, password) => {
   const remote = parseRemote(given, "/home", {});
   expect([remote.url, remote.env.HOLDFAST_GIT_PASSWORD]).toEqual([url, password]);
+});
+
+test("git is given the URL's password for the remote's origin, and for no other", async () => {
+  const place = { top: temporaryDirectory(), env: { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: "1" } };
+  const { env } = parseRemote("https://bot:p%40ss@git.example.com/ops/infra.git", "/", place.env);
+  const ask = (host: string): Promise<string> =>
+    git(place, ["credential", "fill"], { env, input: `url=https://${host}/ops/infra.git\n` });
+  expect(await ask("git.example.com")).toContain("username=bot\npassword=p@ss\n");
+  await expect(ask("other.example.com")).rejects.toThrow("could not read Username");
+});
+
+test("takes a path, a file URL and a loopback server to be on this machine", () => {
+  const near = ["/srv/infra", "file:///srv/infra", "http://127.0.0.1:3000/ops/infra", "git://localhost/infra"];
+  const far = ["git@git.example.com:infra", "https://127.example.com/infra"];
+  expect([...near, ...far].filter((url) => parseRemote(url, "/", {}).onThisMachine)).toEqual(near);
 });
 
 test.each(["se/cret", "12/cret", "12#cret", "se%cret"])("refuses the bare password %s without repeating it", (word) => {

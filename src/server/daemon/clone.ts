@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { type Commit, findCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
-import { keepingLocalState } from "./local-state.ts";
+import { adoptLocalState, keepingLocalState } from "./local-state.ts";
 import type { Remote } from "./remote.ts";
 
 /** Written before the files change, so that a checkout that was cut short is finished and not half undone. */
@@ -78,6 +78,7 @@ export class Clone {
     const abort = (): void => stop.abort();
     const deadline = setTimeout(abort, TRANSFER_MS);
     this.#signal.addEventListener("abort", abort);
+    if (this.#signal.aborted) abort();
     try {
       return await git(place, args, { env: this.#remote.env, signal: stop.signal });
     } catch (error) {
@@ -96,6 +97,8 @@ export class Clone {
     await rm(draft, { recursive: true, force: true });
     await mkdir(top, { recursive: true });
     await this.reach(this.place, ["clone", "--quiet", "--no-checkout", "--no-local", "--", this.#remote.url, draft]);
+    const { checkout } = this.#remote;
+    if (checkout !== undefined) await adoptLocalState(nestedPlace(this.place, checkout), top);
     await rename(join(draft, ".git"), this.#inGit(""));
     await rm(draft, { recursive: true });
   }

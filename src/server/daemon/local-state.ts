@@ -1,10 +1,20 @@
 import { lstatSync } from "node:fs";
-import { link, mkdir, readdir, rename, rm } from "node:fs/promises";
+import { cp, link, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ifMissing, UserError } from "../../base/errors.ts";
-import { type GitPlace, git } from "../../git/run.ts";
+import { type GitPlace, git, tryGit } from "../../git/run.ts";
 
 const STATE_FILES = ["*.tfstate", "*.tfstate.backup"];
+const UNTRACKED_STATE = ["ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES];
+
+/**
+ * Copies the local state of a checkout to a new clone, where the first pass would otherwise create everything a second
+ * time. State that is there already stays. A bare repository has none to give.
+ */
+export async function adoptLocalState(checkout: GitPlace, top: string): Promise<void> {
+  const files = (await tryGit(checkout, UNTRACKED_STATE)).stdout.toString().split("\0").filter(Boolean);
+  for (const file of files) await cp(join(checkout.top, file), join(top, file), { force: false, dereference: true });
+}
 
 /**
  * Runs a forced checkout of `commit` so that it costs no state. Git leaves untracked files alone, unless the commit
@@ -18,12 +28,14 @@ export async function keepingLocalState(place: GitPlace, commit: string, checkOu
   // A submodule is a directory on disk, which git does not replace.
   const files = new Set(incoming.flatMap((line) => /^\d+ blob \w+\t(.*)$/s.exec(line)?.slice(1) ?? []));
   const tracked = new Set(await list("ls-files", "-z", "--", ...STATE_FILES));
-  const untracked = await list("ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES);
+  const untracked = await list(...UNTRACKED_STATE);
 
-  for (const file of [...tracked, ...untracked]) {
-    if (!lstatSync(join(place.top, file), { throwIfNoEntry: false })?.isFile()) continue;
-    refuseIfBuried(file, files);
-    if (!tracked.has(file) && !files.has(file)) continue;
+  const states = [...tracked, ...untracked].filter((file) =>
+    lstatSync(join(place.top, file), { throwIfNoEntry: false })?.isFile(),
+  );
+  // Before anything is shelved: applies go on after a refusal, and the shelf would later be put back over their state.
+  for (const file of states) refuseIfBuried(file, files);
+  for (const file of states.filter((file) => tracked.has(file) || files.has(file))) {
     await mkdir(dirname(join(shelf, file)), { recursive: true });
     await link(join(place.top, file), join(shelf, file));
   }
