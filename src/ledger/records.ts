@@ -75,7 +75,7 @@ export interface Setback {
   fingerprint: string;
   reasons: string[];
   hold?: Hold;
-  /** Failed runs in a row. */
+  /** Runs in a row that failed, or ended with the stack still pending. */
   failures: number;
   /** For a run whose apply finished but was never recorded, the basis that it worked from. */
   appliedBasis?: string;

@@ -4,7 +4,7 @@ import { type Healing, healKey, planHealing } from "../drift/healing.ts";
 import type { Stack } from "../fleet/stack.ts";
 import type { Checkout } from "./checkout.ts";
 import { type PassOptions, pass } from "./pass.ts";
-import type { FleetStatus, StackStatus } from "./status.ts";
+import { type FleetStatus, isSettled, type StackStatus } from "./status.ts";
 import { type SurveyOptions, survey } from "./survey.ts";
 
 type Patient = Healing & { path: string };
@@ -63,10 +63,6 @@ async function willingStacks({ fleet, ledger }: Checkout, { defer }: PassOptions
     if (!stack.settings.heal || stack.settings.apply === "manual" || !record || record.paused) return false;
     return defer?.(stack, record) === undefined;
   });
-}
-
-function isSettled(row: StackStatus | undefined): boolean {
-  return row?.state === "converged" || row?.state === "drifted";
 }
 
 /** A check that finds nothing leaves what the sync itself had to say. */

@@ -33,7 +33,7 @@ export function recordAfter(before: StackRecord, order: RunOrder, result: Outcom
     fingerprint: order.stack.fingerprint,
     reasons: why,
     hold,
-    failures: state === "failed" || state === "locked" ? (before.setback?.failures ?? 0) + 1 : 0,
+    failures: state === "held" || state === "blocked" ? 0 : (before.setback?.failures ?? 0) + 1,
   });
   const pending = unsettled === undefined ? undefined : setback("pending", [unsettled]);
 

@@ -26,3 +26,8 @@ export interface FleetStatus {
   /** A collapse, which holds every stack. */
   hold?: Hold;
 }
+
+/** Whether a stack has applied all that git asks of it, whatever has drifted since. */
+export function isSettled(status: Pick<StackStatus, "state"> | undefined): boolean {
+  return status?.state === "converged" || status?.state === "drifted";
+}

@@ -11,7 +11,7 @@ import { consumedBy, workLeft } from "./applied.ts";
 import { assess } from "./assess.ts";
 import type { Checkout } from "./checkout.ts";
 import { heldByCollapse, type PassOptions, pass } from "./pass.ts";
-import type { FleetStatus, StackStatus } from "./status.ts";
+import { type FleetStatus, isSettled, type StackStatus } from "./status.ts";
 
 const FAILED = "its last check failed";
 
@@ -135,7 +135,7 @@ function distrust(record: StackRecord): StackRecord {
 
 function rowOf(status: StackStatus, record: StackRecord | undefined): SurveyedStack {
   const row = { ...status, planned: status.ran };
-  if (status.state !== "converged" && status.state !== "drifted") {
+  if (!isSettled(status)) {
     return { ...row, findings: status.hold?.objections.flatMap(({ finding }) => finding ?? []) ?? [] };
   }
   const { findings = [], notes, omitted } = record?.drift ?? {};

@@ -76,7 +76,7 @@ export class Live {
   report(event: RunEvent, intent: Running["intent"]): void {
     const { stack, run } = event;
     if (event.type === "end") {
-      if (this.#flights.get(stack)?.running.run === run) this.#land(stack);
+      this.land(stack, run);
       this.#ended.push({ type: "run", stack, run, outcome: event.record.outcome });
     } else if (event.type === "phase") {
       const flight = this.#flightOf(stack, run, intent);
@@ -88,6 +88,15 @@ export class Live {
       flight.unsent = Math.min(flight.unsent + 1, KEPT_LINES);
       if (flight.lines.length > 2 * KEPT_LINES) flight.lines = flight.lines.slice(-KEPT_LINES);
     }
+    this.#soon();
+  }
+
+  /** Stops showing a run as in flight, if it still is. */
+  land(stack: string, run: string): void {
+    if (this.#flights.get(stack)?.running.run !== run) return;
+    this.#sendLog(stack);
+    this.#flights.delete(stack);
+    this.#changed.add(stack);
     this.#soon();
   }
 
@@ -111,12 +120,6 @@ export class Live {
     const flight = { running, lines: [], unsent: 0, fresh: true };
     this.#flights.set(stack, flight);
     return flight;
-  }
-
-  #land(stack: string): void {
-    this.#sendLog(stack);
-    this.#flights.delete(stack);
-    this.#changed.add(stack);
   }
 
   #soon(): void {

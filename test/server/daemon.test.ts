@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { openInbox } from "../notify/inbox.ts";
 import { createRepository, eventually, holdfast, temporaryDirectory } from "../support/index.ts";
@@ -143,6 +143,25 @@ test("leaves paused, manual and out-of-window stacks until a person acts", async
   await daemon.post("/api/resume", { stack: "paused" });
   await daemon.post("/api/sync", { stacks: ["frozen", "manual"] });
   for (const stack of ["frozen", "manual", "paused"]) await daemon.reaches(stack, "converged");
+  await daemon.process.kill();
+});
+
+test("a stray file stops only the stack that reads it, which goes on once the file is gone", async () => {
+  const data = temporaryDirectory();
+  const stray = join(data, "clone/a/stray.tf");
+  mkdirSync(dirname(stray), { recursive: true });
+  writeFileSync(stray, "locals { stray = true }");
+  const settings = "serve: { backoff: { first: 1s, longest: 1s } }";
+  const origin = createRepository({ "a/main.tf": BACKEND, "b/main.tf": BACKEND, "holdfast.yaml": settings });
+  const daemon = await serve(origin.dir, { data });
+  const problems = async (): Promise<unknown> => (await daemon.get("/api/fleet")).daemon.problems;
+  await daemon.reaches("b", "converged");
+  await expect.poll(problems).toMatchObject([{ source: "sync", message: expect.stringContaining("a/stray.tf") }]);
+  expect(await outcomes(daemon, "a")).toEqual([]);
+
+  rmSync(stray);
+  await daemon.reaches("a", "converged");
+  await expect.poll(problems).toEqual([]);
   await daemon.process.kill();
 });
 

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import type { Stack } from "../../src/fleet/stack.ts";
-import type { Applied, Setback, StackRecord } from "../../src/ledger/records.ts";
+import type { Applied, Flight, Setback, StackRecord } from "../../src/ledger/records.ts";
+import { recordAfter } from "../../src/reconcile/outcome.ts";
+import type { RunOrder } from "../../src/reconcile/run-order.ts";
 import { type Pardons, retryAt } from "../../src/server/daemon/timing.ts";
 
 const AT = 1_000_000;
@@ -41,4 +43,14 @@ test.each<[string, Situation, number]>([
   ["a veto that no approval lifts, for the longest time", { state: "held", hold: { objections: [] } }, 100],
 ])("waits after %s", (_name, situation, expected) => {
   expect(waitOf(situation)).toBe(expected);
+});
+
+test("a stack whose every apply changes its own inputs is applied ever more rarely", () => {
+  const order = { id: "r", intent: "apply", stack } as RunOrder;
+  let record: StackRecord = { path: "app" };
+  const waits = [1, 2, 3].map(() => {
+    record = recordAfter(record, order, { outcome: "applied", reasons: [], unsettled: "changed" }, {} as Flight);
+    return waitOf({ state: record.setback?.state, failures: record.setback?.failures });
+  });
+  expect(waits).toEqual([10, 20, 40]);
 });

@@ -92,7 +92,7 @@ function actor({ inForce, observer, syncer, lookout, reviewer, clone }: AllParts
   };
   const changed = async (): Promise<void> => {
     await observer.refresh();
-    await syncer.wake();
+    syncer.hurry();
   };
   const setPaused = async (path: string, paused: StackRecord["paused"]): Promise<void> => {
     await inForce.required().ledger.updateStack(stackAt(path).path, (record) => ({ ...record, paused }));
@@ -109,7 +109,8 @@ function actor({ inForce, observer, syncer, lookout, reviewer, clone }: AllParts
       return `approved the hold on ${stack ?? "the whole fleet"}`;
     },
     async sync(request) {
-      const paused = request.stacks?.filter((path) => observer.standing?.records.get(stackAt(path).path)?.paused) ?? [];
+      const named = request.stacks?.map((path) => stackAt(path).path) ?? [];
+      const paused = named.filter((path) => observer.standing?.records.get(path)?.paused);
       if (paused.length > 0) throw new UserError(`paused: ${some(paused)}`, { hint: "resume first" });
       syncer.ask(request);
       return `syncing ${request.stacks ? some(request.stacks) : "the fleet"}${request.force ? ", by force" : ""}`;

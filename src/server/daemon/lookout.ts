@@ -4,7 +4,7 @@ import { some } from "../../base/words.ts";
 import { planHealing } from "../../drift/healing.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { heal } from "../../reconcile/heal.ts";
-import type { StackStatus } from "../../reconcile/status.ts";
+import { isSettled, type StackStatus } from "../../reconcile/status.ts";
 import { survey, witnessedIn } from "../../reconcile/survey.ts";
 import { Alarm } from "./alarm.ts";
 import { DriftQueue } from "./drift-queue.ts";
@@ -82,7 +82,7 @@ export class Lookout {
     if (!standing || !this.#inForce.usable) return Number.POSITIVE_INFINITY;
     const now = Date.now();
     const { fleet } = standing.checkout;
-    const applied = standing.status.stacks.filter(({ state }) => state === "converged" || state === "drifted");
+    const applied = standing.status.stacks.filter(isSettled);
     this.#forgetAllBut(new Set(applied.map(({ path }) => path)));
     // Beside a sync, which has the machine, only one at a time.
     const slots = this.#setting.live.daemon.activity === "syncing" ? 1 : fleet.settings.parallelism;
@@ -164,11 +164,12 @@ export class Lookout {
   async #plan(stack: string): Promise<void> {
     this.#asked.delete(stack);
     const basis = this.#basisOf(stack);
-    const options = { signal: this.#setting.signal, report: this.#observer.reporter("drift") };
-    const { stacks } = await this.#inForce.use((checkout) =>
-      survey(checkout, { ...options, stacks: [stack], mode: "full" }),
+    const options = { signal: this.#setting.signal, stacks: [stack], mode: "full" as const };
+    const { stacks } = await this.#observer.reporting("drift", (report) =>
+      this.#inForce.use((checkout) => survey(checkout, { ...options, report })),
     );
-    const unchecked = stacks.find(({ state }) => state === "failed" || state === "locked");
+    // Any other end records no check, and the stack would be found due again at once.
+    const unchecked = stacks.find((status) => !isSettled(status));
     if (unchecked) throw new UserError(unchecked.reasons[0] ?? unchecked.state);
     if (stacks.some(({ planned }) => planned)) this.#planned.set(stack, basis);
   }
@@ -181,9 +182,11 @@ export class Lookout {
   async #heal(status: StackStatus): Promise<void> {
     this.#healed.set(status.path, digest(status.findings));
     const surveyed = this.#witnessed.has(status.path) && !this.#watches.hasMoved(status.path);
-    const options = { signal: this.#setting.signal, report: this.#observer.reporter("apply"), surveyed };
-    await this.#inForce.apply((checkout) =>
-      heal(checkout, { revision: checkout.revision.id, stacks: [status] }, options),
+    const options = { signal: this.#setting.signal, surveyed };
+    await this.#observer.reporting("apply", (report) =>
+      this.#inForce.apply((checkout) =>
+        heal(checkout, { revision: checkout.revision.id, stacks: [status] }, { ...options, report }),
+      ),
     );
   }
 

@@ -48,21 +48,20 @@ export class Observer {
     this.#listeners.push(listener);
   }
 
-  /** For the `report` of a pass. */
-  reporter(intent: Intent): (event: RunEvent) => void {
-    const { live, log } = this.#setting;
-    return (event) => {
-      const { stack, run } = event;
-      live.report(event, intent);
-      if (event.type === "log") return log.debug({ stack, run }, event.line);
-      if (event.type === "end") {
-        const { outcome, reasons, revision, plan } = event.record;
-        const level = outcome === "failed" || outcome === "locked" ? "warn" : "info";
-        log[level]({ stack, run, intent, revision: revision.id, outcome, reasons, counts: plan?.counts }, "run ended");
-        this.metrics.observeRun(event.record);
-      }
-      this.#alarm.ring();
-    };
+  /** Gives `work` the `report` for a pass. A run that the ledger fails under reports no end, and is ended here. */
+  async reporting<Result>(
+    intent: Intent,
+    work: (report: (event: RunEvent) => void) => Promise<Result>,
+  ): Promise<Result> {
+    const runs = new Map<string, string>();
+    try {
+      return await work((event) => {
+        runs.set(event.run, event.stack);
+        this.#hear(event, intent);
+      });
+    } finally {
+      for (const [run, stack] of runs) this.#setting.live.land(stack, run);
+    }
   }
 
   refresh(): Promise<Standing> {
@@ -79,6 +78,26 @@ export class Observer {
       for (const listener of this.#listeners) listener(standing);
       return standing;
     });
+  }
+
+  #hear(event: RunEvent, intent: Intent): void {
+    const { live, log } = this.#setting;
+    const { stack, run } = event;
+    live.report(event, intent);
+    if (event.type === "log") {
+      log.debug({ stack, run }, event.line);
+      return;
+    }
+    if (event.type === "end") {
+      const { outcome, reasons, revision, plan, intent: actual } = event.record;
+      const level = outcome === "failed" || outcome === "locked" ? "warn" : "info";
+      log[level](
+        { stack, run, intent: actual, revision: revision.id, outcome, reasons, counts: plan?.counts },
+        "run ended",
+      );
+      this.metrics.observeRun(event.record);
+    }
+    this.#alarm.ring();
   }
 
   async #withCounts({ checkout, status }: Standing, rows: StackRow[]): Promise<StackRow[]> {

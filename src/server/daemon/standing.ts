@@ -2,6 +2,7 @@
 import type { Stack } from "../../fleet/stack.ts";
 import type { RunRecord, StackRecord } from "../../ledger/records.ts";
 import { changedInputs } from "../../reconcile/applied.ts";
+import { blockers } from "../../reconcile/assess.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
 import type { FleetStatus, StackStatus } from "../../reconcile/status.ts";
 import type { StackDetail, StackRow } from "../api-types.ts";
@@ -37,9 +38,26 @@ export function waitsAt(
 }
 
 /** Whether the loop would act on a stack that nobody names, were nothing in its way. */
-export function hasWork({ state, paused }: StackStatus, stack: Stack): boolean {
+function hasWork({ state, paused }: StackStatus, stack: Stack): boolean {
   if (paused || stack.error !== undefined || stack.settings.apply === "manual") return false;
   return state !== "converged" && state !== "drifted" && state !== "running";
+}
+
+/** What a pass would start at `now`. Each piece has a name that changes with whatever happens to its stack. */
+export function readyWork(standing: Standing, pardons: Pardons, now: number): Set<string> {
+  const waitOf = waitsAt(standing, pardons, now);
+  const stacks = new Map(standing.checkout.fleet.stacks.map((stack) => [stack.path, stack]));
+  const statuses = new Map(standing.status.stacks.map((status) => [status.path, status]));
+  const ready = new Set<string>();
+  for (const [path, status] of statuses) {
+    const stack = stacks.get(path);
+    const { setback, approval, flight, applied } = standing.records.get(path) ?? {};
+    const starts = stack
+      ? hasWork(status, stack) && !waitOf(stack) && blockers(stack, stacks, statuses).length === 0
+      : approval !== undefined;
+    if (starts) ready.add(JSON.stringify([path, status.state, setback?.run, flight?.run, applied?.run, approval?.at]));
+  }
+  return ready;
 }
 
 export function rowsOf(standing: Standing, pardons: Pardons, now: number): StackRow[] {

@@ -1,6 +1,7 @@
 import { canonicalJson } from "../../base/digest.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
-import { shortRevision } from "../../base/words.ts";
+import { shortRevision, some } from "../../base/words.ts";
+import { dirtyInputs } from "../../fleet/dirty.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { Commit } from "../../git/repository.ts";
 import { isOlder } from "../../guard/revision-order.ts";
@@ -10,17 +11,18 @@ import type { Checkout } from "../../reconcile/checkout.ts";
 import { slots } from "../../reconcile/schedule.ts";
 import { sync } from "../../reconcile/sync.ts";
 import type { Actions } from "../api-types.ts";
+import { Agenda } from "./agenda.ts";
 import { Alarm } from "./alarm.ts";
 import type { Follower } from "./follower.ts";
 import type { InForce } from "./in-force.ts";
 import type { Observer } from "./observer.ts";
 import { attempt, type Setting, showProblem } from "./setting.ts";
-import { hasWork, type Standing, waitsAt } from "./standing.ts";
-import { backoff } from "./timing.ts";
+import { readyWork, type Standing, waitsAt } from "./standing.ts";
 
 type Request = Actions["/api/sync"]["body"];
 
 const ENGINE_POLL_MS = 500;
+const LEDGER_RETRY_MS = 10_000;
 /** The ledger can change with no push, as by `holdfast approve` in another checkout. */
 const LONGEST_SLEEP_MS = 30_000;
 const MOST_REQUESTS = 100;
@@ -37,14 +39,14 @@ export class Syncer {
   readonly #parts: Parts;
   readonly #alarm: Alarm;
   readonly #oneAtATime = slots(1);
+  readonly #agenda = new Agenda();
   #requests: Request[] = [];
+  /** A request is for the tip as it is then. One that has to wait does not fetch again at every round. */
+  #fetchedFor: Request | undefined;
   /** A revision that is fit to be put in force, and waits for the runs in flight. */
   #incoming: Commit | undefined;
-  /** Whether a pass is owed whatever the stacks' states: the gates before the loop have to see each revision. */
-  #owed = true;
-  /** The work that the last pass was offered. What it left is not offered again until something about it changes. */
-  #offered = new Set<string>();
-  #failed = { count: 0, until: 0 };
+  /** What kept the last pass from its work, or from a part of it. */
+  #trouble: unknown;
 
   constructor(setting: Setting, parts: Parts) {
     this.#setting = setting;
@@ -57,9 +59,15 @@ export class Syncer {
     while (!signal.aborted) await this.#alarm.sleep(await this.#round());
   }
 
-  /** Call it after each fetch, and after a change to the ledger. */
+  /** Call it after each fetch. */
   async wake(): Promise<void> {
     await this.#consider();
+    this.#alarm.ring();
+  }
+
+  /** Call it after a person has changed the ledger. */
+  hurry(): void {
+    this.#agenda.hurry();
     this.#alarm.ring();
   }
 
@@ -74,30 +82,24 @@ export class Syncer {
   async #round(): Promise<number> {
     const { follower, inForce, observer } = this.#parts;
     const request = this.#requests[0];
-    if (request) await follower.fetch();
+    if (request && request !== this.#fetchedFor) await follower.fetch();
+    this.#fetchedFor = request;
     await this.#consider();
     const movable = await this.#advance();
     if (!inForce.usable) return LONGEST_SLEEP_MS;
     // The tip moved again during the move: go straight on to it.
     if (movable && this.#incoming) return 0;
+    const standing = await observer.refresh().catch((error: unknown) => showProblem(this.#setting, "sync", error));
+    // Reading is cheap and harms nothing, so however long the ledger is away, work goes on soon after it is back.
+    if (!standing) return LEDGER_RETRY_MS;
     if (movable) this.#requests = this.#requests.filter((other) => other !== request);
-    try {
-      const standing = await observer.refresh();
-      const now = Date.now();
-      const passed = await this.#passIfDue(standing, movable ? request : undefined);
-      if (this.#failed.count === 0) showProblem(this.#setting, "sync", undefined);
-      if (this.#failed.count === 0 && !passed) observer.metrics.observeSync(standing.status);
-      if (!movable) return ENGINE_POLL_MS;
-      return passed || this.#requests.length > 0 ? 0 : this.#dueAfter(now, standing) - Date.now();
-    } catch (error) {
-      showProblem(this.#setting, "sync", withoutFlags(error));
-      const wait = backoff(inForce.required().fleet.settings.serve.backoff, ++this.#failed.count);
-      this.#failed.until = Date.now() + wait;
-      this.#owed = true;
-      return Math.min(wait, LONGEST_SLEEP_MS);
-    } finally {
-      this.#setting.live.describe({ activity: "idle" });
-    }
+    const now = Date.now();
+    const passed = await this.#passIfDue(standing, movable ? request : undefined);
+    showProblem(this.#setting, "sync", this.#trouble);
+    this.#setting.live.describe({ activity: "idle" });
+    if (!passed && this.#trouble === undefined) observer.metrics.observeSync(standing.status);
+    if (!movable) return ENGINE_POLL_MS;
+    return passed || this.#requests.length > 0 ? 0 : this.#dueAfter(now, standing) - Date.now();
   }
 
   /** Sees whether the tip can be put in force. If it cannot, the last good revision stays. */
@@ -131,54 +133,73 @@ export class Syncer {
     this.#setting.log.info({ revision: commit.id, subject: subjectOf(commit) }, "revision in force");
     observer.pardons.failures = Date.now();
     if (guards() !== before) observer.pardons.holds = Date.now();
-    this.#owed = true;
-    this.#failed = { count: 0, until: 0 };
+    this.#agenda.owe();
+    this.#agenda.hurry();
     await this.#consider();
     return true;
   }
 
   async #passIfDue(standing: Standing, request: Request | undefined): Promise<boolean> {
-    const { observer } = this.#parts;
-    if (request && !request.stacks) Object.assign(observer.pardons, { failures: Date.now(), holds: Date.now() });
-    const ready = this.#ready(standing);
-    const due = (this.#owed && !this.#incoming) || [...ready].some((work) => !this.#offered.has(work));
-    if (!request && (!due || Date.now() < this.#failed.until)) return false;
-    if (!request?.stacks) {
-      this.#offered = ready;
-      this.#owed = false;
-    }
+    const { inForce, observer } = this.#parts;
+    const now = Date.now();
+    if (request && !request.stacks) Object.assign(observer.pardons, { failures: now, holds: now });
+    const ready = readyWork(standing, observer.pardons, now);
+    if (!this.#agenda.isDue(ready, now, { outranked: this.#incoming !== undefined }) && !request) return false;
+    if (!request?.stacks) this.#agenda.offer(ready);
     this.#setting.live.describe({ activity: "syncing" });
-    await this.#parts.inForce.apply((checkout) => this.#pass({ ...standing, checkout }, request));
-    this.#failed = { count: 0, until: 0 };
+    let threw = false;
+    try {
+      this.#trouble = await inForce.apply((checkout) => this.#pass({ ...standing, checkout }, request));
+    } catch (error) {
+      this.#trouble = withoutFlags(error);
+      threw = true;
+    }
+    this.#agenda.passed({ threw }, standing.checkout.fleet.settings.serve.backoff, Date.now());
     return true;
   }
 
-  async #pass(standing: Standing, request: Request | undefined): Promise<void> {
+  /** Nobody is at the clone to commit a stray file, so one stops only the stacks that read it. Gives that trouble. */
+  async #pass({ checkout: known, records }: Standing, request: Request | undefined): Promise<UserError | undefined> {
     const { inForce, observer } = this.#parts;
     // Whatever went wrong may have been put right on disk, as in a var file that git does not track.
-    const stale = request || this.#failed.count > 0 || [...standing.records.values()].some(({ setback }) => setback);
-    const checkout = stale ? await inForce.reread() : standing.checkout;
-    const { records } = standing;
+    const stale = request || this.#trouble !== undefined || [...records.values()].some(({ setback }) => setback);
+    const checkout = stale ? await inForce.reread() : known;
+    const dirty = await dirtyInputs(checkout.repo, checkout.tree, checkout.fleet, checkout.env);
+    const stopped = new Map<string, string[]>();
     const defer = (stack: Stack, record: StackRecord): string | undefined => {
-      if (request?.stacks) return undefined;
-      // Only the loop enforces the deadline of an engine that outlived its daemon.
-      const outranked = this.#incoming ? "a newer revision waits" : this.#requests.length > 0 && "a request waits";
-      if (outranked && !request?.force && !engineAlive(record)) {
-        this.#owed = true;
-        return outranked;
-      }
-      if (observer.standing?.records.get(stack.path)?.paused) return "paused";
-      const wait = waitsAt({ checkout, records }, observer.pardons, Date.now())(stack);
-      return wait && `waits for its ${wait.for}`;
+      const files = dirty.get(stack.path);
+      if (!files) return request?.stacks ? undefined : this.#whyLater(stack, record, { checkout, records }, request);
+      stopped.set(stack.path, files);
+      return "it has inputs that are not in git";
     };
-    await sync(checkout, {
+    const options = {
       ...request,
       sync: checkout.revision.id,
+      allowDirty: true,
       allowOlder: await this.#branchWentBack(checkout),
       signal: this.#setting.signal,
-      report: observer.reporter("apply"),
       defer,
-    });
+    };
+    await observer.reporting("apply", (report) => sync(checkout, { ...options, report }));
+    return stopped.size > 0 ? notInGit(stopped) : undefined;
+  }
+
+  #whyLater(
+    stack: Stack,
+    record: StackRecord,
+    standing: Pick<Standing, "checkout" | "records">,
+    request: Request | undefined,
+  ): string | undefined {
+    const { observer } = this.#parts;
+    // Only the loop enforces the deadline of an engine that outlived its daemon.
+    const outranked = this.#incoming ? "a newer revision waits" : this.#requests.length > 0 && "a request waits";
+    if (outranked && !request?.force && !engineAlive(record)) {
+      this.#agenda.owe();
+      return outranked;
+    }
+    if (observer.standing?.records.get(stack.path)?.paused) return "paused";
+    const wait = waitsAt(standing, observer.pardons, Date.now())(stack);
+    return wait && `waits for its ${wait.for}`;
   }
 
   /** An older revision is the truth if it is still the tip after the newer one was seen in the ledger. */
@@ -189,25 +210,12 @@ export class Syncer {
     return (await follower.fetch()) && follower.tip?.id === head.id;
   }
 
-  #ready(standing: Standing): Set<string> {
-    const waitOf = waitsAt(standing, this.#parts.observer.pardons, Date.now());
-    const stacks = new Map(standing.checkout.fleet.stacks.map((stack) => [stack.path, stack]));
-    const ready = new Set<string>();
-    for (const status of standing.status.stacks) {
-      const stack = stacks.get(status.path);
-      const { setback, approval, flight, applied } = standing.records.get(status.path) ?? {};
-      if (stack ? hasWork(status, stack) && !waitOf(stack) : approval !== undefined) {
-        ready.add(JSON.stringify([status.path, status.state, setback?.run, flight?.run, applied?.run, approval?.at]));
-      }
-    }
-    // What was paused or outside its window in between counts as new when it is back.
-    for (const work of this.#offered) if (!ready.has(work)) this.#offered.delete(work);
-    return ready;
-  }
-
   #dueAfter(now: number, standing: Standing): number {
     const waitOf = waitsAt(standing, this.#parts.observer.pardons, now);
-    const times = [this.#failed.until, ...standing.checkout.fleet.stacks.map((stack) => waitOf(stack)?.until ?? 0)];
+    const times = [
+      this.#agenda.restsUntil,
+      ...standing.checkout.fleet.stacks.map((stack) => waitOf(stack)?.until ?? 0),
+    ];
     return times.reduce((least, time) => (time > now ? Math.min(least, time) : least), now + LONGEST_SLEEP_MS);
   }
 }
@@ -221,9 +229,14 @@ function notInForce({ id }: Commit, error: unknown): UserError {
   return new UserError(`${shortRevision(id)} is not in force: ${messageOf(error)}`, { hint });
 }
 
+function notInGit(stopped: ReadonlyMap<string, string[]>): UserError {
+  const files = some([...new Set([...stopped.values()].flat())], 8);
+  return new UserError(`inputs of ${some([...stopped.keys()])} differ from git in the daemon's clone: ${files}`, {
+    hint: "have git ignore the files that runs write, or remove them from the clone",
+  });
+}
+
 /** The loop's advice is for a person in a checkout, and names flags that `serve` does not have. */
 function withoutFlags(error: unknown): unknown {
-  if (!(error instanceof UserError) || !error.hint?.includes("--allow-")) return error;
-  const dirty = error.hint.includes("--allow-dirty");
-  return new UserError(error.message, { hint: dirty ? "have git ignore the files that runs write" : undefined });
+  return error instanceof UserError && error.hint?.includes("--allow-") ? new UserError(error.message) : error;
 }
