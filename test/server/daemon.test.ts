@@ -122,6 +122,30 @@ test("keeps the last good revision through bad settings, a lost remote and a res
   await second.process.kill();
 });
 
+test("goes back to the last good revision when a new one cannot be checked out whole", async () => {
+  const origin = createRepository({ "app/main.tf": BACKEND, "app/version": "1" });
+  const good = origin.git("rev-parse", "HEAD");
+  const daemon = await serve(origin.dir);
+  const problems = async (): Promise<unknown> => (await daemon.get("/api/fleet")).daemon.problems;
+  await daemon.reaches("app", "converged");
+
+  const gone = join(temporaryDirectory(), "gone");
+  origin.write({ "app/version": "2", ".gitmodules": `[submodule "lib"]\npath = lib\nurl = ${gone}\n` });
+  origin.git("add", ".");
+  origin.git("update-index", "--add", "--cacheinfo", `160000,${good},lib`);
+  origin.git("commit", "--quiet", "--message", "Add a submodule that is not there");
+  await expect.poll(problems).toMatchObject([{ source: "revision", message: expect.stringContaining("submodule") }]);
+  await eventually(() => inClone(daemon, "app/version") === "1");
+  await daemon.post("/api/sync", { stacks: ["app"], force: true });
+  await expect.poll(() => outcomes(daemon, "app")).toHaveLength(2);
+  await daemon.reaches("app", "converged", good);
+
+  origin.git("reset", "--quiet", "--hard", good);
+  await daemon.reaches("app", "converged", origin.commit({ "app/version": "3" }));
+  await expect.poll(problems).toEqual([]);
+  await daemon.process.kill();
+});
+
 test("leaves paused, manual and out-of-window stacks until a person acts", async () => {
   const stacks = (version: string): Record<string, string> =>
     Object.fromEntries(["frozen", "manual", "paused"].map((name) => [`infra/${name}/main.tf`, stackRunning(version)]));

@@ -81,15 +81,18 @@ export class InForce {
     loadSettings(tree);
   }
 
-  /** Waits for the daemon's own runs. Gives `false`, and changes nothing, while anyone else's engine is at work. */
+  /**
+   * Waits for the daemon's own runs. Gives `false`, and changes nothing, while anyone else's engine is at work. A
+   * revision that fails half way, as on a submodule or on its ledger's address, gives way to the last good one again.
+   */
   moveTo({ id }: Commit): Promise<boolean> {
     return this.#turnstile.change(async () => {
       if (await this.#engineAtWork()) return false;
-      await this.#clone.moveTo(id, () => {
-        this.#torn = true;
+      const good = this.checkout?.head.id;
+      await this.#checkOut(id).catch(async (error: unknown) => {
+        if (this.#torn && good !== undefined && good !== id) await this.#checkOut(good);
+        throw error;
       });
-      await this.reread();
-      this.#torn = false;
       return true;
     });
   }
@@ -102,6 +105,14 @@ export class InForce {
     this.checkout = same ? { ...next, ledger: kept } : next;
     await (same ? next.ledger : kept)?.close();
     return this.checkout;
+  }
+
+  async #checkOut(commit: string): Promise<void> {
+    await this.#clone.moveTo(commit, () => {
+      this.#torn = true;
+    });
+    await this.reread();
+    this.#torn = false;
   }
 
   async #engineAtWork(): Promise<boolean> {

@@ -16,8 +16,9 @@ import { Alarm } from "./alarm.ts";
 import type { Follower } from "./follower.ts";
 import type { InForce } from "./in-force.ts";
 import type { Observer } from "./observer.ts";
-import { attempt, type Setting, showProblem } from "./setting.ts";
+import { type Setting, showProblem } from "./setting.ts";
 import { readyWork, type Standing, waitsAt } from "./standing.ts";
+import { backoff } from "./timing.ts";
 
 type Request = Actions["/api/sync"]["body"];
 
@@ -45,6 +46,8 @@ export class Syncer {
   #fetchedFor: Request | undefined;
   /** A revision that is fit to be put in force, and waits for the runs in flight. */
   #incoming: Commit | undefined;
+  /** A revision whose files could not be put in place. Trying again takes the clone from every run, so it waits. */
+  #refused: { id: string; error: UserError; count: number; until: number } | undefined;
   /** What kept the last pass from its work, or from a part of it. */
   #trouble: unknown;
 
@@ -75,6 +78,7 @@ export class Syncer {
     const others = this.#requests.filter((other) => canonicalJson(other) !== canonicalJson(request));
     if (others.length >= MOST_REQUESTS) throw new UserError(`${MOST_REQUESTS} syncs are waiting already`);
     this.#requests = [...others, request];
+    this.#refused = undefined;
     this.#alarm.ring();
   }
 
@@ -109,11 +113,19 @@ export class Syncer {
       const { tip } = follower;
       if (!tip) return;
       const fresh = tip.id !== inForce.checkout?.head.id || !inForce.usable ? tip : undefined;
-      const refusal = fresh && (await inForce.vet(fresh).catch((error: unknown) => notInForce(fresh, error)));
+      const refusal = fresh && (await this.#objectionTo(fresh));
       this.#incoming = refusal ? undefined : fresh;
-      if (!this.#incoming) showProblem(this.#setting, "revision", refusal || undefined);
+      if (!this.#incoming) showProblem(this.#setting, "revision", refusal);
       this.#setting.live.describe({ incoming: fresh && { id: fresh.id, time: fresh.time, subject: subjectOf(fresh) } });
     });
+  }
+
+  async #objectionTo(commit: Commit): Promise<UserError | undefined> {
+    if (this.#refused?.id === commit.id && Date.now() < this.#refused.until) return this.#refused.error;
+    return this.#parts.inForce.vet(commit).then(
+      () => undefined,
+      (error: unknown) => notInForce(commit, error),
+    );
   }
 
   /** Gives `false` while an engine that is not ours keeps the files as they are. */
@@ -123,13 +135,13 @@ export class Syncer {
     if (!commit) return true;
     const guards = (): string => canonicalJson(inForce.checkout?.fleet.settings.guard);
     const before = guards();
-    let busy = false;
-    const moved = await attempt(this.#setting, "revision", async () => {
-      busy = !(await inForce.moveTo(commit));
-    });
-    if (busy) return false;
+    try {
+      if (!(await inForce.moveTo(commit))) return false;
+    } catch (error) {
+      this.#refuse(commit, error);
+      return true;
+    }
     this.#incoming = undefined;
-    if (!moved) return true;
     this.#setting.log.info({ revision: commit.id, subject: subjectOf(commit) }, "revision in force");
     observer.pardons.failures = Date.now();
     if (guards() !== before) observer.pardons.holds = Date.now();
@@ -137,6 +149,15 @@ export class Syncer {
     this.#agenda.hurry();
     await this.#consider();
     return true;
+  }
+
+  #refuse(commit: Commit, cause: unknown): void {
+    const settings = this.#parts.inForce.checkout?.fleet.settings.serve.backoff;
+    const count = this.#refused?.id === commit.id ? this.#refused.count + 1 : 1;
+    const until = Date.now() + (settings ? backoff(settings, count) : 0);
+    this.#refused = { id: commit.id, error: notInForce(commit, cause), count, until };
+    this.#incoming = undefined;
+    showProblem(this.#setting, "revision", this.#refused.error);
   }
 
   async #passIfDue(standing: Standing, request: Request | undefined): Promise<boolean> {
@@ -167,6 +188,7 @@ export class Syncer {
     const dirty = await dirtyInputs(checkout.repo, checkout.tree, checkout.fleet, checkout.env);
     const stopped = new Map<string, string[]>();
     const defer = (stack: Stack, record: StackRecord): string | undefined => {
+      if (observer.standing?.records.get(stack.path)?.paused) return "paused";
       const files = dirty.get(stack.path);
       if (!files) return request?.stacks ? undefined : this.#whyLater(stack, record, { checkout, records }, request);
       stopped.set(stack.path, files);
@@ -197,7 +219,6 @@ export class Syncer {
       this.#agenda.owe();
       return outranked;
     }
-    if (observer.standing?.records.get(stack.path)?.paused) return "paused";
     const wait = waitsAt(standing, observer.pardons, Date.now())(stack);
     return wait && `waits for its ${wait.for}`;
   }
