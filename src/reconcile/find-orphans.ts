@@ -100,11 +100,13 @@ async function examineObject(suspect: Suspect, client: KubeClient, plan: Plan): 
 
 /** An object whose name only the apply knew (`generate_name`, a random suffix) can be searched for, but not proved ours. */
 async function examineUnnamed(suspect: Suspect, client: KubeClient, plan: Plan): Promise<Verdict> {
-  const { address, type, planned, signal } = suspect;
+  const { stack, address, type, planned, signal } = suspect;
   const values = planned?.change.after;
   const kind = kindOfType(type, {});
-  if (!kind) return unverifiable(suspect, "its name is not known");
+  if (!kind || !planned) return unverifiable(suspect, "its name is not known");
   const known = (attribute: string): string | undefined => textAt(values, "metadata", 0, attribute);
+  // Its namespace has yet to be created, or to be adopted, after which the next plan knows it.
+  if (kind.namespaced && known("namespace") === undefined) return undefined;
   const { items } = await client.list(kind, { namespace: known("namespace"), metadataOnly: true, signal });
   const recorded = new Set(priorResources(plan).map((resource) => textAt(resource.values, "metadata", 0, "uid")));
   const strays = items
@@ -113,8 +115,10 @@ async function examineUnnamed(suspect: Suspect, client: KubeClient, plan: Plan):
     .filter(({ name }) => name.startsWith(known("name") ?? known("generate_name") ?? ""))
     .map(({ name, namespace }) => ({ ...kind, name, namespace }));
   if (strays.length === 0) return undefined;
-  const reason = `an interrupted run may have created ${address} as ${some(strays.map(describeObject))}. If so, delete that; otherwise approve`;
-  return { guard: "orphan", reason, commands: strays.slice(0, 3).map(deleteCommand) };
+  // A candidate may be another stack's, so the advice is never to delete it.
+  const reason = `an interrupted run may have created ${address} as ${some(strays.map(describeObject))}. If so, import that; otherwise approve`;
+  const ids = strays.slice(0, 3).map(({ namespace, name }) => (namespace ? `${namespace}/${name}` : name));
+  return { guard: "orphan", reason, commands: ids.map((id) => importCommand(stack, address, id)) };
 }
 
 function createdBy(metadata: ObjectMeta, managers: string[], { since, planned }: Suspect): boolean {

@@ -152,6 +152,24 @@ test("after a lost pod, releases its own lock and adopts its own objects, but no
   expect((await api(`/api/v1/namespaces/${namespace}/configmaps/ours`)).metadata.uid).toBe(uid);
 });
 
+test("takes no look-alike in another namespace for the orphan of an object whose own namespace does not exist", async () => {
+  const { command, reached, open } = gate();
+  const namespace = await createNamespace();
+  const own = `resource "kubernetes_namespace_v1" "own" {\n  metadata { name = "${uniqueName()}" }\n  depends_on = [terraform_data.script]\n}\n`;
+  const repo = createRepository({
+    "a/main.tf": LOCAL + runs(command) + own + configMap("twin", "${kubernetes_namespace_v1.own.id}"),
+  });
+  const killed = repo.spawn(["sync"]);
+  await reached();
+  killTree(killed.pid);
+  await killed.done;
+  repo.write({ ".git/holdfast/stacks": null });
+  open();
+  const twin = { metadata: { name: "twin" }, data: { a: "b" } };
+  await api(`/api/v1/namespaces/${namespace}/configmaps?fieldManager=HashiCorp`, { method: "POST", body: twin });
+  expect((await sync(repo)).states).toEqual({ a: "converged" });
+});
+
 test("holds a stack whose killed apply may have created another provider's resource, or left a Helm release pending", async () => {
   const namespace = await createNamespace();
   const policy = uniqueName();
