@@ -11,5 +11,7 @@ export interface Context extends Sources {
   announce: Announce;
   /** The dependencies of any object, as the watch last saw them. */
   dependenciesAt(key: string): string[];
+  /** The objects that carry this one's finalizer, also those that its `dependsOn` no longer names. */
+  heldBy(key: string): string[];
   onRun(run: { key: string; goal: string; outcome: string; seconds: number }): void;
 }

@@ -10,6 +10,7 @@ import { lockFile } from "../base/file-lock.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import type { Context } from "./context.ts";
+import { heldBy } from "./dependencies.ts";
 import { listen } from "./endpoints.ts";
 import { announcer } from "./events.ts";
 import { explain } from "./failure.ts";
@@ -133,6 +134,7 @@ async function lead(host: Host, signal: AbortSignal): Promise<void> {
     signal,
     git,
     dependenciesAt: (key) => wakeups.objects.get(key)?.dependencies ?? [],
+    heldBy: (key) => heldBy(key, wakeups.objects),
   });
   const workers = { look: LOOKERS, run: host.concurrency };
   const queue = new WorkQueue({ workers, onError, work: (key, lane) => reconcileObject(context, key, lane) });
@@ -164,7 +166,7 @@ async function lead(host: Host, signal: AbortSignal): Promise<void> {
   log.info("no longer leading");
 }
 
-function contextFor(host: Host, term: Pick<Context, "signal" | "git" | "dependenciesAt">): Context {
+function contextFor(host: Host, term: Pick<Context, "signal" | "git" | "dependenciesAt" | "heldBy">): Context {
   const { client, env, log, store, engine, data, runner, address, concurrency, allowCrossNamespace } = host;
   const record = announcer(client, host.eventsAddress, (error) => log.warn(`an Event was lost: ${explain(error)}`));
   return {

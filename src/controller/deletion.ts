@@ -1,10 +1,12 @@
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
+import { SECRET } from "../kube/kinds.ts";
 import type { HasMetadata } from "../kube/objects.ts";
 import { deleteKubernetesLedger } from "../ledger/kubernetes.ts";
+import type { Context } from "./context.ts";
 import { dependenciesOf, holdDependencies, setFinalizer } from "./dependencies.ts";
 import type { Memo } from "./resource/memo.ts";
-import { FINALIZER, keyOf, ledgerOf, type RawTerraform, SECRET, splitKey } from "./resource/terraform.ts";
+import { FINALIZER, keyOf, ledgerOf, type RawTerraform, splitKey } from "./resource/terraform.ts";
 import { deletePlans } from "./runner/plan-objects.ts";
 import { snapshotRef } from "./source/snapshot.ts";
 import { isBackendOff } from "./workspace/backend.ts";
@@ -38,7 +40,7 @@ export function neverApplied({ status = {} }: RawTerraform, { flight }: Memo): b
 }
 
 /** Removes what Holdfast made for an object, and lets it go. Its state and lock stay, for a successor to adopt. */
-export async function release(client: KubeClient, object: RawTerraform, allowCrossNamespace: boolean): Promise<void> {
+export async function release({ client, policy, heldBy }: Context, object: RawTerraform): Promise<void> {
   const { namespace, uid } = object.metadata;
   const name = object.spec?.writeOutputsToSecret?.name;
   const outputs = name
@@ -49,8 +51,8 @@ export async function release(client: KubeClient, object: RawTerraform, allowCro
   if (name && outputs && (owner ? owner.uid === uid : planned)) await client.delete({ ...SECRET, namespace, name });
   await client.delete(snapshotRef(object));
   await deleteKubernetesLedger(client, ledgerOf(object));
-  const reachable = dependenciesOf(object).filter(
-    (key) => allowCrossNamespace || splitKey(key).namespace === namespace,
+  const reachable = [...new Set([...dependenciesOf(object), ...heldBy(keyOf(object))])].filter(
+    (key) => policy.allowCrossNamespace || splitKey(key).namespace === namespace,
   );
   await holdDependencies(client, object, reachable, false);
   await setFinalizer(client, keyOf(object), FINALIZER, false);

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
+import { SECRET } from "../kube/kinds.ts";
+import type { HasMetadata } from "../kube/objects.ts";
 import {
   keyOf,
   labelValue,
   type RawTerraform,
   refOf,
-  SECRET,
   splitKey,
   TERRAFORM,
   type Terraform,
@@ -33,7 +34,25 @@ export async function holdDependencies(
   keys: string[],
   held: boolean,
 ): Promise<void> {
-  for (const key of keys) await setFinalizer(client, key, labelValue(DEPENDANT + object.metadata.name), held);
+  for (const key of keys) await setFinalizer(client, key, finalizerOf(keyOf(object)), held);
+}
+
+/** The finalizer names no namespace, so one that a namesake of the dependant still needs is not counted. */
+export function heldBy(
+  dependant: string,
+  objects: ReadonlyMap<string, HasMetadata & { dependencies: string[] }>,
+): string[] {
+  const finalizer = finalizerOf(dependant);
+  const needed = [...objects].flatMap(([key, { dependencies }]) =>
+    key !== dependant && finalizerOf(key) === finalizer ? dependencies : [],
+  );
+  return [...objects].flatMap(([key, { metadata }]) =>
+    metadata.finalizers?.includes(finalizer) && !needed.includes(key) ? key : [],
+  );
+}
+
+function finalizerOf(dependant: string): string {
+  return labelValue(DEPENDANT + splitKey(dependant).name);
 }
 
 /** An object that is missing, or that is being deleted and so takes no new finalizer, is left alone. */

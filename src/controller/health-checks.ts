@@ -2,10 +2,11 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { codeOf, UserError } from "../base/errors.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { SECRET } from "../kube/kinds.ts";
 import { explain } from "./failure.ts";
 import { milliseconds } from "./resource/fields.ts";
 import type { Spec } from "./resource/spec.ts";
-import { SECRET, type Terraform } from "./resource/terraform.ts";
+import type { Terraform } from "./resource/terraform.ts";
 import { renderField } from "./template/render.ts";
 import { readData } from "./workspace/references.ts";
 

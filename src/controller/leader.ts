@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
+import { LEASE } from "../kube/kinds.ts";
 import { type HasMetadata, microTime } from "../kube/objects.ts";
-import { LEASE } from "./resource/terraform.ts";
 
 interface Lease extends HasMetadata {
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; leaseTransitions?: number };

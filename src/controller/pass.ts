@@ -2,6 +2,7 @@
 import { digest } from "../base/digest.ts";
 import { Secrets } from "../base/secrets.ts";
 import { directoryTree } from "../git/directory-tree.ts";
+import { SECRET } from "../kube/kinds.ts";
 import { admit } from "./admit.ts";
 import { advance, conclude, giveUp } from "./conclude.ts";
 import type { Context } from "./context.ts";
@@ -25,7 +26,6 @@ import {
   planIdOf,
   type RawTerraform,
   REQUESTED_AT,
-  SECRET,
   splitKey,
   TERRAFORM,
   type Terraform,
@@ -70,7 +70,7 @@ export async function reconcileObject(context: Context, key: string, lane: Lane)
   await draft.commit(client, announce);
   if (next !== "release") return next;
   await context.runners.tidy(raw.metadata);
-  await release(client, raw, context.policy.allowCrossNamespace);
+  await release(context, raw);
   return undefined;
 }
 
@@ -89,6 +89,7 @@ async function examine(pass: Pass): Promise<Again | "release"> {
 
   const admission = admit(raw, context.policy);
   if ("reason" in admission) {
+    if (deleting && neverApplied(raw, draft.memo)) return "release";
     draft.block(admission.reason, admission.message, { stalls: true });
     return undefined;
   }

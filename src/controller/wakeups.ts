@@ -1,20 +1,13 @@
 /** Which objects to look at when something in the cluster changes. It holds names, and never an object's content. */
 import { digest } from "../base/digest.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { CONFIG_MAP, SECRET } from "../kube/kinds.ts";
 import { describeObject, type HasMetadata, type Kind } from "../kube/objects.ts";
 import { watch } from "../kube/watch.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { GIT_REPOSITORY, type Source } from "./resource/git-repository.ts";
 import { MEMO } from "./resource/memo.ts";
-import {
-  CONFIG_MAP,
-  keyOf,
-  type RawTerraform,
-  REQUESTED_AT,
-  SECRET,
-  splitKey,
-  TERRAFORM,
-} from "./resource/terraform.ts";
+import { keyOf, type RawTerraform, REQUESTED_AT, splitKey, TERRAFORM } from "./resource/terraform.ts";
 import { SOURCE_KINDS, sourceRefOf } from "./source/content.ts";
 import { inputSelectors, refTo } from "./workspace/references.ts";
 
@@ -136,7 +129,7 @@ function summarize(object: RawTerraform): Summary {
   const data = [...inputSelectors(object), ...outputs].map((selector) => refTo(selector, metadata.namespace));
   const dependencies = dependenciesOf(object);
   return {
-    ...nameOnly(object),
+    metadata: { ...nameOnly(object).metadata, finalizers: metadata.finalizers },
     watches: [
       ...[sourceRefOf(object), ...data].map(describeObject),
       ...dependencies.map((key) => nameOf(TERRAFORM, key)),

@@ -12,7 +12,10 @@ export interface StateLock {
 export function lockIn({ message, result }: EngineError): StateLock | undefined {
   const text = `${message}\n${result.stderr}`;
   // An engine that fails to release its own lock prints the same details.
-  if (endedAbruptly(result) || !/Error acquiring the state lock|Lock Info:|failed to lock/i.test(text))
+  if (
+    endedAbruptly(result) ||
+    !/Error acquiring the state lock|Lock Info:|failed to lock|state is already locked/i.test(text)
+  )
     return undefined;
   const field = (name: string): string => new RegExp(`\\b${name}: +(.*)`).exec(text)?.[1]?.trim() ?? "";
   // An S3 or database error while locking is a failure, not somebody's lock.

@@ -4,6 +4,7 @@ import { UserError } from "../base/errors.ts";
 import { shellCommand } from "../base/words.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus, KubeError } from "../kube/errors.ts";
+import { CONFIG_MAP, LEASE, SECRET } from "../kube/kinds.ts";
 import { labelFor } from "../kube/names.ts";
 import { type HasMetadata, type Kind, microTime, type ObjectRef } from "../kube/objects.ts";
 import { isOutage } from "../kube/outage.ts";
@@ -22,15 +23,13 @@ const DATA_KEY = "record.json.gz";
 const MAX_PACKED_BYTES = 1000 * 1024;
 const RETRY_WAITS_MS = [250, 500, 1000, 2000, 4000, 8000, 8000];
 
-const CONFIG_MAP: Kind = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
-
 /** Logs are masked, but only of the secrets that Holdfast knows of: so they go in Secrets. */
 const OBJECTS: Record<EntryKind, Kind> = {
-  run: { apiVersion: "v1", kind: "Secret", plural: "secrets" },
+  run: SECRET,
   history: CONFIG_MAP,
   stack: CONFIG_MAP,
   fleet: CONFIG_MAP,
-  claim: { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" },
+  claim: LEASE,
 };
 
 interface Stored extends HasMetadata {

@@ -64,12 +64,17 @@ describe.concurrent("deleting an object", () => {
     expect((await tenant.state("pruned")).resources).toEqual([]);
   });
 
-  test("that never had a source completes", async () => {
-    await tenant.terraform("never", DESTROYS);
-    await tenant.reaches("never", "ArtifactFailed");
-    await tenant.delete("terraforms", "never");
-    await tenant.gone("never");
-    expect(tenant.runs("never")).toBe(0);
+  test.each([
+    { reason: "ArtifactFailed", spec: {} },
+    { reason: "Unsupported", spec: { breakTheGlass: true } },
+    { reason: "AccessDenied", spec: { dependsOn: [{ name: "x", namespace: "other" }] } },
+  ])("that never got past $reason completes", async ({ reason, spec }) => {
+    const name = reason.toLowerCase();
+    await tenant.terraform(name, { ...DESTROYS, ...spec });
+    await tenant.reaches(name, reason);
+    await tenant.delete("terraforms", name);
+    await tenant.gone(name);
+    expect(tenant.runs(name)).toBe(0);
   });
 
   test("destroys nothing with the backend disabled, as tofu-controller would not have", async () => {
@@ -124,6 +129,17 @@ describe.concurrent("dependsOn", () => {
     expect(blocked.metadata.finalizers).toContain("tf.dependency.of.second");
     await tenant.delete("terraforms", "second");
     await tenant.gone("first");
+  });
+
+  test("lets a dependency go with a dependant that had stopped naming it", async () => {
+    await tenant.terraform("base");
+    await tenant.terraform("former", { dependsOn: [{ name: "base" }] });
+    await tenant.reaches("former", "ArtifactFailed");
+    await tenant.edit("former", { dependsOn: null });
+    await tenant.delete("terraforms", "base");
+    await tenant.reaches("base", "DeletionBlockedByDependantsReason");
+    await tenant.delete("terraforms", "former");
+    await tenant.gone("base");
   });
 
   test("names a cycle", async () => {

@@ -57,17 +57,23 @@ describe.concurrent("a GitRepository that Holdfast serves", () => {
   test("holds the committed bytes, its submodules and includes, and not what Flux leaves out", async () => {
     const library = tenant.git.create("library", { "lib/x.tf": "" });
     await revisionOf("library", { url: library.url });
+    const outside = temporaryDirectory();
     const files = {
       "a.txt": "one\ntwo\n",
       ".gitattributes": "a.txt eol=crlf export-ignore",
       "code.zip": "",
       link: { symlink: "a.txt" },
+      ".terraform/link": { symlink: outside },
     };
     const repository = tenant.git.create("content", { ...files, "@odd name/ü.sh": "#!/bin/sh\n" });
     repository.git("update-index", "--add", "--cacheinfo", `160000,${library.git("rev-parse", "HEAD")},vendor`);
     mkdirSync(repository.path("vendor"));
     repository.commit({ ".gitmodules": `[submodule "vendor"]\n path = vendor\n url = ${library.url}\n` });
-    const include = [{ repository: { name: "library" }, fromPath: "lib", toPath: "shared" }];
+    const include = ["shared", ".terraform/link/shared"].map((toPath) => ({
+      repository: { name: "library" },
+      fromPath: "lib",
+      toPath,
+    }));
     await tenant.gitRepository("content", { url: repository.url, recurseSubmodules: true, include });
 
     const artifact = (await tenant.sourceReaches("content", "True")).status?.artifact ?? { url: "" };
@@ -75,6 +81,7 @@ describe.concurrent("a GitRepository that Holdfast serves", () => {
     await download(artifact, file, new AbortController().signal);
     await unpack(file, directory);
     expect(directoryTree(directory).files()).toEqual(["@odd name/ü.sh", "a.txt", "shared/x.tf", "vendor/lib/x.tf"]);
+    expect(directoryTree(outside).files()).toEqual([]);
     expect(readFileSync(join(directory, "a.txt"), "utf8")).toBe("one\ntwo\n");
     expect(await succeed(join(directory, "@odd name/ü.sh"), [])).toBe("");
   });

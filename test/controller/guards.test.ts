@@ -72,11 +72,15 @@ describe.concurrent("under approvePlan: auto", () => {
     await tenant.reaches("committed", APPLIED);
     const before = await tenant.state("committed");
     const stale = JSON.stringify({ ...before, lineage: "committed", serial: 99, resources: [] });
-    await source.push({ "terraform.tfstate": stale, "backend.tf": 'terraform {\n  backend "s3" {}\n}\n' });
+    await source.push({
+      "terraform.tfstate": stale,
+      "errored.tfstate": stale,
+      "backend.tf": 'terraform {\n  backend "s3" {}\n}\n',
+    });
     const object = await tenant.reaches("committed", "TerraformPlannedNoChanges");
     expect(await tenant.state("committed")).toEqual(before);
     expect(conditionOf(object, "Warnings")?.message).toMatch(
-      /s3 backend in backend.tf is not used.*\n.*terraform.tfstate is ignored/,
+      /s3 backend in backend.tf is not used.*\n.*terraform.tfstate is ignored.*\n.*errored.tfstate is ignored/,
     );
     expect(await tenant.event("committed", "BackendOverridden")).toMatchObject({ type: "Warning" });
   });

@@ -33,12 +33,14 @@ describe.concurrent("state", () => {
     expect((await tenant.state("given")).resources).toHaveLength(1);
   });
 
-  test("has no workspace of a name that the engine refuses", async () => {
+  test("has no workspace of a name that the engine refuses, which does not block deletion", async () => {
     await tenant.source("spaced", { "main.tf": RESOURCE });
     await tenant.terraform("spaced", { workspace: "two words" });
     expect(conditionOf(await tenant.reaches("spaced", "SelectWorkspaceFailed"), "Ready")?.message).toContain(
       "two words",
     );
+    await tenant.delete("terraforms", "spaced");
+    await tenant.gone("spaced");
   });
 
   test("is not guessed at where backendConfig names no suffix", async () => {
@@ -64,23 +66,27 @@ describe.concurrent("someone else's lock", () => {
   test.each([
     { name: "by-id", tfstate: { forceUnlock: "yes", lockIdentifier: ID }, custom: false },
     { name: "always", tfstate: { forceUnlock: "auto" }, custom: true },
-  ])("is reported, and broken only under forceUnlock: $tfstate.forceUnlock", async ({ name, tfstate, custom }) => {
-    await tenant.source(name, { "main.tf": RESOURCE });
-    await tenant.add("leases", `lock-tfstate-default-${name}`, lease);
-    const customConfiguration = `backend "kubernetes" {\n namespace = "${tenant.namespace}"\n secret_suffix = "${name}"\n}`;
-    // With a state, the lock is met by the plan. With none, it is met by init.
-    const state = gzipSync(JSON.stringify({ version: 4, serial: 1, lineage: "first" })).toString("base64");
-    if (custom) await tenant.add("secrets", `tfstate-default-${name}`, { data: { tfstate: state } });
-    const backendConfig = custom ? { customConfiguration } : undefined;
-    await tenant.terraform(name, { backendConfig, tfstate: { forceUnlock: "yes", lockIdentifier: "another" } });
-    const locked = await tenant.until(name, ({ status }) => expect(status.lock).toEqual({ pending: ID }));
-    expect(conditionOf(locked, "StateLocked")).toMatchObject({ status: "True", reason: "LockHeld" });
+    { name: "bare", tfstate: { forceUnlock: "auto" }, custom: false },
+  ])(
+    "is reported, and broken only under forceUnlock: $tfstate.forceUnlock ($name)",
+    async ({ name, tfstate, custom }) => {
+      await tenant.source(name, { "main.tf": RESOURCE });
+      await tenant.add("leases", `lock-tfstate-default-${name}`, name === "bare" ? { spec: lease.spec } : lease);
+      const customConfiguration = `backend "kubernetes" {\n namespace = "${tenant.namespace}"\n secret_suffix = "${name}"\n}`;
+      // With a state, the lock is met by the plan. With none, it is met by init.
+      const state = gzipSync(JSON.stringify({ version: 4, serial: 1, lineage: "first" })).toString("base64");
+      if (custom) await tenant.add("secrets", `tfstate-default-${name}`, { data: { tfstate: state } });
+      const backendConfig = custom ? { customConfiguration } : undefined;
+      await tenant.terraform(name, { backendConfig, tfstate: { forceUnlock: "yes", lockIdentifier: "another" } });
+      const locked = await tenant.until(name, ({ status }) => expect(status.lock).toEqual({ pending: ID }));
+      expect(conditionOf(locked, "StateLocked")).toMatchObject({ status: "True", reason: "LockHeld" });
 
-    await tenant.edit(name, { tfstate });
-    const freed = await tenant.reaches(name, APPLIED);
-    expect(conditionOf(freed, "StateLocked")).toMatchObject({ status: "False", reason: "ForceUnlock" });
-    expect(freed.status.lock?.pending).toBeUndefined();
-  });
+      await tenant.edit(name, { tfstate });
+      const freed = await tenant.reaches(name, APPLIED);
+      expect(conditionOf(freed, "StateLocked")).toMatchObject({ status: "False", reason: "ForceUnlock" });
+      expect(freed.status.lock?.pending).toBeUndefined();
+    },
+  );
 });
 
 describe.concurrent("taking over from tofu-controller", () => {

@@ -83,6 +83,7 @@ test.each([
   ["{{ eq .a 1 }}", "t:1: cannot compare string with int"],
   [`{{ ${"(".repeat(200)} }}`, "nested more than 100 deep"],
   [`{{ $s := "ab" }}${"{{ $s = print $s $s }}".repeat(40)}`, "characters to render"],
+  [`{{ $l := list "${"a".repeat(500_000)}" }}${"{{ $l = list $l $l }}".repeat(40)}`, "characters to render"],
   [`${"{{ range list 1 2 3 4 }}".repeat(20)}${"{{ end }}".repeat(20)}`, "steps"],
 ])("a mistake is named with its line, and without the data (%#)", (text, message) => {
   expect(() => renderFile("t", text, { a: "secret" })).toThrow(message);

@@ -5,9 +5,6 @@ import { condition } from "./fields.ts";
 import type { Spec } from "./spec.ts";
 
 export const TERRAFORM = { apiVersion: "infra.contrib.fluxcd.io/v1alpha2", kind: "Terraform", plural: "terraforms" };
-export const SECRET = { apiVersion: "v1", kind: "Secret", plural: "secrets" };
-export const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
-export const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" };
 
 export const FINALIZER = "finalizers.tf.contrib.fluxcd.io";
 export const REQUESTED_AT = "reconcile.fluxcd.io/requestedAt";

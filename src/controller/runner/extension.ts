@@ -67,7 +67,7 @@ export function extensionFor(run: Run): RunExtension {
       apply: spec.parallelism > 0 ? [`-parallelism=${spec.parallelism}`] : [],
     },
     async afterInit(engine) {
-      if (!lock || prepared.backend.secret) return;
+      if (!lock || report.unlocked) return;
       // The lock may have been released, or be another by now. The plan will tell.
       await engine.forceUnlock(lock).then(
         () => Object.assign(report, { unlocked: lock }),
@@ -105,7 +105,7 @@ async function judge(run: Run, planned: Planned): Promise<Objection[]> {
     report.plan = {
       verdict: "wait",
       approval,
-      objections: objections.map((objection) => secrets.mask(describe(objection))),
+      objections: describe(objections).map((line) => secrets.mask(line)),
     };
     return objections.length > 0 ? objections : [{ guard: "approve", reason: "the plan waits for approvePlan" }];
   }
@@ -130,8 +130,10 @@ function standing(task: Task, objections: Objection[]): Objection[] {
   return consents ? objections.filter(({ guard }) => NEVER_WAIVED.includes(guard)) : objections;
 }
 
-function describe({ reason, guard }: Objection): string {
-  return `${guard}: ${reason}`;
+/** They are kept in an annotation, and all of an object's annotations must fit in 256 KiB. */
+function describe(objections: Objection[]): string[] {
+  const lines = objections.slice(0, MAX_FINDINGS).map(({ guard, reason }) => `${guard}: ${reason}`);
+  return objections.length > lines.length ? [...lines, `and ${objections.length - lines.length} more`] : lines;
 }
 
 async function findings({ root, prepared, env, signal, secrets }: Run, plan: Plan): Promise<string[]> {

@@ -3,9 +3,10 @@ import { UserError } from "../../base/errors.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import type { State } from "../../engine/state.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import type { Spec } from "../resource/spec.ts";
-import { ownerOf, SECRET, type Status, type Terraform } from "../resource/terraform.ts";
+import { ownerOf, type Status, type Terraform } from "../resource/terraform.ts";
 import { TYPE_SUFFIX } from "../workspace/variables.ts";
 
 /**

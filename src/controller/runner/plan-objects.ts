@@ -2,8 +2,9 @@
 import { gzipSync } from "node:zlib";
 import { sha256 } from "../../base/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { CONFIG_MAP, SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata, ObjectRef } from "../../kube/objects.ts";
-import { CONFIG_MAP, labelValue, ownerOf, type RawTerraform, SECRET, workspaceOf } from "../resource/terraform.ts";
+import { labelValue, ownerOf, type RawTerraform, workspaceOf } from "../resource/terraform.ts";
 
 const PREFIX = "infra.contrib.fluxcd.io/plan";
 const CHUNK_BYTES = 2 ** 20;
@@ -60,17 +61,20 @@ export async function deletePlans(client: KubeClient, object: RawTerraform): Pro
   return plans.length > 0;
 }
 
-/** By label, and by name for those of tofu-controller 0.15, which have no labels. */
+/**
+ * By label, and by name for those of tofu-controller 0.15, which have no labels. The workspace is any text, and one
+ * that the API server refuses in a selector or a name would block the object's deletion.
+ */
 async function findPlans(client: KubeClient, object: RawTerraform): Promise<ObjectRef[]> {
   const { name, namespace } = object.metadata;
   const workspace = workspaceOf(object);
   const fullNames = [name, `${name}.json`];
-  const labelSelector = `${PREFIX}-name in (${fullNames.map(labelValue)}),${PREFIX}-workspace=${labelValue(workspace)}`;
+  const labelSelector = `${PREFIX}-name in (${fullNames.map(labelValue)})`;
   const found = [SECRET, CONFIG_MAP].map(async (kind) => {
     const { items } = await client.list<HasMetadata>(kind, { namespace, labelSelector, metadataOnly: true });
     for (const fullName of kind === SECRET ? fullNames : [name]) {
       const ref = { ...kind, namespace, name: `tfplan-${workspace}-${fullName}` };
-      if (items.some(({ metadata }) => metadata.name === ref.name)) continue;
+      if (/[^a-z0-9.-]/.test(workspace) || items.some(({ metadata }) => metadata.name === ref.name)) continue;
       const old = await client.get<HasMetadata>(ref, { metadataOnly: true });
       if (old && !old.metadata.labels?.[`${PREFIX}-name`]) items.push(old);
     }

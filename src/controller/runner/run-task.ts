@@ -27,7 +27,7 @@ import { prepare } from "../workspace/prepare.ts";
 import { inputSelectors, readReferences } from "../workspace/references.ts";
 import { claimDirectory } from "./directory.ts";
 import { destroys, extensionFor, lockToBreak, type Run } from "./extension.ts";
-import { labelStateSecret, releaseLease } from "./state-secret.ts";
+import { labelStateSecret, leaseHolder, releaseLease } from "./state-secret.ts";
 import type { Report, Task } from "./task.ts";
 
 /** Each would change a plan behind the fingerprint's back, or break the engine's JSON output. */
@@ -59,6 +59,9 @@ export async function runTask(task: Task, site: TaskSite): Promise<Report> {
       const run = await setUp(task, site, { root: directory.path, ledger, report, secrets });
       const result = await drive(run, site, ledger);
       report.failure ??= failureOf(task, result);
+      const { secret } = run.prepared.backend;
+      if (report.failure?.lock === "" && secret)
+        report.failure.lock = await leaseHolder(site.client, secret, workspaceOf(task.object));
     } finally {
       await directory.release();
     }

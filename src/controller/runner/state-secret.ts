@@ -1,8 +1,11 @@
+import { resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { HasMetadata } from "../../kube/objects.ts";
-import { LEASE, SECRET } from "../resource/terraform.ts";
+import { LEASE, SECRET } from "../../kube/kinds.ts";
+import type { HasMetadata, ObjectRef } from "../../kube/objects.ts";
 import type { Backend } from "../workspace/backend.ts";
+
+type Lease = HasMetadata & { spec?: { holderIdentity?: string } };
 
 /**
  * Terraform 1.6 and later find their state by its labels, and write an empty state over a Secret of the right name
@@ -41,11 +44,11 @@ export async function labelStateSecret(
  */
 export async function releaseLease(
   client: KubeClient,
-  { namespace, suffix }: NonNullable<Backend["secret"]>,
+  secret: NonNullable<Backend["secret"]>,
   { workspace, id }: { workspace: string; id: string },
 ): Promise<boolean> {
-  const ref = { ...LEASE, namespace, name: `lock-tfstate-${workspace}-${suffix}` };
-  const lease = await client.get<HasMetadata & { spec?: { holderIdentity?: string } }>(ref);
+  const ref = leaseOf(secret, workspace);
+  const lease = await client.get<Lease>(ref);
   if (lease?.spec?.holderIdentity !== id) return false;
   const metadata = {
     resourceVersion: lease.metadata.resourceVersion,
@@ -55,9 +58,22 @@ export async function releaseLease(
   return true;
 }
 
+/** The engine names a lock only from the Lease's annotation, which one that was taken by hand may lack. */
+export async function leaseHolder(
+  client: KubeClient,
+  secret: NonNullable<Backend["secret"]>,
+  workspace: string,
+): Promise<string | undefined> {
+  return (await client.get<Lease>(leaseOf(secret, workspace)))?.spec?.holderIdentity;
+}
+
+function leaseOf({ namespace, suffix }: NonNullable<Backend["secret"]>, workspace: string): ObjectRef {
+  return { ...LEASE, namespace, name: `lock-tfstate-${workspace}-${suffix}` };
+}
+
 /** Outside a pod there are no pod credentials, so the backend is given the kubeconfig that Holdfast itself uses. */
 export function backendArguments({ values, secret }: Backend, { source }: KubeClient): string[] {
-  const files = secret?.usesPodCredentials && typeof source === "object" ? source : [];
+  const files = secret?.usesPodCredentials && typeof source === "object" ? source.map((file) => resolve(file)) : [];
   const path = files.length === 1 ? ["config_path", files[0]] : ["config_paths", JSON.stringify(files)];
   const kubeconfig = files.length > 0 ? [["in_cluster_config", "false"], path] : [];
   return [...values, ...kubeconfig].map(([key, value]) => `-backend-config=${key}=${value}`);

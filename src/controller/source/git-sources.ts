@@ -1,4 +1,4 @@
-import { cp, mkdir, mkdtemp, rm } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { canonicalJson, digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
@@ -18,7 +18,7 @@ import { checkOut, resolveRef } from "./git-remote.ts";
 import { artifactFiles } from "./source-ignore.ts";
 import type { ArtifactStore, Held } from "./store.ts";
 
-/** In an artifact's metadata, it tells Holdfast's from source-controller's. */
+/** In an artifact's metadata. It repeats the digest, since a merge patch of another's artifact leaves it behind. */
 const SERVED_BY = "holdfast.dev/served";
 const FIRST_RETRY_MS = 2000;
 
@@ -62,8 +62,7 @@ export class GitSources {
 
   /** An artifact that an earlier leader served went with its disk, so it is made again before anyone asks for it. */
   async restore(source: Source): Promise<void> {
-    if (source.status?.artifact?.metadata?.[SERVED_BY] && !this.#built.has(keyOf(source)))
-      await this.reconcile(keyOf(source));
+    if (isOurs(source.status?.artifact) && !this.#built.has(keyOf(source))) await this.reconcile(keyOf(source));
   }
 
   close(): void {
@@ -73,11 +72,7 @@ export class GitSources {
   async #reconcile(key: string): Promise<Again> {
     const source = await this.#options.client.get<Source>({ ...GIT_REPOSITORY, ...splitKey(key) });
     const artifact = source?.status?.artifact;
-    if (
-      !source ||
-      source.metadata.deletionTimestamp ||
-      (artifact && !artifact.metadata?.[SERVED_BY] && !this.#options.takeOver)
-    ) {
+    if (!source || source.metadata.deletionTimestamp || (artifact && !isOurs(artifact) && !this.#options.takeOver)) {
       this.#keep(key, undefined);
       this.#failures.delete(key);
       return undefined;
@@ -127,6 +122,7 @@ export class GitSources {
       if (known?.from === from) return known;
       const { revision, commit } = await checkOut(remote, candidates);
       await rm(join(top, ".git"), { recursive: true });
+      if (includes.length > 0) await removeSymlinks(top);
       for (const include of includes) await this.#copyIn(include, top);
       const held = await store.add(pack(top, artifactFiles(directoryTree(top), spec.ignore)));
       return this.#keep(keyOf(source), { from, revision: pinned ?? revision, commit, held });
@@ -146,11 +142,8 @@ export class GitSources {
   }
 
   async #copyIn({ artifact, from, to }: Include, top: string): Promise<void> {
-    const tree = directoryTree(top);
     const held = await this.#options.store.fetch(artifact, this.#options.signal);
     try {
-      // Symlinks are no part of an artifact, and a copy must not be led elsewhere by one.
-      for (const path of tree.files()) if (tree.entry(path)?.type === "symlink") await rm(join(top, path));
       const included = directoryTree(await held.directory());
       if (!included.entry(from)) throw new IncludeError(`the included path ${from} does not exist`);
       await cp(join(included.root, from), join(top, to), { recursive: true });
@@ -176,7 +169,7 @@ export class GitSources {
       size: held.size,
       lastUpdateTime:
         before?.digest === held.digest && before.revision === revision ? before.lastUpdateTime : timestamp(),
-      metadata: { [SERVED_BY]: "true" },
+      metadata: { [SERVED_BY]: held.digest },
     });
   }
 
@@ -211,6 +204,18 @@ interface Include {
 }
 
 class IncludeError extends UserError {}
+
+function isOurs(artifact: Artifact | undefined): boolean {
+  return artifact?.digest !== undefined && artifact.metadata?.[SERVED_BY] === artifact.digest;
+}
+
+/** They are no part of an artifact, and would lead a copy elsewhere. A `Tree` does not list those in `.terraform`. */
+async function removeSymlinks(directory: string): Promise<void> {
+  for (const entry of await readdir(directory, { withFileTypes: true })) {
+    if (entry.isSymbolicLink()) await rm(join(directory, entry.name));
+    else if (entry.isDirectory()) await removeSymlinks(join(directory, entry.name));
+  }
+}
 
 function unsupported(spec: GitSpec): string {
   const { verify, proxySecretRef, serviceAccountName, sparseCheckout, provider } = spec;

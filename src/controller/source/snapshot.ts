@@ -4,9 +4,10 @@ import { buffer } from "node:stream/consumers";
 import { splitGlob } from "../../fleet/globs.ts";
 import type { Tree } from "../../git/tree.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { SECRET } from "../../kube/kinds.ts";
 import { labelFor } from "../../kube/names.ts";
 import type { HasMetadata, ObjectRef } from "../../kube/objects.ts";
-import { type RawTerraform, SECRET } from "../resource/terraform.ts";
+import type { RawTerraform } from "../resource/terraform.ts";
 import type { Prepared } from "../workspace/prepare.ts";
 import { pack } from "./archive.ts";
 

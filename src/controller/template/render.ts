@@ -139,6 +139,8 @@ function call(rendering: Rendering, name: string, args: (() => Value)[]): Value 
       if (isTrue(result) === (name === "or")) break;
     }
   }
+  // A list that holds another twice costs nothing to make, and twice as much to print.
+  if (name === "list") spend(rendering, show(result));
   return typeof result === "string" ? spend(rendering, result) : result;
 }
 

@@ -14,7 +14,7 @@ import type { References } from "./references.ts";
 import { variablesOf } from "./variables.ts";
 
 const VARIABLES_FILE = "generated.auto.tfvars.json";
-const STATE_FILES = ["terraform.tfstate", "terraform.tfstate.d"];
+const STATE_FILES = ["terraform.tfstate", "terraform.tfstate.d", "errored.tfstate"];
 
 /** Something that does not stop a run, and that its owner should know. */
 export interface Warning {
@@ -113,7 +113,7 @@ function cliConfigOf({ spec }: Terraform, references: References): [name: string
   throw new UserError(`the Secret ${spec.cliConfigSecretRef.name} must have exactly one key, which ends in .tfrc`);
 }
 
-/** `init` would offer to copy a committed state file over the backend's state, so the engine never sees one. */
+/** `init` would offer to copy a committed state file over the backend's state, and recovery would push one. */
 function reviewBackend(tree: Tree, directory: string, { override, secret }: Backend, changes: Changes): Warning[] {
   const own = declaredBackend(tree, directory);
   const used = (override === undefined ? own?.type : (backendIn(override, OVERRIDE_FILE) ?? own?.type)) ?? "local";

@@ -2,8 +2,9 @@ import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
+import { CONFIG_MAP, SECRET } from "../../kube/kinds.ts";
 import { describeObject, type ObjectRef } from "../../kube/objects.ts";
-import { CONFIG_MAP, type RawTerraform, SECRET } from "../resource/terraform.ts";
+import type { RawTerraform } from "../resource/terraform.ts";
 
 export type Data = Map<string, Buffer>;
 type Holder = "Secret" | "ConfigMap";

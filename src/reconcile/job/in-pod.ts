@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { SECRET } from "../../kube/kinds.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
 import { isOutage } from "../../kube/outage.ts";
 import {
@@ -18,7 +19,7 @@ import {
   readMailbox,
   unpack,
 } from "./mailbox.ts";
-import { fetchParcel, SECRET, type Secret } from "./parcel.ts";
+import { fetchParcel, type Secret } from "./parcel.ts";
 
 const REPORT_EVERY_MS = 500;
 const MAX_PROGRESS_CHARS = 128 * 1024;
@@ -39,7 +40,7 @@ export interface JobSite {
   emit(event: unknown): void;
 }
 
-/** Its result is plain JSON, and must compress to 800 KiB. */
+/** Its result is plain JSON of at most 16 MiB, and must compress to 800 KiB. */
 export type JobHandler<Result = unknown> = (site: JobSite) => Promise<Result>;
 
 export type Handlers = Record<HandlerName, () => Promise<JobHandler>>;

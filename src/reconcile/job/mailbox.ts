@@ -3,13 +3,17 @@
  * The starter writes `assignment`; the runner writes `progress` as it goes, and `ending` last.
  */
 import { gunzipSync, gzipSync } from "node:zlib";
-import { UserError } from "../../base/errors.ts";
+import { codeOf, UserError } from "../../base/errors.ts";
 import { MAX_PART_BYTES, type Parcel, type Secret } from "./parcel.ts";
 
 /** Raise it for any change to the mailbox or to a payload that another version would misread. */
 export const JOB_FORMAT = 1;
 /** How long after creating a Job its starter may take to write the mailbox. After that, the starter has died. */
 export const DELIVERY_MS = 120_000;
+
+/** The controller reads what a tenant's pod has written. */
+const MAX_ENTRY_BYTES = 16 * 2 ** 20;
+const ENTRIES = ["assignment", "progress", "ending"] as const;
 
 export type HandlerName = "stack" | "terraform";
 
@@ -40,8 +44,8 @@ export function pack(value: unknown): Buffer {
   return gzipSync(JSON.stringify(value));
 }
 
-export function unpack<Value>(bytes: Buffer): Value {
-  return JSON.parse(gunzipSync(bytes).toString()) as Value;
+export function unpack<Value>(bytes: Buffer, maxOutputLength?: number): Value {
+  return JSON.parse(gunzipSync(bytes, { maxOutputLength }).toString()) as Value;
 }
 
 export function mailboxData(entries: Partial<Mailbox>): Record<string, string> {
@@ -53,6 +57,13 @@ export function mailboxData(entries: Partial<Mailbox>): Record<string, string> {
 }
 
 export function readMailbox({ data = {} }: Secret): Mailbox {
-  const entries = Object.entries(data).map(([key, text]) => [key, unpack(Buffer.from(text, "base64"))]);
-  return Object.fromEntries(entries) as Mailbox;
+  try {
+    const entries = ENTRIES.flatMap((key) =>
+      data[key] ? [[key, unpack(Buffer.from(data[key], "base64"), MAX_ENTRY_BYTES)]] : [],
+    );
+    return Object.fromEntries(entries) as Mailbox;
+  } catch (error) {
+    if (codeOf(error) !== "ERR_BUFFER_TOO_LARGE") throw error;
+    throw new UserError(`the Job's result unpacks to more than the limit of ${MAX_ENTRY_BYTES / 2 ** 20} MiB`);
+  }
 }

@@ -1,5 +1,5 @@
 import { labelFor } from "../../kube/names.ts";
-import type { HasMetadata, Kind, ObjectMeta, ObjectRef } from "../../kube/objects.ts";
+import type { HasMetadata, Kind, ObjectRef } from "../../kube/objects.ts";
 
 export const JOB: Kind = { apiVersion: "batch/v1", kind: "Job", plural: "jobs" };
 /** On a Job, its pod and its Secrets: the name of its mailbox, which no other Job ever has. */
@@ -43,7 +43,6 @@ export interface JobShape extends JobKey {
   deadlineMs: number;
   startTimeoutMs?: number | undefined;
   labels?: Record<string, string> | undefined;
-  owner?: NonNullable<ObjectMeta["ownerReferences"]>[number] | undefined;
 }
 
 /** As a `Terraform` resource's `runnerPodTemplate`: the container's fields and the pod's lie side by side in `spec`. */
@@ -65,7 +64,7 @@ export function jobRef({ namespace, key }: JobKey): ObjectRef {
 }
 
 export function jobManifest(shape: JobShape, mailbox: string): HasMetadata & Record<string, unknown> {
-  const { namespace, work, pod, owner, startTimeoutMs = START_TIMEOUT_MS } = shape;
+  const { namespace, work, pod, startTimeoutMs = START_TIMEOUT_MS } = shape;
   const labels = {
     ...shape.labels,
     "app.kubernetes.io/name": "tf-runner",
@@ -78,7 +77,7 @@ export function jobManifest(shape: JobShape, mailbox: string): HasMetadata & Rec
     "holdfast.dev/key": shape.key,
   };
   return {
-    metadata: { namespace, name: jobRef(shape).name, labels, annotations, ownerReferences: owner && [owner] },
+    metadata: { namespace, name: jobRef(shape).name, labels, annotations },
     spec: {
       // A second pod would start from an order that may be stale. Whoever follows the Job decides what comes next.
       backoffLimit: 0,

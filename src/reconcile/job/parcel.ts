@@ -2,9 +2,9 @@ import { sha256 } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import type { HasMetadata, Kind, ObjectMeta, ObjectRef } from "../../kube/objects.ts";
+import { SECRET } from "../../kube/kinds.ts";
+import type { HasMetadata, ObjectMeta, ObjectRef } from "../../kube/objects.ts";
 
-export const SECRET: Kind = { apiVersion: "v1", kind: "Secret", plural: "secrets" };
 export const MAX_PARCEL_BYTES = 32 * 1024 * 1024;
 /** The API server takes 1 MiB of data in a Secret. */
 export const MAX_PART_BYTES = 960 * 1024;

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
+import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { Follower, type JobOutcome, type JobWatch, refOf } from "./follow.ts";
 import { type Assignment, type HandlerName, JOB_FORMAT, mailboxData, pack } from "./mailbox.ts";
@@ -15,7 +16,7 @@ import {
   MAILBOX_LABEL,
   WORK_NOTE,
 } from "./manifest.ts";
-import { describeParcel, MAX_PARCEL_BYTES, SECRET, sendParcel, tooLargeToSend } from "./parcel.ts";
+import { describeParcel, MAX_PARCEL_BYTES, sendParcel, tooLargeToSend } from "./parcel.ts";
 
 /** How long the starter of a finished Job has to read its result, before whoever wants the name removes it. */
 const COURTESY_MS = 3000;

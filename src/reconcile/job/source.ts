@@ -7,9 +7,10 @@ import type { Repository } from "../../git/repository.ts";
 import { git } from "../../git/run.ts";
 import { isWithin } from "../../git/tree.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { JOB } from "./manifest.ts";
-import { describeParcel, MAX_PARCEL_BYTES, type Parcel, SECRET, sendParcel, tooLargeToSend } from "./parcel.ts";
+import { describeParcel, MAX_PARCEL_BYTES, type Parcel, sendParcel, tooLargeToSend } from "./parcel.ts";
 
 /** On the Secrets of a source, and on each Job that needs them. */
 export const SOURCE_LABEL = "holdfast.dev/source";
