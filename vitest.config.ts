@@ -5,8 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/global-setup.ts",
     setupFiles: "test/support/file-setup.ts",
-    // By default one core is left idle, though most tests wait for other processes.
-    maxWorkers: "100%",
+    // Tests spend a third of their time waiting for other processes.
+    maxWorkers: "150%",
     // Deadlines catch a hang and nothing else: speed is the benchmark's business.
     testTimeout: 300_000,
     hookTimeout: 300_000,
