@@ -130,12 +130,16 @@ async function perform(
   record: StackRecord,
   recorder?: FlightRecorder,
 ): Promise<Outcome> {
-  const outcome = await withSession({ order, site, transcript, recorder }, (session) => work(session, record)).catch(
-    (error: unknown): Outcome => {
-      if (error instanceof EngineError) recorder?.stepFailed(error.result);
-      return { ...failureOf(error, site, transcript), stoppedIn: transcript.phase };
-    },
-  );
+  let done: Outcome | undefined;
+  const working = async (session: Session): Promise<Outcome> => {
+    done = await work(session, record);
+    return done;
+  };
+  const outcome = await withSession({ order, site, transcript, recorder }, working).catch((error: unknown): Outcome => {
+    if (error instanceof EngineError) recorder?.stepFailed(error.result);
+    // An `always` hook can fail after work that has changed the state.
+    return { ...failureOf(error, site, transcript), stoppedIn: transcript.phase, unsettled: done?.unsettled };
+  });
   const mask = (text: string): string => transcript.secrets.mask(text);
   const objections = outcome.hold?.objections.map((objection) => ({ ...objection, reason: mask(objection.reason) }));
   return { ...outcome, reasons: outcome.reasons.map(mask), hold: objections && { ...outcome.hold, objections } };

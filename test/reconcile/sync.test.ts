@@ -173,6 +173,16 @@ test("exec runs the engine in the stack's environment, and a command that change
   expect(inputsIn(repo, "a")).toEqual({ main: "one" });
 });
 
+test("a command that changes state leaves the stack pending also when a hook fails after it", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "stacks: [{ match: a, hooks: { always: '[ $HOLDFAST_INTENT != exec ]' } }]",
+    "a/main.tf": LOCAL + data("one"),
+  });
+  await sync(repo);
+  expect((await repo.holdfast(["exec", "a", "--", "state", "rm", "terraform_data.main"])).code).toBe(1);
+  expect((await ask(repo, ["status"])).states).toEqual({ a: "pending" });
+});
+
 test("a slip in a stack's name, an empty fleet and a missing engine each say what to do", async () => {
   const repo = createRepository({ "stacks/servarr/main.tf": LOCAL });
   expect(await repo.holdfast(["sync", "stacks/servar"])).toMatchObject({
