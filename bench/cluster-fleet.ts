@@ -23,7 +23,10 @@ interface Shape {
 }
 
 /** A committed fleet of independent stacks, each of a namespace, a ConfigMap and a Deployment. */
-export function clusterFleet(bench: Bench, { name, kind, stacks, settings }: Shape): Repository {
+export function clusterFleet(
+  bench: Pick<Bench, "directory" | "env" | "parallelism">,
+  { name, kind, stacks, settings }: Shape,
+): Repository {
   const files: Files = { "holdfast.yaml": stringify({ parallelism: bench.parallelism, ...settings }) };
   if (kind === "terragrunt") files["root.hcl"] = ROOT;
   for (let index = 0; index < stacks; index++) {

@@ -29,7 +29,10 @@ function commandsPage(program: Command): string {
       "Exit codes: 0 all is well, 1 an error or a failed stack, 2 something needs a person.",
     table(
       ["Command", "What it does"],
-      commands.map((command) => [`[\`${command.name()}\`](#${command.name()})`, command.description()]),
+      commands.map((command) => [
+        `[\`${command.name()}\`](#${command.name()})`,
+        command.summary() || command.description(),
+      ]),
     ),
     ...commands.flatMap((command) => [`## ${command.name()}`, `\`\`\`text\n${helpOf(command)}\n\`\`\``]),
   );

@@ -1,0 +1,43 @@
+/** Measures how long the daemon takes to turn a hand edit into a finding: `node lab/run.mjs bench/watch.ts`. */
+import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { buildCli, createBuildDirectory } from "../lab/build.ts";
+import { eventually } from "../lab/eventually.ts";
+import { startLab } from "../lab/lab.ts";
+import { freePort } from "../lab/ports.ts";
+import { start, succeed } from "../lab/program.ts";
+import { script } from "../lab/script.ts";
+import { pause } from "../src/base/pause.ts";
+import type { FleetStatus } from "../src/reconcile/status.ts";
+import { clusterFleet } from "./cluster-fleet.ts";
+
+const STACKS = 3;
+/** Ample for the plans that take the witnesses. */
+const SETTLE_MS = 12_000;
+
+await script(async ({ signal, defer }) => {
+  const { lab, stop } = await startLab();
+  defer(stop);
+  const build = createBuildDirectory();
+  defer(() => rm(build, { recursive: true }));
+  const fleet = clusterFleet({ ...lab, parallelism: 2 }, { name: "watched", kind: "plain", stacks: STACKS });
+  const [listen, token] = [`127.0.0.1:${await freePort()}`, randomUUID()];
+  const args = [buildCli(build), "serve", "--repo", fleet.dir, "--data", `${fleet.dir}-data`, "--listen", listen];
+  const daemon = start(process.execPath, args, { env: { ...lab.env, HOLDFAST_TOKEN: token } });
+  defer(() => daemon.child.kill() && daemon.done);
+  const stacks = async (): Promise<FleetStatus["stacks"]> => {
+    const response = await fetch(`http://${listen}/api/stacks`, { headers: { authorization: `Bearer ${token}` } });
+    return ((await response.json()) as FleetStatus).stacks;
+  };
+  await eventually(async () => (await stacks()).filter(({ state }) => state === "converged").length === STACKS);
+  await pause(SETTLE_MS, signal);
+
+  for (let index = 0; index < STACKS; index++) {
+    await succeed("kubectl", ["-n", `watched-${index}`, "set", "image", "deployment/app", "app=nginx:edited"], {
+      env: lab.env,
+    });
+    const began = performance.now();
+    const { cause, actor } = await eventually(async () => (await stacks())[index]?.findings?.[0] ?? false);
+    console.log(`${cause} by ${actor}, after ${((performance.now() - began) / 1000).toFixed(1)} s`);
+  }
+});
