@@ -19,7 +19,7 @@ const OPERATIONS: Record<string, string[]> = {
  * Whether a state lock was taken by the last command of a dead run: by the same user on the same host, for the same
  * operation, after that command started and before it was seen to have the lock. Both times are by that host's clock.
  */
-export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () => boolean): boolean {
+export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: (lock: StateLock) => boolean): boolean {
   if (!step || lock.id === "" || lock.created === "") return false;
   const sameHolder = who.startsWith("@") ? lock.who.endsWith(who) : lock.who === who;
   // Any command takes a lock named `init` to create a state that does not exist yet.
@@ -28,12 +28,23 @@ export function isOwnLock(lock: StateLock, { who, step }: Flight, strangers: () 
   if (step.lockedBy !== undefined) return lock.created <= step.lockedBy;
   // It died before it said anything, so the window is wider, and a live engine on that host could be the holder.
   const inWindow = Date.parse(lock.created) <= Date.parse(step.startedAt) + LOCKS_WITHIN_MS;
-  return inWindow && !(who.endsWith(`@${hostname()}`) && strangers());
+  return inWindow && !(who.endsWith(`@${hostname()}`) && strangers(lock));
 }
 
-/** Whether an engine is running here that could have this stack's lock: any but a Holdfast's for another stack. */
-export function strangersTo(stack: string): boolean {
-  return processTable().some((process) => isEngine(process) && (stackOf(process.pid) ?? stack) === stack);
+/**
+ * Makes a test of whether an engine that could hold a lock is running here: any but a Holdfast's for another stack. Only
+ * those that ran when the lock was first met count, or a busy machine would never be free of them.
+ */
+export function strangersTo(stack: string): (lock: StateLock) => boolean {
+  const suspects = new Map<string, number[]>();
+  return ({ id }) => {
+    const running = processTable().flatMap((process) =>
+      isEngine(process) && (stackOf(process.pid) ?? stack) === stack ? [process.pid] : [],
+    );
+    const left = suspects.get(id)?.filter((pid) => running.includes(pid)) ?? running;
+    suspects.set(id, left);
+    return left.length > 0;
+  };
 }
 
 function stackOf(pid: number): string | undefined {

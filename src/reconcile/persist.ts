@@ -39,6 +39,7 @@ export async function persist<T>(session: Session, interrupted: Flight[], attemp
   const { order, site, transcript, engine } = session;
   const { retry, lockTimeout } = order.settings;
   const released = new Set<string>();
+  const strangers = strangersTo(order.stack.path);
   let lockedSince: number | undefined;
   for (let tries = 1; ; ) {
     try {
@@ -46,7 +47,7 @@ export async function persist<T>(session: Session, interrupted: Flight[], attemp
     } catch (error) {
       if (!(error instanceof EngineError) || site.signal.aborted) throw error;
       const lock = lockIn(error);
-      const owner = lock && interrupted.find((flight) => isOwnLock(lock, flight, () => strangersTo(order.stack.path)));
+      const owner = lock && interrupted.find((flight) => isOwnLock(lock, flight, strangers));
       if (lock && owner && !released.has(lock.id)) {
         released.add(lock.id);
         transcript.enter("recover", `releasing the state lock of dead run ${owner.run}`);

@@ -1,6 +1,9 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { hostname } from "node:os";
 import { expect, test } from "vitest";
-import { isOwnLock } from "../../src/reconcile/own-lock.ts";
+import { isOwnLock, strangersTo } from "../../src/reconcile/own-lock.ts";
+import { afterFile, engineEnv, eventually, temporaryDirectory } from "../support/index.ts";
 
 const at = (second: number) => new Date(Date.UTC(2026, 0, 1, 0, 0, second)).toISOString();
 const lock = { id: "id", who: "ci@pod-1", operation: "OperationTypeApply", created: at(11) };
@@ -33,4 +36,21 @@ test("of a run that died silent, a late lock is not, nor one that a live engine 
     false,
     true,
   ]);
+});
+
+test("an engine that starts after a lock was first met is not taken for its holder", async () => {
+  const engine = async () => {
+    const child = spawn("tofu", ["console"], { cwd: temporaryDirectory(), env: engineEnv() });
+    afterFile(() => child.kill("SIGKILL"));
+    await once(child, "spawn");
+    return child;
+  };
+  const strangers = strangersTo("a");
+  const earlier = await engine();
+  expect(strangers(lock)).toBe(true);
+  const later = await engine();
+  earlier.kill("SIGKILL");
+  await eventually(() => !strangers(lock));
+  expect(strangers({ ...lock, id: "another" })).toBe(true);
+  later.kill("SIGKILL");
 });
