@@ -4,30 +4,30 @@ import { Live } from "../live.ts";
 import { Reviewer } from "../pull-requests/reviewer.ts";
 import type { Service } from "../service.ts";
 import { Clone } from "./clone.ts";
-import { desk } from "./desk.ts";
+import { attempt, type DaemonContext } from "./context.ts";
+import { createService } from "./create-service.ts";
 import { Follower } from "./follower.ts";
 import { InForce } from "./in-force.ts";
 import { Lookout } from "./lookout.ts";
 import { keepNotifying } from "./notifier.ts";
 import { Observer } from "./observer.ts";
-import { attempt, type Setting } from "./setting.ts";
 import { Syncer } from "./syncer.ts";
 
 /** Puts the parts together. `run` resolves once the signal has aborted and every run has ended. */
-export function createDaemon(given: Omit<Setting, "live">): { service: Service; run(): Promise<void> } {
+export function createDaemon(given: Omit<DaemonContext, "live">): { service: Service; run(): Promise<void> } {
   const { options, signal } = given;
   const { remote, branch, data, runEnv } = options;
   const { version } = manifest;
   const live = new Live({ version, repository: remote.url, branch, activity: "starting", problems: [], forge: false });
-  const setting = { ...given, live };
+  const context = { ...given, live };
 
   const clone = new Clone({ top: join(data, "clone"), env: runEnv }, remote, branch, signal);
-  const inForce = new InForce(setting, clone);
-  const observer = new Observer(setting, inForce);
-  const follower = new Follower(setting, clone, () => void syncer.wake());
-  const syncer: Syncer = new Syncer(setting, { follower, inForce, observer });
-  const lookout = new Lookout(setting, inForce, observer);
-  const reviewer = new Reviewer(setting, clone, inForce);
+  const inForce = new InForce(context, clone);
+  const observer = new Observer(context, inForce);
+  const follower = new Follower(context, clone, () => void syncer.wake());
+  const syncer: Syncer = new Syncer(context, { follower, inForce, observer });
+  const lookout = new Lookout(context, inForce, observer);
+  const reviewer = new Reviewer(context, clone, inForce);
 
   let reviewed: string | undefined;
   observer.listen(({ checkout }) => {
@@ -49,10 +49,10 @@ export function createDaemon(given: Omit<Setting, "live">): { service: Service; 
   };
 
   return {
-    service: desk(setting, { clone, inForce, observer, follower, syncer, lookout, reviewer }),
+    service: createService(context, { clone, inForce, observer, follower, syncer, lookout, reviewer }),
     async run() {
-      const watching = [observer.run(), lookout.run(), keepNotifying(setting, observer)];
-      await attempt(setting, "revision", resume);
+      const watching = [observer.run(), lookout.run(), keepNotifying(context, observer)];
+      await attempt(context, "revision", resume);
       await Promise.all([follow(), ...watching]);
       await inForce.checkout?.ledger.close();
     },

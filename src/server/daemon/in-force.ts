@@ -10,7 +10,7 @@ import { revisionTree } from "../../git/revision-tree.ts";
 import { engineAlive } from "../../reconcile/assess.ts";
 import { type Checkout, openCheckout } from "../../reconcile/checkout.ts";
 import type { Clone } from "./clone.ts";
-import type { Setting } from "./setting.ts";
+import type { DaemonContext } from "./context.ts";
 import { Turnstile } from "./turnstile.ts";
 
 /** The revision in force: the clone's files, read as a fleet. They change only while nothing runs on them. */
@@ -26,7 +26,7 @@ export class InForce {
   /** Whether the files may be part one revision's and part another's. */
   #torn = false;
 
-  constructor({ options }: Setting, clone: Clone) {
+  constructor({ options }: DaemonContext, clone: Clone) {
     this.#clone = clone;
     this.#path = options.path;
     this.#mark = join(options.data, "applying");

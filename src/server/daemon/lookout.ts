@@ -7,10 +7,10 @@ import { heal } from "../../reconcile/heal.ts";
 import { isSettled, type StackStatus } from "../../reconcile/status.ts";
 import { survey, witnessedIn } from "../../reconcile/survey.ts";
 import { Alarm } from "./alarm.ts";
+import { type DaemonContext, showProblem } from "./context.ts";
 import { DriftQueue } from "./drift-queue.ts";
 import type { InForce } from "./in-force.ts";
 import type { Observer } from "./observer.ts";
-import { type Setting, showProblem } from "./setting.ts";
 import type { Standing } from "./standing.ts";
 import { type Failing, failedAgain } from "./timing.ts";
 import { Watches } from "./watches.ts";
@@ -25,7 +25,7 @@ interface Chore {
 
 /** Decides when a stack is planned for drift, and when it is healed. */
 export class Lookout {
-  readonly #setting: Setting;
+  readonly #context: DaemonContext;
   readonly #inForce: InForce;
   readonly #observer: Observer;
   readonly #alarm: Alarm;
@@ -41,21 +41,21 @@ export class Lookout {
   /** By stack, the findings that its last heal was for. */
   readonly #healed = new Map<string, string>();
 
-  constructor(setting: Setting, inForce: InForce, observer: Observer) {
-    this.#setting = setting;
+  constructor(context: DaemonContext, inForce: InForce, observer: Observer) {
+    this.#context = context;
     this.#inForce = inForce;
     this.#observer = observer;
-    this.#alarm = new Alarm(setting.signal);
-    const queue = new DriftQueue((stack) => this.#checkMoved(stack), setting.signal);
+    this.#alarm = new Alarm(context.signal);
+    const queue = new DriftQueue((stack) => this.#checkMoved(stack), context.signal);
     this.#watches = new Watches({
       moved: (stack, object) => queue.moved(stack, object),
-      troubled: (reasons) => showProblem(setting, "watch", troubleOf(reasons)),
+      troubled: (reasons) => showProblem(context, "watch", troubleOf(reasons)),
     });
     observer.listen((standing) => this.#see(standing));
   }
 
   async run(): Promise<void> {
-    const { signal } = this.#setting;
+    const { signal } = this.#context;
     while (!signal.aborted) await this.#alarm.sleep(this.#round());
     await Promise.all(this.#busy.values());
     this.#watches.close();
@@ -67,7 +67,7 @@ export class Lookout {
   }
 
   #see({ checkout: { fleet, env, root }, records }: Standing): void {
-    if (this.#setting.signal.aborted) return;
+    if (this.#context.signal.aborted) return;
     const witnessed = fleet.settings.serve.watch ? witnessedIn(fleet, records, env) : [];
     const taken = new Map(witnessed.map(({ stack }) => [stack, records.get(stack)?.drift?.checkedAt]));
     const fresh = new Set([...taken.keys()].filter((stack) => taken.get(stack) !== this.#witnessed.get(stack)));
@@ -85,7 +85,7 @@ export class Lookout {
     const applied = standing.status.stacks.filter(isSettled);
     this.#forgetAllBut(new Set(applied.map(({ path }) => path)));
     // Beside a sync, which has the machine, only one at a time.
-    const slots = this.#setting.live.daemon.activity === "syncing" ? 1 : fleet.settings.parallelism;
+    const slots = this.#context.live.daemon.activity === "syncing" ? 1 : fleet.settings.parallelism;
     for (const { at, path, work } of this.#chores(standing, applied, now)) {
       if (at > now) return at - now;
       if (this.#choresRunning >= slots) break;
@@ -140,7 +140,7 @@ export class Lookout {
 
   async #checkMoved(stack: string): Promise<{ planned: boolean }> {
     while (this.#busy.has(stack)) await this.#busy.get(stack);
-    const planned = !this.#setting.signal.aborted && this.#watches.hasMoved(stack);
+    const planned = !this.#context.signal.aborted && this.#watches.hasMoved(stack);
     if (planned) await this.#attend(stack, () => this.#plan(stack));
     return { planned };
   }
@@ -164,7 +164,7 @@ export class Lookout {
   async #plan(stack: string): Promise<void> {
     this.#asked.delete(stack);
     const basis = this.#basisOf(stack);
-    const options = { signal: this.#setting.signal, stacks: [stack], mode: "full" as const };
+    const options = { signal: this.#context.signal, stacks: [stack], mode: "full" as const };
     const { stacks } = await this.#observer.reporting("drift", (report) =>
       this.#inForce.use((checkout) => survey(checkout, { ...options, report })),
     );
@@ -182,7 +182,7 @@ export class Lookout {
   async #heal(status: StackStatus): Promise<void> {
     this.#healed.set(status.path, digest(status.findings));
     const surveyed = this.#witnessed.has(status.path) && !this.#watches.hasMoved(status.path);
-    const options = { signal: this.#setting.signal, surveyed };
+    const options = { signal: this.#context.signal, surveyed };
     await this.#observer.reporting("apply", (report) =>
       this.#inForce.apply((checkout) =>
         heal(checkout, { revision: checkout.revision.id, stacks: [status] }, { ...options, report }),
@@ -204,7 +204,7 @@ export class Lookout {
       this.#asked.delete(stack);
       this.#failed.delete(stack);
     }
-    showProblem(this.#setting, "drift", troubleOf([...this.#failed.values()].map(({ reason }) => reason)));
+    showProblem(this.#context, "drift", troubleOf([...this.#failed.values()].map(({ reason }) => reason)));
   }
 }
 

@@ -3,8 +3,8 @@ import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import { notify, RECEIVERS } from "../../notify/notify.ts";
 import { Alarm } from "./alarm.ts";
+import { attempt, type DaemonContext } from "./context.ts";
 import type { Observer } from "./observer.ts";
-import { attempt, type Setting } from "./setting.ts";
 import type { Standing } from "./standing.ts";
 
 const QUIET_MS = 2000;
@@ -12,8 +12,8 @@ const LONGEST_WAIT_MS = 60_000;
 const RETRY_MS = 30_000;
 
 /** Sends the news once runs have died down, so that one cause in ninety stacks is one message. */
-export async function keepNotifying(setting: Setting, observer: Observer): Promise<void> {
-  const { options, signal, live } = setting;
+export async function keepNotifying(context: DaemonContext, observer: Observer): Promise<void> {
+  const { options, signal, live } = context;
   if (!RECEIVERS.some(({ variable }) => options.env[variable])) return;
   const alarm = new Alarm(signal);
   let seen = "";
@@ -30,11 +30,11 @@ export async function keepNotifying(setting: Setting, observer: Observer): Promi
     do await pause(QUIET_MS, signal);
     while (busy() && Date.now() < deadline && !signal.aborted);
     const { standing } = observer;
-    if (standing && !signal.aborted) delivered = await attempt(setting, "notify", () => tell(setting, standing));
+    if (standing && !signal.aborted) delivered = await attempt(context, "notify", () => tell(context, standing));
   }
 }
 
-async function tell({ options, url }: Setting, { checkout: { ledger, fleet }, status }: Standing): Promise<void> {
+async function tell({ options, url }: DaemonContext, { checkout: { ledger, fleet }, status }: Standing): Promise<void> {
   const { notified } = await ledger.fleet();
   const { snapshot, errors } = await notify(fleet.settings.notify, options.env, notified, status, { url: url.origin });
   await ledger.updateFleet((record) => ({ ...record, notified: snapshot }));

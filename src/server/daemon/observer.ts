@@ -6,8 +6,8 @@ import { slots } from "../../reconcile/schedule.ts";
 import type { StackRow } from "../api-types.ts";
 import { createMetrics } from "../metrics.ts";
 import { Alarm } from "./alarm.ts";
+import type { DaemonContext } from "./context.ts";
 import type { InForce } from "./in-force.ts";
-import type { Setting } from "./setting.ts";
 import { rowsOf, type Standing } from "./standing.ts";
 import type { Pardons } from "./timing.ts";
 
@@ -20,7 +20,7 @@ export class Observer {
   readonly metrics = createMetrics();
   readonly pardons: Pardons = { failures: Date.now(), holds: 0 };
   standing: Standing | undefined;
-  readonly #setting: Setting;
+  readonly #context: DaemonContext;
   readonly #inForce: InForce;
   readonly #alarm: Alarm;
   readonly #listeners: ((standing: Standing) => void)[] = [];
@@ -28,15 +28,15 @@ export class Observer {
   /** By run, since a run never changes and reading one is dear. */
   #counts = new Map<string, StackRow["counts"]>();
 
-  constructor(setting: Setting, inForce: InForce) {
-    this.#setting = setting;
+  constructor(context: DaemonContext, inForce: InForce) {
+    this.#context = context;
     this.#inForce = inForce;
-    this.#alarm = new Alarm(setting.signal);
+    this.#alarm = new Alarm(context.signal);
   }
 
   /** Keeps the picture fresh while runs go on. A ledger that fails is reported by the syncer, which reads it too. */
   async run(): Promise<void> {
-    const { signal } = this.#setting;
+    const { signal } = this.#context;
     while (await this.#alarm.sleep()) {
       const started = performance.now();
       await this.refresh().catch(() => {});
@@ -60,7 +60,7 @@ export class Observer {
         this.#hear(event, intent);
       });
     } finally {
-      for (const [run, stack] of runs) this.#setting.live.land(stack, run);
+      for (const [run, stack] of runs) this.#context.live.land(stack, run);
     }
   }
 
@@ -72,8 +72,8 @@ export class Observer {
       const standing = { checkout, status, records };
       const rows = await this.#withCounts(standing, rowsOf(standing, this.pardons, Date.now()));
       this.standing = standing;
-      this.#setting.live.describe({ revision: checkout.revision, hold: status.hold });
-      this.#setting.live.list(rows);
+      this.#context.live.describe({ revision: checkout.revision, hold: status.hold });
+      this.#context.live.list(rows);
       this.metrics.update(standing);
       for (const listener of this.#listeners) listener(standing);
       return standing;
@@ -81,7 +81,7 @@ export class Observer {
   }
 
   #hear(event: RunEvent, intent: Intent): void {
-    const { live, log } = this.#setting;
+    const { live, log } = this.#context;
     const { stack, run } = event;
     live.report(event, intent);
     if (event.type === "log") {

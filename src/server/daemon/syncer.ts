@@ -13,10 +13,10 @@ import { sync } from "../../reconcile/sync.ts";
 import type { Actions } from "../api-types.ts";
 import { Agenda } from "./agenda.ts";
 import { Alarm } from "./alarm.ts";
+import { type DaemonContext, showProblem } from "./context.ts";
 import type { Follower } from "./follower.ts";
 import type { InForce } from "./in-force.ts";
 import type { Observer } from "./observer.ts";
-import { type Setting, showProblem } from "./setting.ts";
 import { readyWork, type Standing, waitsAt } from "./standing.ts";
 import { backoff } from "./timing.ts";
 
@@ -36,7 +36,7 @@ export interface Parts {
 
 /** Decides when the newest revision is put in force, and when the loop makes a pass. */
 export class Syncer {
-  readonly #setting: Setting;
+  readonly #context: DaemonContext;
   readonly #parts: Parts;
   readonly #alarm: Alarm;
   readonly #oneAtATime = slots(1);
@@ -51,14 +51,14 @@ export class Syncer {
   /** What kept the last pass from its work, or from a part of it. */
   #trouble: unknown;
 
-  constructor(setting: Setting, parts: Parts) {
-    this.#setting = setting;
+  constructor(context: DaemonContext, parts: Parts) {
+    this.#context = context;
     this.#parts = parts;
-    this.#alarm = new Alarm(setting.signal);
+    this.#alarm = new Alarm(context.signal);
   }
 
   async run(): Promise<void> {
-    const { signal } = this.#setting;
+    const { signal } = this.#context;
     while (!signal.aborted) await this.#alarm.sleep(await this.#round());
   }
 
@@ -93,14 +93,14 @@ export class Syncer {
     if (!inForce.usable) return LONGEST_SLEEP_MS;
     // The tip moved again during the move: go straight on to it.
     if (movable && this.#incoming) return 0;
-    const standing = await observer.refresh().catch((error: unknown) => showProblem(this.#setting, "sync", error));
+    const standing = await observer.refresh().catch((error: unknown) => showProblem(this.#context, "sync", error));
     // Reading is cheap and harms nothing, so however long the ledger is away, work goes on soon after it is back.
     if (!standing) return LEDGER_RETRY_MS;
     if (movable) this.#requests = this.#requests.filter((other) => other !== request);
     const now = Date.now();
     const passed = await this.#passIfDue(standing, movable ? request : undefined);
-    showProblem(this.#setting, "sync", this.#trouble);
-    this.#setting.live.describe({ activity: "idle" });
+    showProblem(this.#context, "sync", this.#trouble);
+    this.#context.live.describe({ activity: "idle" });
     if (!passed && this.#trouble === undefined) observer.metrics.observeSync(standing.status);
     if (!movable) return ENGINE_POLL_MS;
     return passed || this.#requests.length > 0 ? 0 : this.#dueAfter(now, standing) - Date.now();
@@ -115,8 +115,8 @@ export class Syncer {
       const fresh = tip.id !== inForce.checkout?.head.id || !inForce.usable ? tip : undefined;
       const refusal = fresh && (await this.#objectionTo(fresh));
       this.#incoming = refusal ? undefined : fresh;
-      if (!this.#incoming) showProblem(this.#setting, "revision", refusal);
-      this.#setting.live.describe({ incoming: fresh && { id: fresh.id, time: fresh.time, subject: subjectOf(fresh) } });
+      if (!this.#incoming) showProblem(this.#context, "revision", refusal);
+      this.#context.live.describe({ incoming: fresh && { id: fresh.id, time: fresh.time, subject: subjectOf(fresh) } });
     });
   }
 
@@ -142,7 +142,7 @@ export class Syncer {
       return true;
     }
     this.#incoming = undefined;
-    this.#setting.log.info({ revision: commit.id, subject: subjectOf(commit) }, "revision in force");
+    this.#context.log.info({ revision: commit.id, subject: subjectOf(commit) }, "revision in force");
     observer.pardons.failures = Date.now();
     if (guards() !== before) observer.pardons.holds = Date.now();
     this.#agenda.owe();
@@ -157,7 +157,7 @@ export class Syncer {
     const until = Date.now() + (settings ? backoff(settings, count) : 0);
     this.#refused = { id: commit.id, error: notInForce(commit, cause), count, until };
     this.#incoming = undefined;
-    showProblem(this.#setting, "revision", this.#refused.error);
+    showProblem(this.#context, "revision", this.#refused.error);
   }
 
   async #passIfDue(standing: Standing, request: Request | undefined): Promise<boolean> {
@@ -167,7 +167,7 @@ export class Syncer {
     const ready = readyWork(standing, observer.pardons, now);
     if (!this.#agenda.isDue(ready, now, { outranked: this.#incoming !== undefined }) && !request) return false;
     if (!request?.stacks) this.#agenda.offer(ready);
-    this.#setting.live.describe({ activity: "syncing" });
+    this.#context.live.describe({ activity: "syncing" });
     let threw = false;
     try {
       this.#trouble = await inForce.apply((checkout) => this.#pass({ ...standing, checkout }, request));
@@ -199,7 +199,7 @@ export class Syncer {
       sync: checkout.revision.id,
       allowDirty: true,
       allowOlder: await this.#branchWentBack(checkout),
-      signal: this.#setting.signal,
+      signal: this.#context.signal,
       defer,
     };
     await observer.reporting("apply", (report) => sync(checkout, { ...options, report }));

@@ -14,8 +14,8 @@ import { review } from "../../reconcile/review.ts";
 import type { RunEvent } from "../../reconcile/run-order.ts";
 import { Alarm } from "../daemon/alarm.ts";
 import type { Clone } from "../daemon/clone.ts";
+import { attempt, type DaemonContext } from "../daemon/context.ts";
 import type { InForce } from "../daemon/in-force.ts";
-import { attempt, type Setting } from "../daemon/setting.ts";
 import { type Failing, failedAgain } from "../daemon/timing.ts";
 import { type Stored, stored } from "../stored.ts";
 import { Unplannable, withMerged } from "./sandbox.ts";
@@ -26,7 +26,7 @@ type Reviews = z.output<typeof reviewsSchema>;
 
 /** Keeps a comment and a status on each open pull request to the followed branch. It plans one at a time. */
 export class Reviewer {
-  readonly #setting: Setting;
+  readonly #context: DaemonContext;
   readonly #clone: Clone;
   readonly #inForce: InForce;
   readonly #alarm: Alarm;
@@ -35,18 +35,18 @@ export class Reviewer {
   #failed = new Map<string, Failing>();
   #opened: { address: string; forge: Forge } | undefined;
 
-  constructor(setting: Setting, clone: Clone, inForce: InForce) {
-    this.#setting = setting;
+  constructor(context: DaemonContext, clone: Clone, inForce: InForce) {
+    this.#context = context;
     this.#clone = clone;
     this.#inForce = inForce;
-    this.#alarm = new Alarm(setting.signal);
-    this.#file = stored(join(setting.options.data, "reviews.json"), reviewsSchema);
+    this.#alarm = new Alarm(context.signal);
+    this.#file = stored(join(context.options.data, "reviews.json"), reviewsSchema);
   }
 
   async run(): Promise<void> {
-    const { signal, options } = this.#setting;
+    const { signal, options } = this.#context;
     while (!signal.aborted) {
-      await attempt(this.#setting, "forge", () => this.#round());
+      await attempt(this.#context, "forge", () => this.#round());
       await this.#alarm.sleep(options.pollMs);
     }
   }
@@ -57,7 +57,7 @@ export class Reviewer {
 
   /** `undefined` if there is no token. */
   forge({ fleet }: Checkout): Forge | undefined {
-    const { options, signal } = this.#setting;
+    const { options, signal } = this.#context;
     const found = forgeOfRemote(options.remote.url, fleet.settings.forge, options.env);
     const address = canonicalJson(found ?? null);
     if (address !== this.#opened?.address) this.#opened = found && { address, forge: openForge(found, signal) };
@@ -67,7 +67,7 @@ export class Reviewer {
   async #round(): Promise<void> {
     const { checkout, usable } = this.#inForce;
     const forge = checkout && this.forge(checkout);
-    this.#setting.live.describe({ forge: forge !== undefined });
+    this.#context.live.describe({ forge: forge !== undefined });
     if (!forge || !usable || !checkout.fleet.settings.serve.pullRequests) return;
     const open = (await forge.pullRequests()).filter(({ base }) => base === this.#clone.branch);
     const before = this.#file.read() ?? {};
@@ -79,7 +79,7 @@ export class Reviewer {
       const known = reviews[pull.number];
       const failed = this.#failed.get(pull.head.commit);
       const current = known !== undefined && known.basis === basisOf(pull, known.stacks, base);
-      if (this.#setting.signal.aborted || current || (failed && failed.until > Date.now())) continue;
+      if (this.#context.signal.aborted || current || (failed && failed.until > Date.now())) continue;
       try {
         const stacks = await this.#review(forge, pull, base);
         reviews[pull.number] = { stacks, basis: basisOf(pull, stacks, base) };
@@ -97,7 +97,7 @@ export class Reviewer {
 
   /** Gives the stacks whose change on the base branch would put the comment out of date; `*` for any. */
   async #review(forge: Forge, pull: PullRequest, base: Checkout): Promise<string[]> {
-    const { log, signal } = this.#setting;
+    const { log, signal } = this.#context;
     const { number, head } = pull;
     const distrust = await whyUntrusted(forge, pull, base.fleet.settings.forge);
     if (distrust !== undefined) {
@@ -115,7 +115,7 @@ export class Reviewer {
   }
 
   async #plan(pull: PullRequest, base: Checkout): Promise<PlanReport> {
-    const { options, signal, log, mask } = this.#setting;
+    const { options, signal, log, mask } = this.#context;
     const report = (event: RunEvent): void => {
       if (event.type === "log") log.debug({ pullRequest: pull.number, stack: event.stack }, event.line);
     };

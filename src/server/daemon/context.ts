@@ -1,0 +1,49 @@
+import type { Logger } from "pino";
+import { messageOf, UserError } from "../../base/errors.ts";
+import type { Problem } from "../api-types.ts";
+import type { Live } from "../live.ts";
+import type { ServeOptions } from "../options.ts";
+
+/** What every part of the daemon is given. */
+export interface DaemonContext {
+  options: ServeOptions;
+  /** Where people reach the dashboard. */
+  url: URL;
+  log: Logger;
+  signal: AbortSignal;
+  live: Live;
+  mask(text: string): string;
+}
+
+/** Shows what keeps a part from its work, or with `undefined` that nothing does. Only a change is logged. */
+export function showProblem(
+  { live, log, mask, signal }: DaemonContext,
+  source: Problem["source"],
+  error: unknown,
+): void {
+  if (signal.aborted) return;
+  if (error === undefined) {
+    if (live.problem(source, undefined)) log.info({ source }, "problem gone");
+    return;
+  }
+  const hint = error instanceof UserError && error.hint !== undefined ? mask(error.hint) : undefined;
+  const problem = { message: mask(messageOf(error)), hint };
+  const stack = error instanceof Error && !(error instanceof UserError) ? mask(error.stack ?? "") : undefined;
+  if (live.problem(source, problem)) log.error({ source, ...problem, trace: stack }, "problem");
+}
+
+/** Does one round of a part's work, and says whether it succeeded. No failure ends the daemon. */
+export async function attempt(
+  context: DaemonContext,
+  source: Problem["source"],
+  work: () => Promise<unknown>,
+): Promise<boolean> {
+  try {
+    await work();
+    showProblem(context, source, undefined);
+    return true;
+  } catch (error) {
+    showProblem(context, source, error);
+    return false;
+  }
+}
