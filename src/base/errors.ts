@@ -16,6 +16,17 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** What to do next, if the error says. */
+export function hintOf(error: unknown): string | undefined {
+  return error instanceof UserError ? error.hint : undefined;
+}
+
+/** The message, and on the next line what to do about it. */
+export function messageWithHint(error: unknown): string {
+  const hint = hintOf(error);
+  return hint ? `${messageOf(error)}\n${hint}` : messageOf(error);
+}
+
 /** The `code` of a system error, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;

@@ -41,6 +41,15 @@ function fromProc(pid: string): Process[] {
   return state === "Z" ? [] : [{ pid: Number(pid), parent: Number(parent), group: Number(group), name }];
 }
 
+/** A process's variables as `NAME=value`. Empty where they cannot be read: off Linux, or for another user's process. */
+export function environmentOf(pid: number): string[] {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
+  } catch {
+    return [];
+  }
+}
+
 /** Signals a process, or a group by its negated id, unless it has already gone. */
 export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   try {

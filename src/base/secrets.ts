@@ -5,6 +5,7 @@ const SHORTEST = 4;
 const SECRET_NAME =
   /secret|token|passw|passphrase|credential|private|api_?key|_(key|pass|pwd|pat|auth|dsn)$|conn_?str|encryption/i;
 const NAMES_A_FILE = /_(file|path|dir)$/i;
+const OWN_SECRET = /^HOLDFAST_(\w+_)?(TOKEN|SECRET|URL|REPO)$/;
 const URL_CREDENTIALS = /(:\/\/)[^\s/"']+@/g;
 const URL_TOKEN = /([?&](?:[\w-]*(?:token|password|signature|secret)|sig|sshkey)=)[^\s&"']+/gi;
 
@@ -35,17 +36,7 @@ export class Secrets {
     if (typeof value !== "string" && typeof value !== "number") return;
     const text = String(value).trim();
     if (text.length < SHORTEST || /^(true|false|null)$/.test(text)) return;
-    const bytes = Buffer.from(text);
-    const lines = text.split("\n").map((line) => line.trim());
-    for (const spelling of [
-      text,
-      JSON.stringify(text).slice(1, -1),
-      encodeURIComponent(bytes.toString()),
-      bytes.toString("base64"),
-      ...lines.filter((line) => line.length >= 2 * SHORTEST),
-    ]) {
-      this.#known.add(spelling);
-    }
+    for (const spelling of spellingsOf(text)) this.#known.add(spelling);
     this.#longestFirst = undefined;
   }
 
@@ -58,9 +49,36 @@ export class Secrets {
   }
 }
 
+function spellingsOf(text: string): string[] {
+  const bytes = Buffer.from(text);
+  // From the bytes, since `encodeURIComponent` throws on half a surrogate pair.
+  const inUrl = encodeURIComponent(bytes.toString());
+  const byUrlencode = inUrl.replaceAll("%20", "+").replace(/[!'()*]/g, (mark) => `%${hexOf(mark, 2).toUpperCase()}`);
+  // The engines and their `jsonencode` escape the characters of HTML too.
+  const inJson = [escaped(text), escaped(text).replace(/[<>&\u2028\u2029]/g, (mark) => `\\u${hexOf(mark, 4)}`)];
+  // An attribute that holds JSON is escaped a second time when it is shown.
+  const inQuotedJson = inJson.map(escaped);
+  const lines = text.split("\n").map((line) => line.trim());
+  const longLines = lines.filter((line) => line.length >= 2 * SHORTEST);
+  return [text, inUrl, byUrlencode, ...inJson, ...inQuotedJson, bytes.toString("base64"), ...longLines];
+}
+
+function escaped(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+function hexOf(character: string, digits: number): string {
+  return character.charCodeAt(0).toString(16).padStart(digits, "0");
+}
+
 /** Whether an environment variable of this name is likely to hold a secret. */
 export function looksSecret(name: string): boolean {
   return SECRET_NAME.test(name) && !NAMES_A_FILE.test(name);
+}
+
+/** Holdfast's own credentials are no business of git, a hook or a stack's code. */
+export function withoutOwnSecrets(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !OWN_SECRET.test(name)));
 }
 
 export function maskUrls(text: string): string {

@@ -9,6 +9,11 @@ export function some(items: readonly string[], limit = 3): string {
   return rest > 0 ? `${items.slice(0, limit).join(", ")} and ${rest} more` : items.join(", ");
 }
 
+/** At most `limit` UTF-16 units, never cut inside a character. */
+export function shorten(text: string, limit: number): string {
+  return text.length <= limit ? text : `${text.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
 /** A command for a person to paste into a shell. */
 export function shellCommand(...words: string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");

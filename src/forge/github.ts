@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { shorten } from "../base/words.ts";
 import { Api, onStatus } from "./api.ts";
 import type { Forge, ForgeAddress, PullRequest } from "./forge.ts";
-import { shorten } from "./markdown.ts";
 import { issueComment, keepComment, MARKER_BYTES } from "./own-comment.ts";
 
 const COMMENT_LIMIT = 65_536 - MARKER_BYTES;

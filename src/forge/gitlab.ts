@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { shorten } from "../base/words.ts";
 import { Api, ForgeError, onStatus } from "./api.ts";
 import type { Forge, ForgeAddress, PullRequest } from "./forge.ts";
-import { shorten } from "./markdown.ts";
 import { type Comment, keepComment, MARKER_BYTES } from "./own-comment.ts";
 
 const COMMENT_LIMIT = 1_000_000 - MARKER_BYTES;

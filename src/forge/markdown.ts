@@ -3,10 +3,9 @@
  * them after Markdown's escapes are undone. None looks inside code, so users' text is only ever written as code.
  */
 
-/** At most `limit` UTF-16 units, never cut inside a character. */
-export function shorten(text: string, limit: number): string {
-  return text.length <= limit ? text : `${text.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, "")}…`;
-}
+import { shorten } from "../base/words.ts";
+
+export { shorten };
 
 /** Control characters, line separators, and the marks that reorder text on screen. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;

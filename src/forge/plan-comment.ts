@@ -1,8 +1,8 @@
-import { count, shortRevision } from "../base/words.ts";
+import { count, shorten, shortRevision } from "../base/words.ts";
 import type { Action } from "../engine/plan.ts";
 import type { AttributeChange, Hold, PlanSummary } from "../ledger/records.ts";
 import type { CommitStatus } from "./forge.ts";
-import { code, codeBlock, link, shorten } from "./markdown.ts";
+import { code, codeBlock, link } from "./markdown.ts";
 
 /** What a pull request would do. A `FleetStatus` is one. */
 export interface PlanReport {

@@ -1,5 +1,6 @@
 import { unescape as percentDecoded } from "node:querystring";
 import { codeOf, UserError } from "../base/errors.ts";
+import { parseHttpUrl } from "../base/url.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -13,11 +14,8 @@ interface Parcel {
 
 /** Sends to the address in an environment variable. It is a secret, so errors name only the variable. */
 export async function deliver(env: NodeJS.ProcessEnv, variable: string, parcel: Parcel): Promise<void> {
-  const address = env[variable]?.trim() ?? "";
-  if (!/^https?:\/\//.test(address) || !URL.canParse(address)) {
-    throw new UserError(`${variable} is not an http or https URL`);
-  }
-  const url = new URL(address);
+  const url = parseHttpUrl(env[variable]?.trim() ?? "");
+  if (!url) throw new UserError(`${variable} is not an http or https URL`);
   const headers = new Headers({ "content-type": parcel.type });
   if (url.username !== "") {
     const credentials = Buffer.from(percentDecoded(`${url.username}:${url.password}`));

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import { deliver } from "./deliver.ts";
 import { newsSince, type Observed } from "./news.ts";
 import type { NotifySettings } from "./settings.ts";
@@ -13,7 +14,24 @@ const snapshotSchema = z.object({
   /** By receiver, so that one that is down catches up later while the others hear nothing twice. */
   told: z.record(z.string(), z.array(z.tuple([z.string(), z.string()]))),
 });
-export type Snapshot = z.output<typeof snapshotSchema>;
+type Snapshot = z.output<typeof snapshotSchema>;
+
+export function hasReceivers(env: NodeJS.ProcessEnv): boolean {
+  return RECEIVERS.some(({ variable }) => env[variable]);
+}
+
+/** As `notify`, with the snapshot kept in the ledger. Gives the errors. */
+export async function notifyFromLedger(
+  ledger: Ledger,
+  settings: NotifySettings,
+  env: NodeJS.ProcessEnv,
+  fleet: Observed,
+  options: { url?: string | undefined } = {},
+): Promise<string[]> {
+  const { snapshot, errors } = await notify(settings, env, (await ledger.fleet()).notified, fleet, options);
+  await ledger.updateFleet((record) => ({ ...record, notified: snapshot }));
+  return errors;
+}
 
 /**
  * Tells each receiver what changed since `previous`, the snapshot that the last call returned. `fleet` must list
@@ -27,11 +45,11 @@ export async function notify(
   { url }: { url?: string | undefined } = {},
 ): Promise<{ snapshot: Snapshot; errors: string[] }> {
   const before = snapshotSchema.safeParse(previous).data?.told ?? {};
-  const snapshot: Snapshot = { version: 1, told: {} };
+  // Another pipeline on the same ledger may have a receiver that this one lacks.
+  const snapshot: Snapshot = { version: 1, told: { ...before } };
   const errors: string[] = [];
   for (const { variable, payload } of RECEIVERS.filter((receiver) => env[receiver.variable])) {
-    const known = before[variable] ?? [];
-    const { changes, told } = newsSince(known, fleet, settings);
+    const { changes, told } = newsSince(before[variable] ?? [], fleet, settings);
     try {
       if (changes.length > 0) {
         const body = JSON.stringify(payload({ fleet: settings.name, revision: fleet.revision, url, changes }));
@@ -39,7 +57,6 @@ export async function notify(
       }
       snapshot.told[variable] = told;
     } catch (error) {
-      snapshot.told[variable] = known;
       errors.push(messageOf(error));
     }
   }

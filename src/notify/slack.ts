@@ -1,5 +1,4 @@
-import { count, shortRevision } from "../base/words.ts";
-import { shorten } from "../forge/markdown.ts";
+import { count, shorten, shortRevision } from "../base/words.ts";
 import type { Change } from "./news.ts";
 import type { Notification, Receiver } from "./receiver.ts";
 

@@ -29,6 +29,11 @@ export interface CheckResult {
   errors: Diagnostic[];
 }
 
+/** Equal for the same violation in two versions of a file, wherever its lines have moved. */
+export function violationKey({ rule, file, address }: Pick<Violation, "rule" | "file" | "address">): string {
+  return JSON.stringify([rule, file, address]);
+}
+
 /** Checks every tracked configuration file of a tree. */
 export function checkTree(tree: Tree, rules: readonly RuleSettings[]): CheckResult {
   if (rules.length === 0) return check([], []);

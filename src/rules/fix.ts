@@ -1,7 +1,7 @@
 import type { HclFile } from "../hcl/ast.ts";
 import { parse } from "../hcl/parse.ts";
 import { applySplices, type Splice } from "../hcl/splice.ts";
-import { type CheckResult, check, type Violation } from "./check.ts";
+import { type CheckResult, check, type Violation, violationKey } from "./check.ts";
 import { judge } from "./judge.ts";
 import type { FileChange } from "./patch.ts";
 import { resourcesOf } from "./resource.ts";
@@ -30,9 +30,13 @@ export function planFix(sources: readonly Source[], rules: readonly Rule[]): Fix
   });
   const before = check(sources, rules);
   const after = check(results, rules);
-  const key = ({ rule, file, address }: Violation): string => JSON.stringify([rule, file, address]);
-  const remaining = new Set(after.violations.map(key));
-  return { changes, fixed: before.violations.filter((violation) => !remaining.has(key(violation))), before, after };
+  const remaining = new Set(after.violations.map(violationKey));
+  return {
+    changes,
+    fixed: before.violations.filter((violation) => !remaining.has(violationKey(violation))),
+    before,
+    after,
+  };
 }
 
 /** What the plan would leave, at the lines that the files have now. */

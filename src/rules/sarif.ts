@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import manifest from "../../package.json" with { type: "json" };
 import { sha256 } from "../base/digest.ts";
 import { printData } from "../hcl/print.ts";
-import type { CheckResult } from "./check.ts";
+import { type CheckResult, violationKey } from "./check.ts";
 import type { Rule } from "./rule.ts";
 
 /** No rule can have this id, since it is not a valid one. */
@@ -26,7 +26,7 @@ export function toSarif({ violations, errors }: CheckResult, rules: readonly Rul
       level: "error",
       message: plain(`${address}: ${message}. ${reason ? `Not fixable: ${reason}.` : "Run holdfast fix."}`),
       locations: at(file, line),
-      partialFingerprints: { "resource/v1": sha256(JSON.stringify([rule, file, address])) },
+      partialFingerprints: { "resource/v1": sha256(violationKey({ rule, file, address })) },
     })),
     ...errors.map(({ file, line, message }) => ({
       ruleId: SYNTAX,

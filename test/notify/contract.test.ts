@@ -42,6 +42,15 @@ describe.each(RECEIVERS.map(({ variable }) => variable))("the receiver at %s", (
     expect([down.received.length, up.received.length]).toEqual([1, RECEIVERS.length - 1]);
   });
 
+  it("hears nothing twice, although a pipeline without its address has run in between", async () => {
+    const [own, other] = [await openInbox(), await openInbox()];
+    const others = Object.fromEntries(RECEIVERS.map((receiver) => [receiver.variable, other.url]));
+    const first = await notify(settings, { [variable]: own.url }, undefined, fleet);
+    const between = await notify(settings, { ...others, [variable]: undefined }, first.snapshot, fleet);
+    await notify(settings, { [variable]: own.url }, between.snapshot, fleet);
+    expect(own.received).toHaveLength(1);
+  });
+
   it("is named by its variable in errors, never by its address", async () => {
     const errors = async (address: string): Promise<string[]> =>
       (await notify(settings, { [variable]: address }, undefined, fleet)).errors;
