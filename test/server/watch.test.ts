@@ -2,14 +2,21 @@ import { beforeAll, expect, test } from "vitest";
 import { api, createNamespace, createRepository, eventually, kubectl, temporaryDirectory } from "../support/index.ts";
 import { BACKEND, type Served, serve, stackRunning } from "./served.ts";
 
+const TERRAGRUNT_BACKEND = `remote_state {
+  backend  = "local"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { path = "\${get_terragrunt_dir()}/terraform.tfstate" }
+}`;
+
 let namespace: string;
 let daemon: Served;
 let origin: string;
 const data = temporaryDirectory();
 
+// One Terragrunt unit and one plain stack, on the Kubernetes ledger.
 beforeAll(async () => {
   namespace = await createNamespace("watch");
-  const stack = (name: string): string => `${BACKEND}
+  const stack = (name: string, backend: string): string => `${backend}
 resource "kubernetes_config_map_v1" "it" {
   metadata {
     name      = "${name}"
@@ -18,9 +25,10 @@ resource "kubernetes_config_map_v1" "it" {
   data = { color = "blue" }
 }`;
   origin = createRepository({
-    "shown/main.tf": stack("shown"),
-    "healed/main.tf": stack("healed"),
-    "holdfast.yaml": "stacks: [{ match: healed, heal: true }]",
+    "shown/main.tf": stack("shown", ""),
+    "shown/terragrunt.hcl": TERRAGRUNT_BACKEND,
+    "healed/main.tf": stack("healed", BACKEND),
+    "holdfast.yaml": `ledger: { kubernetes: { namespace: ${namespace} } }\nstacks: [{ match: healed, heal: true }]`,
   }).dir;
   daemon = await serve(origin, { data });
 });

@@ -15,6 +15,7 @@ import type { Actor, Reader, Service } from "../service.ts";
 import type { Clone } from "./clone.ts";
 import type { DaemonContext } from "./context.ts";
 import type { Lookout } from "./lookout.ts";
+import { stacksByPath } from "./narrow.ts";
 import { detailOf } from "./standing.ts";
 import type { Parts, Syncer } from "./syncer.ts";
 
@@ -84,11 +85,10 @@ function reader({ live }: DaemonContext, { inForce, observer }: AllParts, propos
 function actor({ inForce, observer, syncer, lookout, reviewer, clone }: AllParts, propose: Propose): Actor {
   const oneFixAtATime = slots(1);
   const stackAt = (path: string): Stack => {
-    const { stacks } = inForce.required().fleet;
-    const found = stacks.find((stack) => stack.path === path);
+    const stacks = stacksByPath(inForce.required());
+    const found = stacks.get(path);
     if (found) return found;
-    const paths = stacks.map((stack) => stack.path);
-    throw new UserError(`there is no stack ${path}`, { hint: didYouMean(path, paths) });
+    throw new UserError(`there is no stack ${path}`, { hint: didYouMean(path, [...stacks.keys()]) });
   };
   const changed = async (): Promise<void> => {
     await observer.refresh();

@@ -10,6 +10,7 @@ import { Alarm } from "./alarm.ts";
 import { type DaemonContext, showProblem } from "./context.ts";
 import { DriftQueue } from "./drift-queue.ts";
 import type { InForce } from "./in-force.ts";
+import { narrowedTo, stacksByPath } from "./narrow.ts";
 import type { Observer } from "./observer.ts";
 import type { Standing } from "./standing.ts";
 import { type Failing, failedAgain } from "./timing.ts";
@@ -37,6 +38,8 @@ export class Lookout {
   readonly #failed = new Map<string, Failing>();
   /** By stack, what its last plan was made of. A plan that left no witness is not repeated in the hope of one. */
   readonly #planned = new Map<string, string>();
+  /** The chores that the last round found due, and that have not started. The first to start is last. */
+  #due: Chore[] = [];
   #choresRunning = 0;
   /** By stack, the findings that its last heal was for. */
   readonly #healed = new Map<string, string>();
@@ -79,27 +82,40 @@ export class Lookout {
   /** Starts what is due, and gives the time until more is. */
   #round(): number {
     const { standing } = this.#observer;
-    if (!standing || !this.#inForce.usable) return Number.POSITIVE_INFINITY;
+    if (!standing) return Number.POSITIVE_INFINITY;
     const now = Date.now();
-    const { fleet } = standing.checkout;
     const applied = standing.status.stacks.filter(isSettled);
     this.#forgetAllBut(new Set(applied.map(({ path }) => path)));
+    const chores = this.#chores(standing, applied, now);
+    // What is found due of a busy stack comes from before its work was read back.
+    this.#due = chores.filter(({ at, path }) => at <= now && !this.#busy.has(path)).reverse();
+    this.#startChores();
+    return (chores.find(({ at }) => at > now)?.at ?? Number.POSITIVE_INFINITY) - now;
+  }
+
+  /** A chore that ends hands its place to the next with no new round, since a round looks at every stack. */
+  #startChores(): void {
+    const { signal, live } = this.#context;
+    if (signal.aborted || !this.#inForce.usable) return;
     // Beside a sync, which has the machine, only one at a time.
-    const slots = this.#context.live.daemon.activity === "syncing" ? 1 : fleet.settings.parallelism;
-    for (const { at, path, work } of this.#chores(standing, applied, now)) {
-      if (at > now) return at - now;
-      if (this.#choresRunning >= slots) break;
-      if (this.#busy.has(path)) continue;
+    const slots = live.daemon.activity === "syncing" ? 1 : this.#inForce.required().fleet.settings.parallelism;
+    const ended = (): void => {
+      this.#choresRunning--;
+      this.#startChores();
+    };
+    while (this.#choresRunning < slots) {
+      const chore = this.#due.pop();
+      if (!chore) return;
+      if (this.#busy.has(chore.path)) continue;
       this.#choresRunning++;
-      void this.#attend(path, () => work().finally(() => this.#choresRunning--));
+      void this.#attend(chore.path, chore.work()).then(ended);
     }
-    return Number.POSITIVE_INFINITY;
   }
 
   /** The soonest first. */
   #chores(standing: Standing, applied: StackStatus[], now: number): Chore[] {
     const { fleet } = standing.checkout;
-    const stacks = new Map(fleet.stacks.map((stack) => [stack.path, stack]));
+    const stacks = stacksByPath(standing.checkout);
     const closed = windowsAt(fleet.settings.serve.windows, now);
     const chores: Chore[] = [];
     for (const status of applied) {
@@ -141,14 +157,17 @@ export class Lookout {
   async #checkMoved(stack: string): Promise<{ planned: boolean }> {
     while (this.#busy.has(stack)) await this.#busy.get(stack);
     const planned = !this.#context.signal.aborted && this.#watches.hasMoved(stack);
-    if (planned) await this.#attend(stack, () => this.#plan(stack));
+    if (planned) await this.#attend(stack, this.#plan(stack));
     return { planned };
   }
 
-  /** The stack stays busy until what the work wrote has been read back, or it would be found due again. */
-  #attend(stack: string, work: () => Promise<void>): Promise<void> {
-    const done = work()
-      .then(() => this.#observer.refresh())
+  /**
+   * Resolves when the work ends, however it does. The stack stays busy until what the work wrote has been read back,
+   * or it would be found due again.
+   */
+  #attend(stack: string, work: Promise<void>): Promise<void> {
+    const done = work
+      .finally(() => this.#observer.caughtUp())
       .then(
         () => void this.#failed.delete(stack),
         (error: unknown) => this.#noteFailure(stack, error),
@@ -158,7 +177,7 @@ export class Lookout {
         this.#alarm.ring();
       });
     this.#busy.set(stack, done);
-    return done;
+    return work.catch(() => {});
   }
 
   async #plan(stack: string): Promise<void> {
@@ -166,7 +185,7 @@ export class Lookout {
     const basis = this.#basisOf(stack);
     const options = { signal: this.#context.signal, stacks: [stack], mode: "full" as const };
     const { stacks } = await this.#observer.reporting("drift", (report) =>
-      this.#inForce.use((checkout) => survey(checkout, { ...options, report })),
+      this.#inForce.use((checkout) => survey(narrowedTo(checkout, stack), { ...options, report })),
     );
     // Any other end records no check, and the stack would be found due again at once.
     const unchecked = stacks.find((status) => !isSettled(status));
@@ -180,12 +199,13 @@ export class Lookout {
   }
 
   async #heal(status: StackStatus): Promise<void> {
-    this.#healed.set(status.path, digest(status.findings));
-    const surveyed = this.#witnessed.has(status.path) && !this.#watches.hasMoved(status.path);
+    const { path, findings } = status;
+    this.#healed.set(path, digest(findings));
+    const surveyed = this.#witnessed.has(path) && !this.#watches.hasMoved(path);
     const options = { signal: this.#context.signal, surveyed };
     await this.#observer.reporting("apply", (report) =>
       this.#inForce.apply((checkout) =>
-        heal(checkout, { revision: checkout.revision.id, stacks: [status] }, { ...options, report }),
+        heal(narrowedTo(checkout, path), { revision: checkout.revision.id, stacks: [status] }, { ...options, report }),
       ),
     );
   }

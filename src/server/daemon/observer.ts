@@ -14,6 +14,8 @@ import type { Pardons } from "./timing.ts";
 const SHORTEST_REST_MS = 100;
 /** Reading the ledger of a large fleet may take no more than a fifth of the time. */
 const REST_FACTOR = 4;
+/** A reading that waited long for a ledger out of reach says nothing of the fleet's size. */
+const LONGEST_REST_MS = 10_000;
 
 /** Reads where the fleet stands, and passes it on to the dashboard, the metrics and whoever listens. */
 export class Observer {
@@ -27,6 +29,8 @@ export class Observer {
   readonly #oneAtATime = slots(1);
   /** By run, since a run never changes and reading one is dear. */
   #counts = new Map<string, StackRow["counts"]>();
+  /** Who waits for the next reading. */
+  #waiting: ((reading: Promise<unknown> | undefined) => void)[] = [];
 
   constructor(context: DaemonContext, inForce: InForce) {
     this.#context = context;
@@ -39,9 +43,20 @@ export class Observer {
     const { signal } = this.#context;
     while (await this.#alarm.sleep()) {
       const started = performance.now();
-      await this.refresh().catch(() => {});
-      await pause(Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - started)), signal);
+      const reading = this.refresh();
+      this.#release(reading);
+      await reading.catch(() => {});
+      const rest = Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - started));
+      await pause(Math.min(rest, LONGEST_REST_MS), signal);
     }
+    this.#release(undefined);
+  }
+
+  /** Waits for a reading that begins after the call. Unlike `refresh`, all who ask during one rest share it. */
+  async caughtUp(): Promise<void> {
+    if (this.#context.signal.aborted) return;
+    this.#alarm.ring();
+    await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
   listen(listener: (standing: Standing) => void): void {
@@ -80,6 +95,11 @@ export class Observer {
     });
   }
 
+  #release(reading: Promise<unknown> | undefined): void {
+    for (const resolve of this.#waiting) resolve(reading);
+    this.#waiting = [];
+  }
+
   #hear(event: RunEvent, intent: Intent): void {
     const { live, log } = this.#context;
     const { stack, run } = event;
@@ -104,7 +124,8 @@ export class Observer {
     const held = new Map(status.stacks.flatMap(({ path, hold, run }) => (hold && run ? [[path, run]] : [])));
     const counts = new Map<string, StackRow["counts"]>();
     for (const run of held.values()) {
-      counts.set(run, this.#counts.get(run) ?? (await checkout.ledger.run(run))?.run.plan?.counts);
+      const known = this.#counts.has(run);
+      counts.set(run, known ? this.#counts.get(run) : (await checkout.ledger.run(run))?.run.plan?.counts);
     }
     this.#counts = counts;
     return rows.map((row) => ({ ...row, counts: counts.get(held.get(row.path) ?? "") }));

@@ -6,6 +6,7 @@ import { blockers } from "../../reconcile/assess.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
 import type { FleetStatus, StackStatus } from "../../reconcile/status.ts";
 import type { StackDetail, StackRow } from "../api-types.ts";
+import { stacksByPath } from "./narrow.ts";
 import { type Pardons, retryAt } from "./timing.ts";
 import { windowsAt } from "./windows.ts";
 
@@ -46,7 +47,7 @@ function hasWork({ state, paused }: StackStatus, stack: Stack): boolean {
 /** What a pass would start at `now`. Each piece has a name that changes with whatever happens to its stack. */
 export function readyWork(standing: Standing, pardons: Pardons, now: number): Set<string> {
   const waitOf = waitsAt(standing, pardons, now);
-  const stacks = new Map(standing.checkout.fleet.stacks.map((stack) => [stack.path, stack]));
+  const stacks = stacksByPath(standing.checkout);
   const statuses = new Map(standing.status.stacks.map((status) => [status.path, status]));
   const ready = new Set<string>();
   for (const [path, status] of statuses) {
@@ -61,7 +62,7 @@ export function readyWork(standing: Standing, pardons: Pardons, now: number): Se
 }
 
 export function rowsOf(standing: Standing, pardons: Pardons, now: number): StackRow[] {
-  const stacks = new Map(standing.checkout.fleet.stacks.map((stack) => [stack.path, stack]));
+  const stacks = stacksByPath(standing.checkout);
   const waitOf = waitsAt(standing, pardons, now);
   return standing.status.stacks.map((status) => {
     const { path, state, reasons, approval, findings } = status;
@@ -89,7 +90,7 @@ export function detailOf(
   run: RunRecord | undefined,
 ): StackDetail {
   const { stacks } = checkout.fleet;
-  const stack = stacks.find(({ path }) => path === row.path);
+  const stack = stacksByPath(checkout).get(row.path);
   const own = status.stacks.find(({ path }) => path === row.path);
   const { applied } = records.get(row.path) ?? {};
   const changed = new Set(stack && applied ? changedInputs(stack, applied) : []);

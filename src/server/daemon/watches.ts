@@ -7,6 +7,8 @@ import { type WatchEvent, watch } from "../../kube/watch.ts";
 
 interface Watch {
   watched: WatchedKind;
+  /** By stack, the names of its objects of this kind. */
+  names: Map<string, string[]>;
   stop: AbortController;
   /** Every object of the kind, since a witness may name one after its last change. Absent while the watch is down. */
   live?: Map<string, ObjectMeta> | undefined;
@@ -34,7 +36,7 @@ export class Watches {
     const before = this.#watches;
     this.#watches = watchlist(witnessed, root, this.#pool).kinds.map((watched) => {
       const running = before.find((other) => sameKind(other.watched, watched));
-      return running ? Object.assign(running, { watched }) : this.#start(watched);
+      return running ? Object.assign(running, { watched, names: namesByStack(watched) }) : this.#start(watched);
     });
     for (const gone of before) if (!this.#watches.includes(gone)) gone.stop.abort();
     for (const one of this.#watches) this.#announce(one, one.watched.objects.keys(), (stack) => fresh.has(stack));
@@ -43,7 +45,7 @@ export class Watches {
 
   /** Whether any object of a stack differs from its witness now. */
   hasMoved(stack: string): boolean {
-    return this.#watches.some((one) => movedIn(one, one.watched.objects.keys(), (other) => other === stack).length > 0);
+    return this.#watches.some((one) => movedIn(one, one.names.get(stack) ?? [], (other) => other === stack).length > 0);
   }
 
   close(): void {
@@ -52,7 +54,7 @@ export class Watches {
   }
 
   #start(watched: WatchedKind): Watch {
-    const started: Watch = { watched, stop: new AbortController() };
+    const started: Watch = { watched, names: namesByStack(watched), stop: new AbortController() };
     const options = { metadataOnly: true, trim: withoutLastApplied, signal: started.stop.signal };
     const follow = async (): Promise<void> => {
       for await (const event of watch<HasMetadata>(watched.client, watched.kind, options)) this.#hear(started, event);
@@ -88,6 +90,18 @@ export class Watches {
   #tellTrouble(): void {
     this.#listener.troubled(this.#watches.flatMap(({ error }) => error ?? []));
   }
+}
+
+function namesByStack({ objects }: WatchedKind): Map<string, string[]> {
+  const names = new Map<string, string[]>();
+  for (const [name, watchers] of objects) {
+    for (const { stack } of watchers) {
+      const own = names.get(stack) ?? [];
+      own.push(name);
+      names.set(stack, own);
+    }
+  }
+  return names;
 }
 
 function movedIn(
