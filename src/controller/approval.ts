@@ -1,7 +1,7 @@
 import { shellCommand } from "../base/words.ts";
-import type { Shown } from "./resource/memo.ts";
+import type { Memo, Shown } from "./resource/memo.ts";
 import type { Spec } from "./resource/spec.ts";
-import { APPROVE, type Terraform } from "./resource/terraform.ts";
+import { APPROVE, planIdOf, type Terraform } from "./resource/terraform.ts";
 
 /** A plan keeps the ids of this many revisions that did not change it. */
 const MAX_IDS = 20;
@@ -19,6 +19,18 @@ export function approvedContent(object: Terraform, shown: Shown | undefined): st
   const names = [shown.approval, ...shown.ids, ...shown.ids.map((id) => `${id}-${shown.approval}`)];
   const given = approvalsIn(object).some((approval) => names.includes(approval) && !shown.earlier.includes(approval));
   return given ? shown.approval : undefined;
+}
+
+/** The id that tofu-controller would give a plan. Where that has named another plan, the content is added to it. */
+export function idFor(revision: string, approval: string, { retired }: Memo): string {
+  const id = planIdOf(revision);
+  return retired?.includes(id) ? `${id}-${approval}` : id;
+}
+
+/** The retired ids, once the plan that is shown no longer waits. */
+export function retire({ shown, retired }: Memo, except?: string): Memo["retired"] {
+  const ids = shown?.ids.filter((id) => id !== except && !id.endsWith(`-${shown.approval}`)) ?? [];
+  return ids.length > 0 ? [...(retired ?? []), ...ids].slice(-MAX_IDS) : retired;
 }
 
 /** What to remember of a plan that is now shown under `id`. */
@@ -46,8 +58,9 @@ export function approvalHint(object: Terraform, { approval, ids, earlier, object
   if (spec.planOnly) return `Plan generated: This object is in the plan only mode.${guards}`;
   const unused = [id, `${id}-${approval}`].find((name) => !earlier.includes(name));
   const advice = unused ? `set approvePlan: "${unused}"` : `remove approvePlan, and then set it to "${id}"`;
-  const why = unused === id ? "" : " The present approvePlan was set before this plan was made.";
-  return `Plan generated: ${advice} to approve this plan.${why}${guards}`;
+  const stale = unused === id ? "" : " The present approvePlan was set before this plan was made.";
+  const replaced = id.endsWith(`-${approval}`) ? " Another plan was shown at this revision before it." : "";
+  return `Plan generated: ${advice} to approve this plan.${replaced}${stale}${guards}`;
 }
 
 export function annotateCommand({ metadata: { namespace, name } }: Terraform, approval: string): string {

@@ -1,6 +1,6 @@
 /** How a run's report becomes status, conditions, Events and the memo. Nothing here has an effect beyond the draft. */
 import { formatDuration } from "../base/duration.ts";
-import { appliesUnasked, approvalHint, show } from "./approval.ts";
+import { appliesUnasked, approvalHint, idFor, retire, show } from "./approval.ts";
 import { failuresSoFar, isExhausted, retryDelay } from "./decide.ts";
 import type { Draft } from "./draft.ts";
 import type { Failure } from "./failure.ts";
@@ -37,6 +37,7 @@ export function conclude(draft: Draft, ending: Ending): void {
   const { status, memo } = draft;
   const failures = failuresSoFar(draft, memo, basis) + 1;
   draft.generation = basis.generation;
+  recordWarnings(draft, report);
   recordLock(draft, report);
   recordDrift(draft, ending);
   recordPlan(draft, ending);
@@ -54,8 +55,10 @@ export function conclude(draft: Draft, ending: Ending): void {
   }
   status.lastAttemptedRevision = basis.revision;
   draft.handled(basis.requestedAt);
-  const shown = outcome === "converged" ? undefined : memo.shown;
-  draft.memo = { last: { ...basis, outcome, at: now }, shown, outputs: report.outputs?.secret && true };
+  // An id that stays in the spec is known to be older than any later plan, and need not be retired.
+  const { shown, retired } =
+    outcome === "converged" ? { shown: undefined, retired: retire(memo, object.spec.approvePlan) } : memo;
+  draft.memo = { last: { ...basis, outcome, at: now }, shown, retired, outputs: report.outputs?.secret && true };
 }
 
 /** Moves the revision on, for a change of the source that leaves the fingerprint as it was. */
@@ -66,7 +69,7 @@ export function advance(draft: Draft, object: Terraform, { revision, seen }: Bas
   else {
     status.lastPlannedRevision = revision;
     if (!memo.shown) markUnchanged(draft, revision);
-    else markPending(draft, object, show(object, memo.shown, { ...memo.shown, id: planIdOf(revision) }));
+    else markPending(draft, object, revision, memo.shown);
   }
   draft.handled(undefined);
   draft.memo = { ...draft.memo, last: memo.last && { ...memo.last, revision, seen }, blocked: undefined };
@@ -83,6 +86,13 @@ export function warn(draft: Draft, warnings: Warning[]): void {
   for (const { reason, message } of warnings) if (!known.includes(message)) draft.say("Warning", reason, message);
   if (!warnings[0]) draft.clear("Warnings");
   else draft.mark("Warnings", "True", warnings[0].reason, warnings.map(({ message }) => message).join("\n"));
+}
+
+/** Adds the runner's warnings to those that were known when it started. */
+function recordWarnings(draft: Draft, { warnings }: Report): void {
+  const known = draft.condition("Warnings");
+  const fresh = warnings.filter(({ message }) => !known?.message.includes(message));
+  if (fresh.length > 0) warn(draft, known ? [known, ...fresh] : fresh);
 }
 
 function recordLock(draft: Draft, { unlocked, failure }: Report): void {
@@ -171,10 +181,7 @@ function recordOutcome(draft: Draft, { object, basis, report, health }: Ending):
   const { plan, drift, failure, outputs } = report;
   const { revision } = basis;
   if (failure) return markFailed(draft, report, failure);
-  if (plan?.verdict === "wait") {
-    const shown = show(object, draft.memo.shown, { ...plan, id: planIdOf(revision) });
-    return markPending(draft, object, shown);
-  }
+  if (plan?.verdict === "wait") return markPending(draft, object, revision, plan);
   if (drift && !plan) {
     draft.mark("Ready", "False", "DriftDetected", drift.plan);
     return "drifted";
@@ -202,10 +209,18 @@ function markFailed(draft: Draft, { destroy }: Report, { reason, message, stalls
   return stalls ? "stalled" : "failed";
 }
 
-function markPending(draft: Draft, object: Terraform, shown: Shown): Outcome {
+function markPending(
+  draft: Draft,
+  object: Terraform,
+  revision: string,
+  { approval, objections }: Pick<Shown, "approval" | "objections">,
+): Outcome {
+  const { memo } = draft;
+  if (memo.shown?.approval !== approval) memo.retired = retire(memo);
+  const shown = show(object, memo.shown, { id: idFor(revision, approval, memo), approval, objections });
   const held = appliesUnasked(object.spec) || object.metadata.deletionTimestamp !== undefined;
   const message = approvalHint(object, shown);
-  draft.memo.shown = shown;
+  memo.shown = shown;
   draft.status.plan = { ...draft.status.plan, pending: shown.ids.at(-1) };
   draft.mark("Plan", "True", "TerraformPlannedWithChanges", "Plan generated");
   if (held) {

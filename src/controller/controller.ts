@@ -1,17 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { mkdir, rm } from "node:fs/promises";
-import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { UserError } from "../base/errors.ts";
 import { lockFile } from "../base/file-lock.ts";
+import { bind, listenAddress } from "../base/listen.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import type { Context } from "./context.ts";
 import { heldBy } from "./dependencies.ts";
-import { listen } from "./endpoints.ts";
+import { serverFor } from "./endpoints.ts";
 import { announcer } from "./events.ts";
 import { explain } from "./failure.ts";
 import { type Election, whileLeading } from "./leader.ts";
@@ -71,12 +71,8 @@ export async function runController(options: ControllerOptions): Promise<void> {
   const host: Host = { ...options, store, metrics, scratch, address: "" };
   // One that only stands by is ready too, or a rolling update could never replace the leader.
   const ready = (): boolean => host.term?.wakeups.synced ?? true;
-  const server = await listen(options.listen, {
-    registry: metrics.registry,
-    ready,
-    artifact: (path) => store.fileAt(path),
-  });
-  const { port } = server.address() as AddressInfo;
+  const server = serverFor({ registry: metrics.registry, ready, artifact: (path) => store.fileAt(path) });
+  const port = await bind(server, listenAddress(options.listen));
   host.address =
     options.advertise?.replace(/\/$/, "") ?? `http://${options.listen.replace(/:\d+$/, "") || hostname()}:${port}`;
   log.info({ address: host.address, runner: options.runner.kind, namespace }, "started");

@@ -2,7 +2,6 @@ import { createReadStream } from "node:fs";
 import { createServer, type Server, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Registry } from "prom-client";
-import { bind, listenAddress } from "../base/listen.ts";
 
 interface Endpoints {
   registry: Registry;
@@ -10,13 +9,11 @@ interface Endpoints {
   artifact(path: string): string | undefined;
 }
 
-/** Serves `/healthz`, `/readyz`, `/metrics` and artifacts. `address` is `HOST:PORT`, or `:PORT` for every interface. */
-export async function listen(address: string, endpoints: Endpoints): Promise<Server> {
-  const server = createServer((request, response) => {
+/** Serves `/healthz`, `/readyz`, `/metrics` and artifacts. */
+export function serverFor(endpoints: Endpoints): Server {
+  return createServer((request, response) => {
     answer(endpoints, request.url?.split("?")[0] ?? "", response).catch(() => response.destroy());
   });
-  await bind(server, listenAddress(address));
-  return server;
 }
 
 async function answer({ registry, ready, artifact }: Endpoints, path: string, response: ServerResponse): Promise<void> {

@@ -42,7 +42,7 @@ export async function launch(
       if (isOutage(error)) throw error;
       return failedReport(id, { reason: "RunnerFailed", message: explain(error) });
     });
-  await follow(context, draft, basis, run, warnings);
+  await follow(context, draft, basis, run);
 }
 
 /** Sees out the run that an earlier turn or leader began. False if there is no trace of it, and it must be made again. */
@@ -59,7 +59,6 @@ async function follow(
   draft: Draft,
   basis: Basis,
   run: (following: Following) => Promise<Report | undefined>,
-  warnings?: Warning[],
 ): Promise<boolean> {
   const { client, announce, signal } = context;
   const started = Date.now();
@@ -82,7 +81,6 @@ async function follow(
       ? { failure: await checkHealth(client, object) }
       : undefined;
     conclude(draft, { object, basis, report, health, now: Date.now() });
-    if (warnings && report.warnings.length > 0) warn(draft, [...warnings, ...report.warnings]);
     await draft.commit(client, announce);
     const outcome = draft.memo.last?.outcome ?? "";
     context.onRun({ key: keyOf(raw), goal: basis.goal, outcome, seconds: (Date.now() - started) / 1000 });

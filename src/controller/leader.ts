@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { pause } from "../base/pause.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { LEASE } from "../kube/kinds.ts";
@@ -25,11 +25,10 @@ export interface Election {
  */
 export async function whileLeading(election: Election, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
   const ballot = new Ballot(election);
-  const pause = (signal: AbortSignal): Promise<void> =>
-    sleep(election.duration / 7, undefined, { signal }).catch(() => {});
+  const interval = election.duration / 7;
   while (!election.signal.aborted) {
     if (!(await ballot.cast())) {
-      await pause(election.signal);
+      await pause(interval, election.signal);
       continue;
     }
     const term = new AbortController();
@@ -40,8 +39,9 @@ export async function whileLeading(election: Election, lead: (term: AbortSignal)
     if (election.signal.aborted) end();
     // Renewed until the work has stopped, so that the next leader does not start beside it.
     const renewing = (async () => {
-      for (await pause(over.signal); !over.signal.aborted; await pause(over.signal)) {
-        if (await ballot.cast()) expiry.refresh();
+      while (!over.signal.aborted) {
+        await pause(interval, over.signal);
+        if (!over.signal.aborted && (await ballot.cast())) expiry.refresh();
       }
     })();
     try {

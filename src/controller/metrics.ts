@@ -59,7 +59,7 @@ export function createMetrics(term: () => Term | undefined): Metrics {
     ...named("run_seconds", "How long runners took."),
     buckets: [2, 5, 15, 60, 300, 1800],
   });
-  const errors = new Counter(named("errors_total", "Turns that ended in an error which no status could record."));
+  const errors = new Counter(named("errors_total", "Turns that ended in an unexpected error."));
   return {
     registry,
     onRun({ goal, outcome, seconds }) {

@@ -1,6 +1,6 @@
 /** One turn at one Terraform object: read, decide, act, record. */
 import { digest } from "../base/digest.ts";
-import { Secrets } from "../base/secrets.ts";
+import { maskUrls, Secrets } from "../base/secrets.ts";
 import { directoryTree } from "../git/directory-tree.ts";
 import { SECRET } from "../kube/kinds.ts";
 import { admit } from "./admit.ts";
@@ -20,7 +20,7 @@ import { Draft } from "./draft.ts";
 import { explain, StageError, stage } from "./failure.ts";
 import { collect, launch } from "./flight.ts";
 import type { Again, Lane } from "./queue.ts";
-import type { Basis } from "./resource/memo.ts";
+import { type Basis, withoutMemo } from "./resource/memo.ts";
 import {
   FINALIZER,
   planIdOf,
@@ -37,6 +37,9 @@ import type { Held } from "./source/store.ts";
 import { type Prepared, prepare, type Warning } from "./workspace/prepare.ts";
 import { inputSelectors, type References, readReferences } from "./workspace/references.ts";
 
+/** Ready's reason after an error that belongs to no stage, as in Flux's own controllers. */
+const PASS_FAILED = "ReconciliationFailed";
+
 interface Pass {
   context: Context;
   lane: Lane;
@@ -51,7 +54,29 @@ interface Subject {
   references: References;
 }
 
+/** An error goes into the object's status, and is thrown on so that the queue tries again. */
 export async function reconcileObject(context: Context, key: string, lane: Lane): Promise<Again> {
+  try {
+    return await takeTurn(context, key, lane);
+  } catch (error) {
+    // Whatever stopped the pass may stop this too, and the first error is the one for the log.
+    if (!context.signal.aborted) await recordError(context, key, error).catch(() => {});
+    throw error;
+  }
+}
+
+/** Writes the status alone: the memo may be the very thing that cannot be read or written. */
+async function recordError({ client, announce }: Context, key: string, error: unknown): Promise<void> {
+  const raw = await client.get<RawTerraform>({ ...TERRAFORM, ...splitKey(key) });
+  if (!raw) return;
+  const draft = new Draft(withoutMemo(raw));
+  const message = maskUrls(explain(error));
+  if (draft.mark("Ready", "False", PASS_FAILED, message)) draft.say("Warning", PASS_FAILED, message);
+  draft.handled(undefined);
+  await draft.commit(client, announce);
+}
+
+async function takeTurn(context: Context, key: string, lane: Lane): Promise<Again> {
   const { client, announce } = context;
   const raw = await client.get<RawTerraform>({ ...TERRAFORM, ...splitKey(key) });
   if (!raw) return undefined;
@@ -60,6 +85,7 @@ export async function reconcileObject(context: Context, key: string, lane: Lane)
     await setFinalizer(client, key, FINALIZER, true);
   }
   const draft = new Draft(raw);
+  if (draft.condition("Ready")?.reason === PASS_FAILED) draft.memo.blocked = true;
   if (draft.memo.flight) {
     if (lane === "look") return { lane: "run" };
     if (await collect(context, draft, draft.memo.flight)) return { at: 0 };

@@ -35,7 +35,8 @@ export class WorkQueue {
   }
 
   add(key: string, lane: Lane = "look"): void {
-    if (this.#stopped) return;
+    // A turn that threw may have woken itself by a write, which must not cut its wait short.
+    if (this.#stopped || (this.#errors.has(key) && this.#timers.has(key))) return;
     if (this.#active.look.has(key) || this.#active.run.has(key)) this.#dirty.add(key);
     else if (!this.#waiting.look.has(key) && !this.#waiting.run.has(key)) this.#waiting[lane].add(key);
     this.#pump();
@@ -79,7 +80,6 @@ export class WorkQueue {
     await undefined;
     const again = await this.#attempt(key, lane);
     this.#active[lane].delete(key);
-    // A turn that threw may have woken itself by a write, which must not cut its wait short.
     const woken = this.#dirty.delete(key) && !this.#errors.has(key);
     if (this.#stopped) return;
     if (again && "lane" in again) this.add(key, again.lane);
@@ -102,7 +102,10 @@ export class WorkQueue {
   }
 
   #addAt(key: string, at: number): void {
-    const timer = setTimeout(() => this.add(key), Math.min(Math.max(at - Date.now(), 0), LONGEST_TIMER_MS));
-    this.#timers.set(key, timer);
+    const due = (): void => {
+      this.#timers.delete(key);
+      this.add(key);
+    };
+    this.#timers.set(key, setTimeout(due, Math.min(Math.max(at - Date.now(), 0), LONGEST_TIMER_MS)));
   }
 }

@@ -1,9 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { approvedContent, show } from "../../src/controller/approval.ts";
-import { decide, retryDelay } from "../../src/controller/decide.ts";
+import { advance, conclude, warn } from "../../src/controller/conclude.ts";
+import { basisOf, decide, retryDelay } from "../../src/controller/decide.ts";
+import { Draft } from "../../src/controller/draft.ts";
 import { MEMO, type Memo, memoText, readMemo } from "../../src/controller/resource/memo.ts";
 import { specSchema } from "../../src/controller/resource/spec.ts";
 import { labelValue, planIdOf, type Terraform } from "../../src/controller/resource/terraform.ts";
+import type { Report } from "../../src/controller/runner/task.ts";
 
 const HOUR = 3_600_000;
 const FACTS = { revision: "r1", seen: "s1", now: 1000, outputsGone: false };
@@ -21,6 +24,12 @@ function object(
 
 function after(outcome: NonNullable<Memo["last"]>["outcome"], goal: "plan" | "check" = "plan"): Memo {
   return { last: { goal, generation: 1, revision: "r1", seen: "s1", consent: "", outcome, at: 0 } };
+}
+
+/** Records a run at revision `r1` that ended with this report. */
+function end(draft: Draft, report: Partial<Report>): void {
+  const basis = basisOf(object(), "plan", FACTS);
+  conclude(draft, { object: object(), basis, report: { id: "", warnings: [], ...report }, now: 0 });
 }
 
 describe("an object needs", () => {
@@ -118,6 +127,44 @@ describe("an approval", () => {
     expect(approvedContent(approved, show(approved, first, plan))).toBeUndefined();
     expect(approvedContent(approved, show(object(), first, plan))).toBe("content");
   });
+});
+
+describe("a plan id that has been shown for another plan", () => {
+  const waiting = (approval: string): Partial<Report> => ({ plan: { verdict: "wait", approval, objections: [] } });
+  const approvedBy = (approvePlan: string, { memo }: Draft): string | undefined =>
+    approvedContent(object({ approvePlan }), memo.shown);
+
+  test.each<[string, Partial<Report>[]]>([
+    ["that was replaced", []],
+    ["that was replaced many times", Array.from({ length: 50 }, (_, round) => waiting(`other${round}`))],
+    ["that came to have nothing to do", [{ plan: { verdict: "empty" } }]],
+    ["whose run then failed", [{ failure: { reason: "TFExecPlanFailed", message: "" } }]],
+  ])("%s approves nothing, and the pending id names the content", (_name, between) => {
+    const draft = new Draft(object());
+    end(draft, waiting("read"));
+    expect(draft.status.plan?.pending).toBe("plan-r1");
+    for (const report of [...between, waiting("unread"), waiting("unread")]) end(draft, report);
+    expect(draft.status.plan?.pending).toBe("plan-r1-unread");
+    expect(draft.condition("Ready")?.message).toContain('set approvePlan: "plan-r1-unread"');
+    expect(approvedBy("plan-r1", draft)).toBeUndefined();
+    expect(approvedBy("plan-r1-unread", draft)).toBe("unread");
+  });
+
+  test("does not lengthen the id of the next revision", () => {
+    const draft = new Draft(object());
+    for (const approval of ["read", "unread"]) end(draft, waiting(approval));
+    advance(draft, object(), basisOf(object(), "plan", { ...FACTS, revision: "r2" }));
+    expect(draft.status.plan?.pending).toBe("plan-r2");
+    expect([approvedBy("plan-r1", draft), approvedBy("plan-r2", draft)]).toEqual([undefined, "unread"]);
+  });
+});
+
+test("a runner's warning joins those from before it started, once, whichever leader records it", () => {
+  const draft = new Draft(object());
+  warn(draft, [{ reason: "LocalState", message: "first" }]);
+  for (let times = 0; times < 2; times++) end(draft, { warnings: [{ reason: "ContentNotKept", message: "second" }] });
+  expect(draft.condition("Warnings")).toMatchObject({ reason: "LocalState", message: "first\nsecond" });
+  expect(draft.events.map(({ reason }) => reason)).toEqual(["LocalState", "ContentNotKept"]);
 });
 
 test("a memo is void on a copy of its object, or when mangled, and refused when newer", () => {

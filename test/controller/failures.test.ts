@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { beforeAll, describe, expect, test } from "vitest";
+import { MEMO } from "../../src/controller/resource/memo.ts";
 import { eventually, temporaryDirectory } from "../support/index.ts";
 import { serve } from "./git-server.ts";
 import { conditionOf, RESOURCE, Tenant } from "./tenant.ts";
@@ -41,6 +42,24 @@ describe.concurrent("a failure", () => {
         reportingController: "tf-controller",
       }),
     );
+  });
+
+  test("that belongs to no stage is in the status and an Event, until its cause has gone", async () => {
+    await tenant.source("puzzled", { "main.tf": RESOURCE });
+    await tenant.terraform("puzzled");
+    await eventually(() => tenant.runs("puzzled") === 1);
+    const memo = (await tenant.reaches("puzzled", APPLIED)).metadata.annotations?.[MEMO] ?? "";
+    const newer = JSON.stringify({ ...JSON.parse(memo), version: 99 });
+    await tenant.annotate("puzzled", { [MEMO]: newer });
+    const object = await tenant.reaches("puzzled", "ReconciliationFailed");
+    const message = expect.stringContaining("written by a newer Holdfast");
+    expect(conditionOf(object, "Ready")).toMatchObject({ status: "False", message });
+    expect(await tenant.event("puzzled", "ReconciliationFailed")).toMatchObject({ type: "Warning", message });
+    expect(object.metadata.annotations?.[MEMO]).toBe(newer);
+
+    await tenant.annotate("puzzled", { [MEMO]: memo });
+    await tenant.until("puzzled", (now) => expect(conditionOf(now, "Ready")?.status).toBe("True"));
+    expect(tenant.runs("puzzled")).toBe(1);
   });
 
   test("to parse names the file and line", async () => {

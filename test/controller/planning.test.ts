@@ -129,8 +129,13 @@ describe.concurrent("with approval", () => {
     await tenant.terraform("swapped", MANUAL);
     await tenant.reaches("swapped", PENDING);
     await tenant.edit("swapped", { approvePlan: planId(head), vars: [{ name: "subject", value: "other" }] });
-    await tenant.reaches("swapped", PENDING, { lastPlannedGeneration: 2 });
+    const object = await tenant.reaches("swapped", PENDING, { lastPlannedGeneration: 2 });
     expect((await tenant.state("swapped")).resources).toEqual([]);
+
+    // As `tfctl approve` does.
+    await tenant.edit("swapped", { approvePlan: object.status.plan?.pending });
+    await tenant.reaches("swapped", APPLIED);
+    expect((await tenant.state("swapped")).outputs.greeting?.value).toBe("hello other");
   });
 
   test("gives a new revision a new id, and keeps an approval across a commit that changes no input", async () => {

@@ -44,6 +44,16 @@ test("an error is tried again after a wait that doubles, even if the turn woke i
   expect(turns).toEqual(["0 look a", "500 look a", "1500 look a", "3500 look a"]);
 });
 
+test("the wait after an error is not cut short by news of the turn's own writes that comes late", async () => {
+  const { queue, turns } = queueOf(async (key) => {
+    setTimeout(() => queue.add(key), 10);
+    throw new Error("no");
+  });
+  queue.add("a");
+  await vi.advanceTimersByTimeAsync(4000);
+  expect(turns).toEqual(["0 look a", "500 look a", "1500 look a", "3500 look a"]);
+});
+
 test("turns start no faster than the rate", async () => {
   const { queue, turns } = queueOf(async () => undefined, 2);
   for (const key of "abcde") queue.add(key);

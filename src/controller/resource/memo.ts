@@ -44,6 +44,8 @@ const memo = z.object({
   /** The run that was started and whose result has not been recorded. */
   flight: basis.extend({ task: z.string() }).optional(),
   shown: shown.optional(),
+  /** Plan ids that have named a plan which no longer waits, so that they cannot say which one a person has read. */
+  retired: z.array(z.string()).optional(),
   /** Ready has since been overwritten by something outside the object, such as a dependency that is not ready. */
   blocked: z.boolean().optional(),
   /** The output Secret was there when the last run ended. */
@@ -69,6 +71,11 @@ export function readMemo({ metadata }: RawTerraform): Memo {
     throw new UserError(`the annotation ${MEMO} was written by a newer Holdfast`, { hint: "Upgrade, or remove it." });
   }
   return memo.safeParse(stored).data ?? {};
+}
+
+export function withoutMemo(object: RawTerraform): RawTerraform {
+  const { [MEMO]: _memo, ...annotations } = object.metadata.annotations ?? {};
+  return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
 export function memoText({ metadata }: RawTerraform, content: Memo): string {
