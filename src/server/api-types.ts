@@ -1,6 +1,7 @@
 /** The JSON API, shared by the daemon and the dashboard. Types only; times are ISO 8601. */
+import type { DriftGroup } from "../drift/report.ts";
 import type { Dependency, Input, Widening } from "../fleet/stack.ts";
-import type { Cause, Finding } from "../ledger/drift-records.ts";
+import type { Finding } from "../ledger/drift-records.ts";
 import type { Applied, Hold, Intent, Phase, PlanSummary, Revision, RunRecord } from "../ledger/records.ts";
 import type { FleetStatus, StackState } from "../reconcile/status.ts";
 
@@ -100,7 +101,7 @@ export interface StackRow {
   dependsOn: string[];
   approval?: string;
   paused?: { by: string; at: string };
-  /** How many findings it has. */
+  /** How many findings `/api/drift` has of it. */
   findings: number;
   appliedAt?: string;
   /** The counts of a plan that waits. */
@@ -140,29 +141,10 @@ export interface StackDetail extends Omit<StackRow, "findings"> {
 }
 
 export interface DriftView {
-  /** The largest first. */
+  /** The largest first, each with at most 200 of its findings. */
   groups: DriftGroup[];
   /** The latest check of any stack. */
   checkedAt?: string;
-}
-
-/** Findings with one cause, actor and field. */
-export interface DriftGroup {
-  /** Stays the same while the group exists, for links. */
-  id: string;
-  cause: Cause;
-  actor?: string;
-  /** One line, such as `dns_config added by policy inject-ndots`. */
-  title: string;
-  /** The command that settles it. */
-  remedy?: string;
-  /** What else a person can do, in words. */
-  advice?: string;
-  firstSeen: string;
-  resources: number;
-  stacks: string[];
-  /** At most 200. */
-  findings: (Finding & { stack: string })[];
 }
 
 /** What `fix --from-drift` would change. With nothing to propose, both lists are empty. */

@@ -5,6 +5,8 @@ import { digest } from "../base/digest.ts";
 import { parseDuration } from "../base/duration.ts";
 import { UserError } from "../base/errors.ts";
 import { type ListenAddress, listenAddress } from "../base/listen.ts";
+import { withoutOwnSecrets } from "../base/secrets.ts";
+import { parseHttpUrl } from "../base/url.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import { tryGit } from "../git/run.ts";
 import type { OidcOptions } from "./access/oidc.ts";
@@ -42,7 +44,6 @@ interface Source {
   checkout?: string;
 }
 
-const OWN_SECRET = /^HOLDFAST_(REPO|(\w+_)?(TOKEN|SECRET|URL))$/;
 const LOG_LEVELS = ["debug", "info", "warn", "error"];
 
 export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.ProcessEnv): Promise<ServeOptions> {
@@ -69,7 +70,7 @@ export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.P
     webhookSecret: secret("HOLDFAST_WEBHOOK_SECRET"),
     oidc: oidcOptions(flags, secret("HOLDFAST_OIDC_CLIENT_SECRET")),
     env,
-    runEnv: Object.fromEntries(Object.entries(env).filter(([name]) => !OWN_SECRET.test(name))),
+    runEnv: withoutOwnSecrets(env),
   };
 }
 
@@ -110,7 +111,8 @@ function publicUrl(given: string): URL {
 }
 
 function webUrl(flag: string, given: string): URL {
-  if (/^https?:\/\//.test(given) && URL.canParse(given)) return new URL(given);
+  const url = parseHttpUrl(given);
+  if (url) return url;
   throw new UserError(`${flag} is not a URL`, { hint: "start it with https://" });
 }
 

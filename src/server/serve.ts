@@ -37,8 +37,8 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
   const lock = await takeOver(data, signal);
   const server = createServer({ requestTimeout: REQUEST_MS, headersTimeout: REQUEST_MS });
   try {
-    const tokenFile = options.token === undefined ? join(data, "token") : undefined;
-    const tokens = { approver: options.token ?? (await keptToken(join(data, "token"))), viewer: options.viewerToken };
+    const tokenFile = join(data, "token");
+    const tokens = { approver: options.token ?? (await keptToken(tokenFile)), viewer: options.viewerToken };
     const bound = await open(server, listen);
     const url = options.url ?? bound;
     const log = createLog(options.logLevel);
@@ -56,7 +56,8 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
       log,
     });
     server.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-    log.info({ url: bound.origin, repository: options.remote.url, data, tokenFile }, "listening");
+    const generated = options.token === undefined && { tokenFile };
+    log.info({ url: bound.origin, repository: options.remote.url, data, ...generated }, "listening");
     listening(`${url.origin}/#token=${encodeURIComponent(tokens.approver)}`);
     await daemon.run();
     log.info("stopped");
@@ -69,10 +70,9 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
 
 /** A second daemon would change files under the first one's applies. */
 async function takeOver(data: string, signal: AbortSignal): Promise<FileLock> {
-  const timeout = AbortSignal.timeout(TAKEOVER_MS);
-  const lock = await lockFile(join(data, "lock"), AbortSignal.any([signal, timeout]));
+  const lock = await lockFile(join(data, "lock"), signal, TAKEOVER_MS);
   if (lock) return lock;
-  if (!timeout.aborted) throw new UserError("interrupted");
+  if (signal.aborted) throw new UserError("interrupted");
   throw new UserError(`another daemon serves from ${data}`, { hint: "stop it, or give this one its own --data" });
 }
 

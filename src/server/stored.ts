@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { z } from "zod";
 import { ifMissing } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 
 const VERSION = 1;
 
@@ -16,9 +17,9 @@ export function stored<Value>(file: string, schema: z.ZodType<Value>): Stored<Va
   return {
     read() {
       try {
-        return envelope.safeParse(JSON.parse(readFileSync(file, "utf8"))).data?.value;
+        return envelope.safeParse(parseJson(readFileSync(file, "utf8"))).data?.value;
       } catch (error) {
-        return error instanceof SyntaxError ? undefined : ifMissing(error);
+        return ifMissing(error);
       }
     },
     write(value) {

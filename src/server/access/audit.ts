@@ -1,6 +1,7 @@
 import { appendFile, open } from "node:fs/promises";
 import type { Logger } from "pino";
 import { ifMissing } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
 import type { AuditEntry } from "../api-types.ts";
 
 const VERSION = 1;
@@ -43,10 +44,6 @@ async function tailOf(file: string): Promise<string> {
 
 /** The tail starts, and a power cut may leave it ending, in the middle of a line. */
 function entryOf(line: string): AuditEntry[] {
-  try {
-    const { version, ...entry } = JSON.parse(line) as AuditEntry & { version: number };
-    return version === VERSION ? [entry] : [];
-  } catch {
-    return [];
-  }
+  const { version, ...entry } = (parseJson(line) ?? {}) as AuditEntry & { version?: number };
+  return version === VERSION ? [entry] : [];
 }

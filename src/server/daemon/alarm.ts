@@ -1,5 +1,4 @@
-/** The most that `setTimeout` takes. */
-const LONGEST_MS = 2 ** 31 - 1;
+import { LONGEST_TIMER_MS } from "../../base/deadline.ts";
 
 /** What one loop sleeps on. A ring while it is awake is kept for its next sleep, and many rings count as one. */
 export class Alarm {
@@ -21,7 +20,7 @@ export class Alarm {
   async sleep(ms = Number.POSITIVE_INFINITY): Promise<boolean> {
     if (!this.#rung && !this.#signal.aborted) {
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, Math.min(Math.max(ms, 0), LONGEST_MS));
+        const timer = setTimeout(resolve, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
         this.#wake = () => {
           clearTimeout(timer);
           resolve();

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { withDeadline } from "../../base/deadline.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { type Commit, findCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
@@ -74,20 +75,14 @@ export class Clone {
 
   /** Runs a git command that talks to the remote. */
   async reach(place: GitPlace, args: string[]): Promise<string> {
-    const stop = new AbortController();
-    const abort = (): void => stop.abort();
-    const deadline = setTimeout(abort, TRANSFER_MS);
-    this.#signal.addEventListener("abort", abort);
-    if (this.#signal.aborted) abort();
-    try {
-      return await git(place, args, { env: this.#remote.env, signal: stop.signal });
-    } catch (error) {
-      const why = stop.signal.aborted ? `git ${args[0]} did not finish` : messageOf(error);
-      throw new UserError(why, { hint: `check the address and the credentials of ${this.#remote.url}`, cause: error });
-    } finally {
-      clearTimeout(deadline);
-      this.#signal.removeEventListener("abort", abort);
-    }
+    return withDeadline(TRANSFER_MS, this.#signal, async (signal) => {
+      try {
+        return await git(place, args, { env: this.#remote.env, signal });
+      } catch (cause) {
+        const why = signal.aborted ? `git ${args[0]} did not finish` : messageOf(cause);
+        throw new UserError(why, { hint: `check the address and the credentials of ${this.#remote.url}`, cause });
+      }
+    });
   }
 
   /** Only `.git` is moved into place, so that files put there beforehand, such as local state, are kept. */

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { messageOf, UserError } from "../../base/errors.ts";
+import { hintOf, messageOf, UserError } from "../../base/errors.ts";
 import type { Problem } from "../api-types.ts";
 import type { Live } from "../live.ts";
 import type { ServeOptions } from "../options.ts";
@@ -26,8 +26,8 @@ export function showProblem(
     if (live.problem(source, undefined)) log.info({ source }, "problem gone");
     return;
   }
-  const hint = error instanceof UserError && error.hint !== undefined ? mask(error.hint) : undefined;
-  const problem = { message: mask(messageOf(error)), hint };
+  const hint = hintOf(error);
+  const problem = { message: mask(messageOf(error)), hint: hint && mask(hint) };
   const stack = error instanceof Error && !(error instanceof UserError) ? mask(error.stack ?? "") : undefined;
   if (live.problem(source, problem)) log.error({ source, ...problem, trace: stack }, "problem");
 }

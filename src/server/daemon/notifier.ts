@@ -1,7 +1,7 @@
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
-import { notify, RECEIVERS } from "../../notify/notify.ts";
+import { hasReceivers, notifyFromLedger } from "../../notify/notify.ts";
 import { Alarm } from "./alarm.ts";
 import { attempt, type DaemonContext } from "./context.ts";
 import type { Observer } from "./observer.ts";
@@ -14,7 +14,7 @@ const RETRY_MS = 30_000;
 /** Sends the news once runs have died down, so that one cause in ninety stacks is one message. */
 export async function keepNotifying(context: DaemonContext, observer: Observer): Promise<void> {
   const { options, signal, live } = context;
-  if (!RECEIVERS.some(({ variable }) => options.env[variable])) return;
+  if (!hasReceivers(options.env)) return;
   const alarm = new Alarm(signal);
   let seen = "";
   observer.listen(({ status }) => {
@@ -35,8 +35,6 @@ export async function keepNotifying(context: DaemonContext, observer: Observer):
 }
 
 async function tell({ options, url }: DaemonContext, { checkout: { ledger, fleet }, status }: Standing): Promise<void> {
-  const { notified } = await ledger.fleet();
-  const { snapshot, errors } = await notify(fleet.settings.notify, options.env, notified, status, { url: url.origin });
-  await ledger.updateFleet((record) => ({ ...record, notified: snapshot }));
+  const errors = await notifyFromLedger(ledger, fleet.settings.notify, options.env, status, { url: url.origin });
   if (errors.length > 0) throw new UserError(errors.join("\n"));
 }

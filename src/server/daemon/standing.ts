@@ -4,7 +4,7 @@ import type { RunRecord, StackRecord } from "../../ledger/records.ts";
 import { changedInputs } from "../../reconcile/applied.ts";
 import { blockers } from "../../reconcile/assess.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
-import type { FleetStatus, StackStatus } from "../../reconcile/status.ts";
+import { type FleetStatus, isSettled, type StackStatus } from "../../reconcile/status.ts";
 import type { StackDetail, StackRow } from "../api-types.ts";
 import { stacksByPath } from "./narrow.ts";
 import { type Pardons, retryAt } from "./timing.ts";
@@ -41,7 +41,7 @@ export function waitsAt(
 /** Whether the loop would act on a stack that nobody names, were nothing in its way. */
 function hasWork({ state, paused }: StackStatus, stack: Stack): boolean {
   if (paused || stack.error !== undefined || stack.settings.apply === "manual") return false;
-  return state !== "converged" && state !== "drifted" && state !== "running";
+  return !isSettled({ state }) && state !== "running";
 }
 
 /** What a pass would start at `now`. Each piece has a name that changes with whatever happens to its stack. */

@@ -1,5 +1,5 @@
 import { canonicalJson } from "../../base/digest.ts";
-import { messageOf, UserError } from "../../base/errors.ts";
+import { hintOf, messageOf, UserError } from "../../base/errors.ts";
 import { shortRevision, some } from "../../base/words.ts";
 import { dirtyInputs } from "../../fleet/dirty.ts";
 import type { Stack } from "../../fleet/stack.ts";
@@ -246,8 +246,7 @@ function subjectOf({ subject }: Commit): string {
 }
 
 function notInForce({ id }: Commit, error: unknown): UserError {
-  const hint = error instanceof UserError ? error.hint : undefined;
-  return new UserError(`${shortRevision(id)} is not in force: ${messageOf(error)}`, { hint });
+  return new UserError(`${shortRevision(id)} is not in force: ${messageOf(error)}`, { hint: hintOf(error) });
 }
 
 function notInGit(stopped: ReadonlyMap<string, string[]>): UserError {
@@ -259,5 +258,5 @@ function notInGit(stopped: ReadonlyMap<string, string[]>): UserError {
 
 /** The loop's advice is for a person in a checkout, and names flags that `serve` does not have. */
 function withoutFlags(error: unknown): unknown {
-  return error instanceof UserError && error.hint?.includes("--allow-") ? new UserError(error.message) : error;
+  return hintOf(error)?.includes("--allow-") ? new UserError(messageOf(error)) : error;
 }

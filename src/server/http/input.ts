@@ -1,6 +1,7 @@
 import type { Context, MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { z } from "zod";
+import { parseJson } from "../../base/json.ts";
 import { Refusal } from "./refusal.ts";
 
 export function atMost(kibibytes: number): MiddlewareHandler {
@@ -21,13 +22,8 @@ export function queryOf<Query>(c: Context, schema: z.ZodType<Query>): Query {
 /** No body counts as `{}`. */
 export async function bodyOf<Body>(c: Context, schema: z.ZodType<Body>): Promise<Body> {
   const text = await c.req.text();
-  let value: unknown;
-  try {
-    value = text.trim() === "" ? {} : JSON.parse(text);
-  } catch {
-    // The parser's own message quotes the body, which may hold a token.
-    throw new Refusal(400, "the body is not JSON");
-  }
+  const value = text.trim() === "" ? {} : parseJson(text);
+  if (value === undefined) throw new Refusal(400, "the body is not JSON");
   return checked("body", schema, value);
 }
 

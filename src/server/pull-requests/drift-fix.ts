@@ -3,12 +3,14 @@ import { join } from "node:path";
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
+import { shorten } from "../../base/words.ts";
 import { groupIdOf } from "../../drift/report.ts";
 import type { Forge, PullRequest } from "../../forge/forge.ts";
-import { code, codeBlock, shorten } from "../../forge/markdown.ts";
+import { code, codeBlock } from "../../forge/markdown.ts";
 import { findCommit } from "../../git/repository.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
 import { git } from "../../git/run.ts";
+import type { Finding } from "../../ledger/drift-records.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
 import { findingsIn } from "../../rules/from-drift/needs.ts";
 import { proposeRules } from "../../rules/from-drift/propose.ts";
@@ -27,27 +29,34 @@ export interface Fix extends Omit<DriftFix, "omitted"> {
   message: string;
 }
 
-/** Working it out reads the whole fleet, so the last answer is kept until the revision or the findings change. */
+/** Working it out reads the whole fleet, so callers share one answer until the revision or the findings change. */
 export function fixProposer(): (standing: Standing) => Promise<Fix> {
-  let last: { key: string; fix: Fix } | undefined;
-  return async ({ checkout, records }) => {
+  let last: { key: string; fix: Promise<Fix> } | undefined;
+  return ({ checkout, records }) => {
     const findings = findingsIn(records);
     const key = digest([checkout.head.id, [...findings]]);
     if (last?.key === key) return last.fix;
-    const tree = await revisionTree(checkout.repo, checkout.head.id);
-    const { rules, changes, message } = proposeRules(tree, checkout.fleet, findings);
-    const fix = {
-      checkout,
-      message,
-      rules: rules.map(({ id, yaml, findings: settled }) => ({
-        id,
-        yaml,
-        groups: [...new Set(settled.map(({ finding }) => groupIdOf(finding)))],
-      })),
-      files: changes.map((change) => ({ path: change.path, patch: patchOf(tree, change) })),
-    };
+    const fix = propose(checkout, findings).catch((error: unknown) => {
+      last = undefined;
+      throw error;
+    });
     last = { key, fix };
     return fix;
+  };
+}
+
+async function propose(checkout: Checkout, findings: Map<string, Finding[]>): Promise<Fix> {
+  const tree = await revisionTree(checkout.repo, checkout.head.id);
+  const { rules, changes, message } = proposeRules(tree, checkout.fleet, findings);
+  return {
+    checkout,
+    message,
+    rules: rules.map(({ id, yaml, findings: settled }) => ({
+      id,
+      yaml,
+      groups: [...new Set(settled.map(({ finding }) => groupIdOf(finding)))],
+    })),
+    files: changes.map((change) => ({ path: change.path, patch: patchOf(tree, change) })),
   };
 }
 

@@ -1,7 +1,8 @@
 import { type ReactNode, useEffect, useRef } from "react";
 import { count } from "../../../src/base/words.ts";
+import type { DriftGroup } from "../../../src/drift/report.ts";
 import type { Cause } from "../../../src/ledger/drift-records.ts";
-import type { DriftFix, DriftGroup, FleetView } from "../../../src/server/api-types.ts";
+import type { DriftFix, FleetView } from "../../../src/server/api-types.ts";
 import { act, address } from "../data/api.ts";
 import { Link, useRoute, useTitle } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";

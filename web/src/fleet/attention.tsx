@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from "react";
 import { count } from "../../../src/base/words.ts";
+import type { DriftGroup } from "../../../src/drift/report.ts";
 import type { StackState } from "../../../src/reconcile/status.ts";
-import type { DriftGroup, StackRow } from "../../../src/server/api-types.ts";
+import type { StackRow } from "../../../src/server/api-types.ts";
 import { address } from "../data/api.ts";
 import { Link, stackAddress } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
