@@ -2,13 +2,11 @@ import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { count, some } from "../../base/words.ts";
-import { groupFindings } from "../../drift/report.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { approve } from "../../guard/approval.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { statusOf } from "../../reconcile/pass.ts";
 import { slots } from "../../reconcile/schedule.ts";
-import { findingsIn } from "../../rules/from-drift/needs.ts";
 import { fixProposer, openFix, viewOf } from "../pull-requests/drift-fix.ts";
 import type { Reviewer } from "../pull-requests/reviewer.ts";
 import type { Actor, Reader, Service } from "../service.ts";
@@ -16,10 +14,9 @@ import type { Clone } from "./clone.ts";
 import type { DaemonContext } from "./context.ts";
 import type { Lookout } from "./lookout.ts";
 import { stacksByPath } from "./narrow.ts";
-import { detailOf } from "./standing.ts";
+import { detailOf, driftOf } from "./standing.ts";
 import type { Parts, Syncer } from "./syncer.ts";
 
-const MOST_FINDINGS_SHOWN = 200;
 const FIRST_REVISION_MS = 10_000;
 
 interface AllParts extends Parts {
@@ -62,17 +59,7 @@ function reader({ live }: DaemonContext, { inForce, observer }: AllParts, propos
     },
     runs: async (filter) => ({ runs: (await inForce.checkout?.ledger.runs(filter)) ?? [] }),
     run: async (id) => inForce.checkout?.ledger.run(id),
-    async drift() {
-      const { records = new Map<string, StackRecord>(), status } = observer.standing ?? {};
-      const findings = findingsIn(records);
-      const shown = (status?.stacks ?? []).filter(({ state }) => state === "drifted" || state === "held");
-      const groups = groupFindings(shown.map((row) => ({ ...row, findings: findings.get(row.path) ?? [] })));
-      const checks = [...records.values()].flatMap(({ drift }) => drift?.checkedAt ?? []);
-      return {
-        groups: groups.map((group) => ({ ...group, findings: group.findings.slice(0, MOST_FINDINGS_SHOWN) })),
-        checkedAt: checks.sort().at(-1),
-      };
-    },
+    drift: async () => (observer.standing ? driftOf(observer.standing) : { groups: [] }),
     driftFix: async () =>
       observer.standing ? viewOf(await propose(observer.standing)) : { rules: [], files: [], omitted: 0 },
     async metrics() {

@@ -1,17 +1,22 @@
 /** What the API says of stacks, from the fleet and the ledger. All of it is pure. */
+import { shorten } from "../../base/words.ts";
+import { identify } from "../../drift/finding.ts";
+import { groupFindings } from "../../drift/report.ts";
 import type { Stack } from "../../fleet/stack.ts";
+import type { Finding } from "../../ledger/drift-records.ts";
 import type { RunRecord, StackRecord } from "../../ledger/records.ts";
 import { changedInputs } from "../../reconcile/applied.ts";
 import { blockers } from "../../reconcile/assess.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
 import { type FleetStatus, isSettled, type StackStatus } from "../../reconcile/status.ts";
-import type { StackDetail, StackRow } from "../api-types.ts";
+import type { DriftView, StackDetail, StackRow } from "../api-types.ts";
 import { stacksByPath } from "./narrow.ts";
 import { type Pardons, retryAt } from "./timing.ts";
 import { windowsAt } from "./windows.ts";
 
 const ROW_REASONS = 3;
 const REASON_LENGTH = 300;
+const GROUP_FINDINGS = 200;
 
 /** Where the fleet stood at one moment. */
 export interface Standing {
@@ -61,11 +66,29 @@ export function readyWork(standing: Standing, pardons: Pardons, now: number): Se
   return ready;
 }
 
+/** What rows, details and the drift page count. A held stack keeps its findings, beside the conflicts that hold it. */
+function findingsOf({ path, state, hold }: StackStatus, records: Standing["records"]): Finding[] {
+  if (state !== "drifted" && state !== "held") return [];
+  const conflicts = hold?.objections.flatMap(({ finding }) => finding ?? []) ?? [];
+  const holding = new Set(conflicts.map(identify));
+  const found = records.get(path)?.drift?.findings ?? [];
+  return [...found.filter((finding) => !holding.has(identify(finding))), ...conflicts];
+}
+
+export function driftOf({ status, records }: Standing): DriftView {
+  const groups = groupFindings(status.stacks.map((own) => ({ path: own.path, findings: findingsOf(own, records) })));
+  const checks = [...records.values()].flatMap(({ drift }) => drift?.checkedAt ?? []);
+  return {
+    groups: groups.map((group) => ({ ...group, findings: group.findings.slice(0, GROUP_FINDINGS) })),
+    checkedAt: checks.sort().at(-1),
+  };
+}
+
 export function rowsOf(standing: Standing, pardons: Pardons, now: number): StackRow[] {
   const stacks = stacksByPath(standing.checkout);
   const waitOf = waitsAt(standing, pardons, now);
   return standing.status.stacks.map((status) => {
-    const { path, state, reasons, approval, findings } = status;
+    const { path, state, reasons, approval } = status;
     const stack = stacks.get(path);
     const record = standing.records.get(path);
     const wait = stack && hasWork(status, stack) ? waitOf(stack) : undefined;
@@ -73,11 +96,11 @@ export function rowsOf(standing: Standing, pardons: Pardons, now: number): Stack
     return {
       path,
       state,
-      reasons: reasons.slice(0, ROW_REASONS).map((reason) => reason.slice(0, REASON_LENGTH)),
+      reasons: reasons.slice(0, ROW_REASONS).map((reason) => shorten(reason, REASON_LENGTH)),
       dependsOn: stack?.dependencies.map((dependency) => dependency.path) ?? [],
       approval,
       paused: record?.paused,
-      findings: findings?.length ?? 0,
+      findings: findingsOf(status, standing.records).length,
       appliedAt: record?.applied?.at,
       waiting: wait && (until || wait.for === "window") ? { for: wait.for, until } : undefined,
     };
@@ -112,7 +135,7 @@ export function detailOf(
       .map(({ path }) => path),
     applied: applied && { at: applied.at, run: applied.run, revision: applied.revision, resources: applied.resources },
     hold: own?.hold ?? status.hold,
-    findings: own?.findings ?? [],
+    findings: own ? findingsOf(own, records) : [],
     run,
   };
 }
