@@ -29,6 +29,15 @@ test.each([
   expect(opening(windows, now)).toBe(expected);
 });
 
+test.each([
+  ["./stacks/app/", "stacks/app"],
+  ["stacks/*/", "stacks/app"],
+  ["stacks (old)/*", "stacks (old)/app"],
+  ["!core/**", "stacks/app"],
+])("a window that matches %s covers %s", (match, stack) => {
+  expect(opening(`[{ kind: deny, match: "${match}" }]`, "2025-03-28T13:00Z", stack)).toBe("never");
+});
+
 test("a window that names no stacks covers the one at the root", () => {
   expect(opening("[{ kind: deny }]", "2025-03-28T13:00Z", ".")).toBe("never");
 });

@@ -1,4 +1,5 @@
 import picomatch from "picomatch";
+import { matchesStack } from "../../fleet/globs.ts";
 import type { ServeSettings } from "../../fleet/settings/serve.ts";
 
 type SyncWindow = ServeSettings["windows"][number];
@@ -28,7 +29,7 @@ export function windowsAt(windows: SyncWindow[], now: number): (stack: string) =
 function judge(windows: SyncWindow[], start: number): (stack: string) => Closed {
   const compiled = windows.map((window) => ({
     kind: window.kind,
-    matches: picomatch(window.match, { dot: true }),
+    matches: matcherOf(window),
     covers: coverage(window),
   }));
   const answers = new Map<string, Closed>();
@@ -39,6 +40,12 @@ function judge(windows: SyncWindow[], start: number): (stack: string) => Closed 
     if (!answers.has(key)) answers.set(key, closedAt(own, start));
     return answers.get(key);
   };
+}
+
+/** As stacks are matched everywhere else, and a window also takes `!` and extended globs. */
+function matcherOf({ match }: SyncWindow): (stack: string) => boolean {
+  const extended = picomatch(match, { dot: true });
+  return (stack) => matchesStack(match, stack) || extended(stack);
 }
 
 function closedAt(windows: { kind: SyncWindow["kind"]; covers(time: number): boolean }[], start: number): Closed {
