@@ -133,6 +133,22 @@ test("git is given the URL's password for the remote's origin, and for no other"
   await expect(ask("other.example.com")).rejects.toThrow("could not read Username");
 });
 
+test("asks the user's credential helper about a URL with no password, and has it store nothing", async () => {
+  const home = repositoryAt(temporaryDirectory());
+  const kept = "https://other:theirs@git.example.com\nhttps://bot:kept@git.example.com\n";
+  home.write({ ".gitconfig": "[credential]\nhelper = store\n", ".git-credentials": kept });
+  const place = { top: home.dir, env: { PATH: process.env.PATH, HOME: home.dir, GIT_CONFIG_NOSYSTEM: "1" } };
+  const signIn = async (user: string): Promise<string> => {
+    const { url, env } = parseRemote(`https://${user}@git.example.com/ops/infra.git`, "/", place.env);
+    const answer = await git(place, ["credential", "fill"], { env, input: `url=${url}\n` });
+    await git(place, ["credential", "approve"], { env, input: answer });
+    return answer;
+  };
+  expect(await signIn("bot")).toContain("username=bot\npassword=kept\n");
+  expect(await signIn("a-token")).toContain("username=a-token\npassword=\n");
+  expect(home.read(".git-credentials")).toBe(kept);
+});
+
 test("takes a path, a file URL and a loopback server to be on this machine", () => {
   const near = ["/srv/infra", "file:///srv/infra", "http://127.0.0.1:3000/ops/infra", "git://localhost/infra"];
   const far = ["git@git.example.com:infra", "https://127.example.com/infra"];

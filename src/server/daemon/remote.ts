@@ -14,6 +14,19 @@ export interface Remote {
   env: NodeJS.ProcessEnv;
 }
 
+type Access = ReturnType<typeof passwordFor>;
+
+/**
+ * The helper for a URL with a user and no password. It asks the user's own helpers, by leaving out the settings that
+ * name it. The "user" may also be a token, which goes with an empty password and which no helper may be asked to store.
+ */
+const ASK_OWN_HELPERS = `!answer() {
+  test "$1" = get || return 0
+  { cat; printf 'username=%s\\n' "$HOLDFAST_GIT_USER"; } |
+    GIT_CONFIG_COUNT="$HOLDFAST_GIT_CONFIG_COUNT" git credential fill 2>/dev/null ||
+    printf 'username=%s\\npassword=\\n' "$HOLDFAST_GIT_USER"
+}; answer`;
+
 const GIVE_UP_ON_SILENCE: GitConfig = [
   ["http.lowSpeedLimit", "1"],
   ["http.lowSpeedTime", "60"],
@@ -35,10 +48,21 @@ export function parseRemote(given: string, cwd: string, env: NodeJS.ProcessEnv):
   const clean = url.origin + url.pathname;
   // What is left of a password with a bare `/`, `?` or `#` in it would be taken for the path.
   if (url.pathname.includes("@") || url.search || url.hash) refuseUrl();
-  const anonymous = !url.username && !url.password;
-  const access = anonymous ? undefined : passwordFor(url.origin, decoded(url.username), decoded(url.password));
+  const access = accessTo(url, env);
   const config = configVariables([...GIVE_UP_ON_SILENCE, ...(access?.config ?? [])], env);
   return { url: clean, onThisMachine, env: { ...config, ...access?.env } };
+}
+
+function accessTo({ origin, username, password }: URL, env: NodeJS.ProcessEnv): Access | undefined {
+  if (password) return passwordFor(origin, decoded(username), decoded(password));
+  if (!username) return undefined;
+  return {
+    config: [
+      ["credential.helper", ""],
+      [`credential.${origin}.helper`, ASK_OWN_HELPERS],
+    ],
+    env: { HOLDFAST_GIT_USER: decoded(username), HOLDFAST_GIT_CONFIG_COUNT: env.GIT_CONFIG_COUNT ?? "0" },
+  };
 }
 
 export function isLoopback(host: string): boolean {
