@@ -19,7 +19,13 @@ import type { ServeOptions } from "./options.ts";
 /** Long enough for the lock of a daemon that was killed in another container to lapse. */
 const TAKEOVER_MS = 20_000;
 const MOST_CONNECTIONS = 2000;
-const REQUEST_MS = 30_000;
+const REQUEST_LIMITS = {
+  maxHeaderSize: 16 * 1024,
+  requestTimeout: 30_000,
+  headersTimeout: 30_000,
+  // The timeouts are noticed only this often, which by default would double them.
+  connectionsCheckingInterval: 1000,
+};
 
 export interface Surroundings {
   signal: AbortSignal;
@@ -35,7 +41,7 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
   const options = { ...given, data: await realpath(given.data) };
   const { data, oidc, hosts, listen } = options;
   const lock = await takeOver(data, signal);
-  const server = createServer({ requestTimeout: REQUEST_MS, headersTimeout: REQUEST_MS });
+  const server = createServer(REQUEST_LIMITS);
   try {
     const tokenFile = join(data, "token");
     const tokens = { approver: options.token ?? (await keptToken(tokenFile)), viewer: options.viewerToken };

@@ -1,4 +1,5 @@
 import { createHmac } from "node:crypto";
+import { once } from "node:events";
 import { readFileSync, statSync } from "node:fs";
 import { type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
@@ -114,6 +115,18 @@ test("a session outlives a restart, but neither its twelve hours nor a change of
   expect(new Sessions(file, "another key").find(id, 1)).toBeUndefined();
 });
 
+test("someone who signs in without end loses only their own sessions, and no viewer ends an approver's", () => {
+  const file = join(temporaryDirectory(), "sessions.json");
+  const sessions = new Sessions(file, "key");
+  const approver = sessions.begin({ user: "ann", role: "approver" });
+  const bystander = sessions.begin({ user: "bob", role: "viewer" });
+  const eager = Array.from({ length: 1001 }, () => sessions.begin({ user: "ann", role: "viewer" }));
+
+  const restarted = new Sessions(file, "key");
+  expect([approver, bystander].map((id) => restarted.find(id)?.user)).toEqual(["ann", "bob"]);
+  expect(eager.filter((id) => restarted.find(id))).toEqual(eager.slice(2));
+});
+
 test.each([
   ["rebound.example", 403],
   ["localhost.rebound.example", 403],
@@ -139,6 +152,32 @@ test.each([
   const response = await post(route, body, bearer(TOKEN));
   expect(Object.values((await response.json()) as object).join(" ")).toContain(reason);
   expect(response.status).toBe(status);
+});
+
+test("refuses a body past the limit on every route that reads one, whether or not it says its length", async () => {
+  const routes = [...Object.keys(ACTIONS), "/api/session", "/api/session/end", "/webhook"];
+  for (const route of routes) {
+    const length = (route === "/webhook" ? 5 * 1024 : 256) * 1024 + 1;
+    for (const framing of [{ "Content-Length": length }, { "Transfer-Encoding": "chunked" }]) {
+      const sending = request(daemon.url + route, { method: "POST", headers: { ...bearer(TOKEN), ...framing } });
+      if ("Content-Length" in framing) sending.flushHeaders();
+      else sending.write(Buffer.alloc(length));
+      const [response] = (await once(sending, "response")) as [IncomingMessage];
+      sending.destroy();
+      expect(response.statusCode, `${route} ${Object.keys(framing)}`).toBe(413);
+    }
+  }
+  expect((await get("/healthz", { Cookie: "x".repeat(16 * 1024) })).status).toBe(431);
+});
+
+test("viewers who hold every event stream of theirs leave the approvers' open", async () => {
+  const stop = new AbortController();
+  const listen = async (token: string): Promise<Response> =>
+    fetch(`${daemon.url}/api/events`, { headers: bearer(token), signal: stop.signal });
+  const streams = await Promise.all(Array.from({ length: 201 }, () => listen(VIEWER)));
+  expect((await listen(TOKEN)).status).toBe(200);
+  expect(streams.map(({ status }) => status).filter((status) => status !== 200)).toEqual([503]);
+  stop.abort();
 });
 
 test("serves the dashboard at any address, under a policy that allows only its own files", async () => {
@@ -179,6 +218,20 @@ test("slows down wrong tokens, without locking out one that is too long to guess
     return (await get("/api/stacks", bearer(VIEWER))).status === 429;
   });
   expect((await get("/api/stacks", bearer(TOKEN))).status).toBe(200);
+});
+
+test("limits the rate of every route but the health check, for each caller alone", async () => {
+  const refused = (send: () => Promise<Response>): Promise<unknown> =>
+    eventually(async () => (await Promise.all(Array.from({ length: 20 }, send))).some(({ status }) => status === 429), {
+      interval: 0,
+    });
+  const pages = ["/", "/assets/missing.js", "/auth/login", "/metrics", "/api/session", "/api/events"];
+  for (const route of [...pages, ...Object.keys(READS)]) await refused(() => get(route));
+  for (const route of [...Object.keys(ACTIONS), "/api/session/end", "/webhook"]) await refused(() => post(route, {}));
+  expect((await get("/healthz")).status).toBe(200);
+
+  await refused(() => post("/api/resume", {}, bearer(TOKEN)));
+  expect((await get("/api/fleet", bearer(TOKEN))).status).toBe(200);
 });
 
 test("generates a token that only its owner can read, and keeps it out of the log", async () => {

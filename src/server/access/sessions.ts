@@ -4,6 +4,7 @@ import { type Stored, stored } from "../stored.ts";
 import { type Person, randomToken } from "./tokens.ts";
 
 export const SESSION_SECONDS = 12 * 3600;
+/** Of each role, so that no viewer can end an approver's session. */
 const MOST_SESSIONS = 1000;
 
 const entry = z.object({ user: z.string(), role: z.enum(["viewer", "approver"]), expires: z.number() });
@@ -26,10 +27,9 @@ export class Sessions {
 
   begin(person: Person, now = Date.now()): string {
     const id = randomToken();
-    for (const [name, { expires }] of this.#entries) {
-      if (expires <= now || this.#entries.size >= MOST_SESSIONS) this.#entries.delete(name);
-    }
+    for (const [name, { expires }] of this.#entries) if (expires <= now) this.#entries.delete(name);
     this.#entries.set(this.#derive("name", id), { ...person, expires: now + SESSION_SECONDS * 1000 });
+    this.#trim(person.role);
     this.#file.write([...this.#entries]);
     return id;
   }
@@ -45,6 +45,17 @@ export class Sessions {
 
   csrf(id: string): string {
     return this.#derive("csrf", id);
+  }
+
+  /** Over the limit, whoever has the most sessions loses their oldest: signing in without end costs nobody else. */
+  #trim(role: Person["role"]): void {
+    const ofRole = [...this.#entries].filter(([, session]) => session.role === role);
+    if (ofRole.length <= MOST_SESSIONS) return;
+    const counts = new Map<string, number>();
+    for (const [, { user }] of ofRole) counts.set(user, (counts.get(user) ?? 0) + 1);
+    const most = Math.max(...counts.values());
+    const oldest = ofRole.find(([, { user }]) => counts.get(user) === most);
+    if (oldest) this.#entries.delete(oldest[0]);
   }
 
   #derive(purpose: string, id: string): string {

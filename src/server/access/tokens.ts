@@ -13,6 +13,11 @@ export interface Tokens {
   viewer?: string;
 }
 
+/** What a person's requests are counted under. At the OpenID provider, a viewer may be able to take an approver's name. */
+export function accountOf({ user, role }: Person): string {
+  return `${role} ${user}`;
+}
+
 export function randomToken(): string {
   return randomBytes(32).toString("base64url");
 }

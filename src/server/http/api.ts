@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { messageOf } from "../../base/errors.ts";
 import type { Audit } from "../access/audit.ts";
+import { accountOf } from "../access/tokens.ts";
 import type { Actions, AuditEntry, Reads } from "../api-types.ts";
 import { RateLimit } from "../rate-limit.ts";
 import type { Service } from "../service.ts";
@@ -55,7 +56,7 @@ export function actionRoutes(service: Service, audit: Audit): Hono<Known> {
   ): void => {
     app.post(route, async (c) => {
       const { user, role } = signedIn(c);
-      spend(c, actions, user);
+      spend(c, actions, accountOf({ user, role }));
       const body = await bodyOf(c, schema);
       const entry = { user, action, target: targetOf(body), address: addressOf(c) };
       const attempt = async (): Promise<Actions[Route]["answer"]> => {

@@ -4,7 +4,7 @@ import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { CookieOptions } from "hono/utils/cookie";
 import type { Audit } from "../access/audit.ts";
 import { SESSION_SECONDS, type Sessions } from "../access/sessions.ts";
-import { bearerOf, type Person, sameSecret, type Tokens } from "../access/tokens.ts";
+import { accountOf, bearerOf, type Person, sameSecret, type Tokens } from "../access/tokens.ts";
 import { RateLimit } from "../rate-limit.ts";
 import { addressOf, Refusal, spend, tooMany } from "./refusal.ts";
 
@@ -42,7 +42,8 @@ export class Doorkeeper {
   readonly admit: MiddlewareHandler<Known> = async (c, next) => {
     this.#checkHost(c);
     const caller = await this.#identify(c);
-    spend(c, caller ? this.#callers : this.#strangers, caller?.user ?? addressOf(c));
+    if (caller) spend(c, this.#callers, accountOf(caller));
+    else spend(c, this.#strangers, addressOf(c));
     c.set("caller", caller);
     await next();
   };

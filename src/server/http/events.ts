@@ -4,6 +4,7 @@ import type { Live } from "../live.ts";
 import { type Doorkeeper, type Known, signedIn } from "./doorkeeper.ts";
 import { Refusal } from "./refusal.ts";
 
+/** Of each role, so that viewers cannot keep an approver's dashboard from connecting. */
 const MOST_STREAMS = 200;
 const MOST_UNREAD_BYTES = 16 * 1024 * 1024;
 /** Proxies close a connection that stays silent. */
@@ -12,10 +13,11 @@ const HEARTBEAT_MS = 15_000;
 type Streaming = Known & { Bindings: HttpBindings };
 
 export function eventRoutes(door: Doorkeeper, live: Live): Hono<Streaming> {
-  let streams = 0;
+  const streams = { viewer: 0, approver: 0 };
   return new Hono<Streaming>().get("/api/events", (c) => {
     const caller = signedIn(c);
-    if (streams >= MOST_STREAMS) throw new Refusal(503, `${MOST_STREAMS} event streams are open already`);
+    const { role } = caller;
+    if (streams[role] >= MOST_STREAMS) throw new Refusal(503, `${MOST_STREAMS} event streams are open already`);
     const { outgoing } = c.env;
     const body = new ReadableStream<Uint8Array>(
       {
@@ -30,9 +32,9 @@ export function eventRoutes(door: Doorkeeper, live: Live): Hono<Streaming> {
           if (outgoing.destroyed) return;
           const leave = live.subscribe(c.req.query("stack"), (event) => write(`data: ${JSON.stringify(event)}\n\n`));
           const heartbeat = setInterval(() => write(":\n\n"), HEARTBEAT_MS);
-          streams++;
+          streams[role]++;
           outgoing.once("close", () => {
-            streams--;
+            streams[role]--;
             clearInterval(heartbeat);
             leave();
           });

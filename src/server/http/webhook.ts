@@ -12,8 +12,10 @@ import { Refusal } from "./refusal.ts";
 export function webhookRoutes(secret: string | undefined, look: () => void): Hono {
   return new Hono().post("/webhook", atMost(5 * 1024), async (c) => {
     if (secret === undefined) throw new Refusal(403, "webhooks are off", "set HOLDFAST_WEBHOOK_SECRET");
-    const body = Buffer.from(await c.req.arrayBuffer());
-    const signature = createHmac("sha256", secret).update(body).digest("hex");
+    // Anyone may send this, so it is hashed as it arrives and not gathered first.
+    const hmac = createHmac("sha256", secret);
+    for await (const chunk of c.req.raw.body ?? []) hmac.update(chunk);
+    const signature = hmac.digest("hex");
     const proofs = {
       "x-hub-signature-256": `sha256=${signature}`,
       "x-gitea-signature": signature,
