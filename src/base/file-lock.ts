@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf, ifMissing } from "./errors.ts";
+import { parseJson } from "./json.ts";
 import { pause } from "./pause.ts";
 import { identify, livenessOf, type ProcessId } from "./process-id.ts";
 
@@ -62,8 +63,8 @@ async function evictDead(path: string): Promise<void> {
   const file = join(path, name);
   const [text, info] = await Promise.all([readFile(file, "utf8").catch(ifMissing), stat(file).catch(ifMissing)]);
   if (text === undefined || info === undefined) return;
-  // A power cut can leave the file empty.
-  const holder: ProcessId | undefined = text === "" ? undefined : JSON.parse(text);
+  // A power cut can leave the file empty, or full of zeros.
+  const holder = parseJson(text) as ProcessId | undefined;
   const liveness = holder === undefined ? "dead" : livenessOf(holder);
   if (liveness === "alive" || (liveness === "elsewhere" && Date.now() - info.mtimeMs < SILENCE_MS)) return;
   await rm(file, { force: true });

@@ -1,6 +1,7 @@
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { readProcess } from "./process-table.ts";
 
 /** Names one process for ever: a pid alone is reused, and means nothing in another container or after a reboot. */
 export interface ProcessId {
@@ -29,17 +30,13 @@ export function livenessOf(id: ProcessId): "alive" | "dead" | "elsewhere" {
   return startOf(id.pid) === id.started ? "alive" : "dead";
 }
 
-/** When a live process started, in the system's own terms. A zombie is not alive: nothing may reap it in a container. */
+/** When a live process started, in the system's own terms. */
 function startOf(pid: number): string | undefined {
-  try {
-    if (!LINUX) {
-      const line = execFileSync("ps", ["-o", "stat=,lstart=", "-p", String(pid)], { encoding: "utf8" }).trim();
-      return line.startsWith("Z") ? undefined : line.replace(/^\S+\s+/, "");
-    }
-    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return fields[0] === "Z" ? undefined : fields[19];
-  } catch {
-    return undefined;
-  }
+  if (LINUX) return readProcess(pid)?.started;
+  // Two Holdfasts must spell the time alike, whatever their language and time zone.
+  const env = { ...process.env, LC_ALL: "C", TZ: "UTC" };
+  const { error, stdout } = spawnSync("ps", ["-o", "stat=,lstart=", "-p", String(pid)], { env, encoding: "utf8" });
+  if (error) throw error;
+  const [, state, started] = /^(\S+)\s+(.+)$/.exec(stdout.trim()) ?? [];
+  return state?.startsWith("Z") ? undefined : started;
 }

@@ -3,6 +3,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { codeOf } from "./errors.ts";
 
+const GONE_OR_HIDDEN: (string | undefined)[] = ["ENOENT", "ESRCH", "EACCES", "EPERM"];
+/** In /proc/PID/stat, counted from the field after the name. */
+const START_TIME_FIELD = 19;
+
 export interface Process {
   pid: number;
   parent: number;
@@ -16,7 +20,7 @@ export function processTable(): Process[] {
   if (process.platform === "linux")
     return readdirSync("/proc")
       .filter((name) => /^\d+$/.test(name))
-      .flatMap(fromProc);
+      .flatMap((pid) => readProcess(Number(pid)) ?? []);
   const listing = execFileSync("ps", ["-axo", "pid=,ppid=,pgid=,stat=,comm="], { encoding: "utf8" });
   return [...listing.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+[^Z\s]\S*\s+(.*)$/gm)].map(
     ([, pid, parent, group, name]) => ({
@@ -28,17 +32,22 @@ export function processTable(): Process[] {
   );
 }
 
-function fromProc(pid: string): Process[] {
+/** What Linux says of a live process. A zombie is not alive: nothing may reap it in a container. */
+export function readProcess(pid: number): (Process & { started: string }) | undefined {
   let stat: string;
   try {
     stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-  } catch {
-    return []; // It ended since the listing.
+  } catch (error) {
+    // Any other error, such as running out of file descriptors, must not make a live process pass for dead.
+    if (GONE_OR_HIDDEN.includes(codeOf(error))) return undefined;
+    throw error;
   }
   const nameEnd = stat.lastIndexOf(")");
-  const [state, parent, group] = stat.slice(nameEnd + 2).split(" ");
   const name = stat.slice(stat.indexOf("(") + 1, nameEnd);
-  return state === "Z" ? [] : [{ pid: Number(pid), parent: Number(parent), group: Number(group), name }];
+  const fields = stat.slice(nameEnd + 2).split(" ");
+  const [state, parent, group] = fields;
+  if (state === "Z") return undefined;
+  return { pid, parent: Number(parent), group: Number(group), name, started: fields[START_TIME_FIELD] ?? "" };
 }
 
 /** A process's variables as `NAME=value`. Empty where they cannot be read: off Linux, or for another user's process. */

@@ -1,10 +1,12 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
+import { startDeadline } from "./deadline.ts";
 import { formatDuration } from "./duration.ts";
 import { signalProcess } from "./process-table.ts";
 
 const OUTPUT_LIMIT = 1 << 20;
 const GRACE_MS = 3000;
+const LAST_OUTPUT_MS = 500;
 
 export interface ShellOptions {
   cwd: string;
@@ -29,17 +31,17 @@ export function runShell(command: string, options: ShellOptions): Promise<ShellR
   const child = spawn("/bin/sh", ["-c", command], { cwd, env, detached: true });
   const result: ShellResult = { stdout: "", stderr: "" };
   const timers: NodeJS.Timeout[] = [];
-  const stop = (failure: string): void => {
-    const { pid } = child;
-    if (result.failure !== undefined || pid === undefined) return;
-    result.failure = failure;
-    signalProcess(-pid, "SIGTERM");
-    timers.push(setTimeout(() => signalProcess(-pid, "SIGKILL"), GRACE_MS));
+  const deadline = startDeadline(timeout, signal);
+  const signalGroup = (name: NodeJS.Signals): void => {
+    if (child.pid !== undefined) signalProcess(-child.pid, name);
   };
-  const interrupt = (): void => stop("was interrupted");
-  timers.push(setTimeout(() => stop(`passed its deadline of ${formatDuration(timeout)}`), timeout));
-  signal?.addEventListener("abort", interrupt);
-  if (signal?.aborted) interrupt();
+  const stop = (): void => {
+    result.failure ??= signal?.aborted ? "was interrupted" : `passed its deadline of ${formatDuration(timeout)}`;
+    signalGroup("SIGTERM");
+    timers.push(setTimeout(() => signalGroup("SIGKILL"), GRACE_MS));
+  };
+  if (deadline.signal.aborted) stop();
+  else deadline.signal.addEventListener("abort", stop);
 
   for (const [name, onLine] of [
     ["stdout", options.onStdout],
@@ -58,12 +60,14 @@ export function runShell(command: string, options: ShellOptions): Promise<ShellR
     child.on("exit", (code, killedBy) => {
       if (code !== 0) result.failure ??= killedBy ? `was killed by ${killedBy}` : `exited with ${code}`;
       // What it left in the background, such as a port-forward, may hold the pipes open for ever.
-      timers.push(setTimeout(() => resolve(result), 500));
+      timers.push(setTimeout(() => resolve(result), deadline.signal.aborted ? GRACE_MS : LAST_OUTPUT_MS));
     });
     child.on("close", () => resolve(result));
   }).finally(() => {
     for (const timer of timers) clearTimeout(timer);
-    signal?.removeEventListener("abort", interrupt);
+    deadline.clear();
+    // The shell may have ended while a child of it ignores SIGTERM.
+    if (deadline.signal.aborted) signalGroup("SIGKILL");
     for (const stream of [child.stdout, child.stderr]) (stream as unknown as { unref(): void }).unref();
   });
 }

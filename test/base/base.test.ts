@@ -1,13 +1,13 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { formatDuration, parseDuration } from "../../src/base/duration.ts";
 import { lockFile } from "../../src/base/file-lock.ts";
-import { identify } from "../../src/base/process-id.ts";
+import { identify, livenessOf, type ProcessId } from "../../src/base/process-id.ts";
 import { Secrets } from "../../src/base/secrets.ts";
 import { runShell } from "../../src/base/shell.ts";
 import { shellCommand } from "../../src/base/words.ts";
-import { temporaryDirectory } from "../support/index.ts";
+import { engineEnv, eventually, succeed, temporaryDirectory } from "../support/index.ts";
 
 const never = new AbortController().signal;
 
@@ -25,6 +25,22 @@ test("masks a secret in each spelling that output can give it", () => {
     expect(secrets.mask(`<${spelling}>`)).toBe("<(sensitive)>");
   }
   expect(secrets.mask("abc is true")).toBe("abc is true");
+});
+
+test("masks a secret that the engine's jsonencode or urlencode has spelled, also in a quoted value", async () => {
+  const secret = 'p&ss <"w\\rd">!';
+  const secrets = new Secrets();
+  secrets.add(secret);
+  const cwd = temporaryDirectory();
+  writeFileSync(join(cwd, "main.tf"), 'variable "secret" {}');
+  const input = "base64encode(jsonencode([jsonencode(var.secret), urlencode(var.secret)]))";
+  const printed = await succeed("tofu", ["console"], { cwd, env: engineEnv({ TF_VAR_secret: secret }), input });
+  const [json, url] = JSON.parse(atob(JSON.parse(printed))) as [string, string];
+  expect([json, JSON.stringify(json), url].map((text) => secrets.mask(text))).toEqual([
+    '"(sensitive)"',
+    '"\\"(sensitive)\\""',
+    "(sensitive)",
+  ]);
 });
 
 test("masking twice changes nothing, even if a secret is part of the mask", () => {
@@ -60,6 +76,38 @@ test("a printed command gives the shell back its words", async () => {
     timeout: 60_000,
   });
   expect(stdout.split("\n").slice(0, -1)).toEqual(words);
+});
+
+test("a command that is stopped leaves no child, even one that ignores SIGTERM", async () => {
+  const stop = new AbortController();
+  const children: ProcessId[] = [];
+  const { failure } = await runShell(`sh -c 'trap "" TERM; echo $$; exec sleep 600 >&- 2>&-' & wait`, {
+    cwd: temporaryDirectory(),
+    env: engineEnv(),
+    timeout: 60_000,
+    signal: stop.signal,
+    onStdout(pid) {
+      children.push(identify(Number(pid)));
+      stop.abort();
+    },
+  });
+  expect(failure).toBe("was interrupted");
+  await eventually(() => expect(children.map(livenessOf)).toEqual(["dead"]));
+});
+
+test("a command whose deadline is months away is not stopped at once", async () => {
+  const timeout = parseDuration("2000h") ?? 0;
+  const result = await runShell("sleep 0.1; echo done", { cwd: temporaryDirectory(), env: engineEnv(), timeout });
+  expect(result).toEqual({ stdout: "done\n", stderr: "" });
+});
+
+test("a file lock passes on from a holder whose file a power cut has filled with zeros", async () => {
+  const path = join(temporaryDirectory(), "lock");
+  mkdirSync(path);
+  writeFileSync(join(path, "holder"), Buffer.alloc(100));
+  const lock = await lockFile(path, never);
+  expect(readdirSync(path)).toEqual([expect.not.stringMatching("holder")]);
+  await lock?.release();
 });
 
 test("a file lock has one holder at a time, and passes on from a dead one", async () => {
