@@ -1,4 +1,5 @@
 import { UserError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 import type { Connection } from "./connection.ts";
 import { hasStatus, ifNotFound, KubeError } from "./errors.ts";
 import type { HasMetadata, Kind, KubeObject, ObjectRef } from "./objects.ts";
@@ -40,7 +41,6 @@ export interface WriteOptions extends ReadOptions {
 export interface DeleteOptions extends CallOptions {
   preconditions?: { uid?: string | undefined; resourceVersion?: string | undefined };
   propagationPolicy?: "Background" | "Foreground" | "Orphan";
-  gracePeriodSeconds?: number;
 }
 
 interface ApiResource {
@@ -81,12 +81,9 @@ export class KubeClient {
   }
 
   async request<T = KubeObject>(request: KubeRequest): Promise<T> {
-    const text = await this.transport.text(request);
-    try {
-      return JSON.parse(text) as T;
-    } catch {
-      throw new KubeError({ reason: "Unreachable", message: `${this.server} did not answer ${request.path} in JSON` });
-    }
+    const answer = parseJson(await this.transport.text(request));
+    if (answer !== undefined) return answer as T;
+    throw new KubeError({ reason: "Unreachable", message: `${this.server} did not answer ${request.path} in JSON` });
   }
 
   /** `undefined` if there is no such object. */

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { z } from "zod";
 import { codeOf, UserError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 import type { Connection, ExecPlugin } from "./connection.ts";
 
 const PLUGIN_DEADLINE_MS = 60_000;
@@ -87,14 +88,12 @@ async function runPlugin(plugin: ExecPlugin, { server, ca }: Connection, env: No
     timeout: PLUGIN_DEADLINE_MS,
   });
   running.child.stdin?.end();
-  // Node's message repeats the arguments, and JSON.parse's quotes the output. Either may hold a secret.
+  // Node's own message repeats the arguments, which may hold a secret.
   const { stdout } = await running.catch((error: Error & { stderr?: string }) => {
     const why = codeOf(error) === "ENOENT" ? "it is not installed" : error.stderr?.trim() || "it gave no reason";
     throw new UserError(`the credential plugin ${plugin.command} failed: ${why}`);
   });
-  try {
-    return execCredential.parse(JSON.parse(stdout)).status;
-  } catch {
-    throw new UserError(`the credential plugin ${plugin.command} did not print an ExecCredential`);
-  }
+  const issued = execCredential.safeParse(parseJson(stdout)).data?.status;
+  if (issued) return issued;
+  throw new UserError(`the credential plugin ${plugin.command} did not print an ExecCredential`);
 }

@@ -35,6 +35,12 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** For `.catch()`: a write that someone else's came before gives `undefined`, and any other error stands. */
+export function ifConflict(error: unknown): undefined {
+  if (hasStatus(error, 409)) return undefined;
+  throw error;
+}
+
 /** For `.catch()`: an object that does not exist gives `undefined`, and any other error stands. */
 export function ifNotFound(error: unknown): undefined {
   if (hasStatus(error, 404) && error.reason !== "NoSuchKind") return undefined;

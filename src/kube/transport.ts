@@ -1,9 +1,12 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
+import { startDeadline } from "../base/deadline.ts";
 import { isObject } from "../base/digest.ts";
 import { formatDuration } from "../base/duration.ts";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
+import { parseHttpUrl } from "../base/url.ts";
 import type { Connection } from "./connection.ts";
 import { Credentials } from "./credentials.ts";
 import { KubeError } from "./errors.ts";
@@ -42,11 +45,9 @@ export class Transport {
 
   constructor(connection: Connection, env: NodeJS.ProcessEnv) {
     const { server } = connection;
-    const url = server.includes("://") ? server : `https://${server}`;
-    if (!/^https?:\/\/[^/]/.test(url) || !URL.canParse(url)) {
-      throw new UserError(`the cluster's address "${server}" is not an HTTP URL`);
-    }
-    this.#url = new URL(url);
+    const url = parseHttpUrl(server.includes("://") ? server : `https://${server}`);
+    if (!url) throw new UserError(`the cluster's address "${server}" is not an HTTP URL`);
+    this.#url = url;
     this.#connection = connection;
     this.#credentials = new Credentials(connection, env);
   }
@@ -93,11 +94,7 @@ export class Transport {
   async *#exchange(request: KubeRequest): AsyncGenerator<string> {
     const { signal, deadline = DEADLINE_MS } = request;
     signal?.throwIfAborted();
-    // AbortSignal.any would leave a reference on a daemon's signal for each request that it ever made.
-    const stop = new AbortController();
-    const abort = (): void => stop.abort();
-    const timer = setTimeout(abort, deadline);
-    signal?.addEventListener("abort", abort);
+    const stop = startDeadline(deadline, signal);
     try {
       yield* await this.#answer(request, stop.signal);
     } catch (error) {
@@ -108,8 +105,7 @@ export class Transport {
         : ["Unreachable", `cannot be reached: ${messageOf(error) || codeOf(error)}`];
       throw new KubeError({ reason, message: `the Kubernetes API at ${this.server} ${what}` }, error);
     } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
+      stop.clear();
     }
   }
 
@@ -179,12 +175,9 @@ async function refusalOf(response: IncomingMessage): Promise<KubeError> {
     text += chunk;
     if (text.length > 1024 * 1024) break;
   }
-  try {
-    const status: unknown = JSON.parse(text);
-    if (isObject(status) && status.kind === "Status") return new KubeError({ ...status, code });
-  } catch {
-    // A proxy in front of the server answers in HTML or plain text.
-  }
+  const status = parseJson(text);
+  if (isObject(status) && status.kind === "Status") return new KubeError({ ...status, code });
+  // A proxy in front of the server answers in HTML or plain text.
   return new KubeError({ code, message: `the Kubernetes API answered ${code}: ${text.trim().slice(0, 200)}` });
 }
 

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { pause } from "../base/pause.ts";
 import { acceptOf, type KubeClient, type ListOptions } from "./client.ts";
 import { hasStatus, KubeError, type Status } from "./errors.ts";
 import type { HasMetadata, Kind, KubeObject } from "./objects.ts";
@@ -40,7 +40,7 @@ export async function* watch<T extends HasMetadata = KubeObject>(
       if (!hasStatus(error, 410)) yield { type: "error", error: error as Error };
     }
     if (Date.now() - started > LONGEST_WAIT_MS) wait = FIRST_WAIT_MS;
-    await sleep(wait * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
+    await pause(wait * (0.5 + Math.random() / 2), signal);
     wait = Math.min(wait * 2, LONGEST_WAIT_MS);
   }
 }

@@ -8,6 +8,7 @@ import type { Entry, Store } from "./store.ts";
 
 export const CLAIM_EXPIRY_MS = 15_000;
 const RENEW_EVERY_MS = 3000;
+const RETRY_AFTER_MS = 500;
 /** Short of the expiry, so that a holder stops before anyone else may start. */
 const GIVE_UP_AFTER_MS = 12_000;
 
@@ -28,6 +29,7 @@ export class Claims {
   readonly #store: Store;
   readonly #onChange: (held: Holding[]) => void;
   readonly #held = new Map<Holding, Claim>();
+  readonly #closed = new AbortController();
 
   constructor(store: Store, onChange: (held: Holding[]) => void) {
     this.#store = store;
@@ -39,10 +41,15 @@ export class Claims {
     for (;;) {
       const entry = await this.#store.get("claim", path);
       const current = entry && liveClaim(this.#store, entry);
-      // Our own token: the write went through, but its answer was lost and the retry met it.
-      if (current?.token === holding.token) return this.#hold(holding);
-      if (current) return { heldBy: current.holder };
-      if (await writeClaim(this.#store, holding, entry)) return this.#hold(holding);
+      // The token is our own if a proxy sent our write twice, and passed on the refusal of the second.
+      if (current && current.token !== holding.token) return { heldBy: current.holder };
+      const writtenAt = performance.now();
+      const taken = await writeClaim(this.#store, holding, entry).catch((error: unknown) => {
+        // The write may have gone through, although its answer was lost.
+        void this.#dropLater(holding);
+        throw error;
+      });
+      if (taken) return this.#hold(holding, writtenAt);
     }
   }
 
@@ -55,27 +62,47 @@ export class Claims {
     return holders;
   }
 
-  async releaseAll(): Promise<void> {
+  /** Releases all that this process holds. */
+  async close(): Promise<void> {
+    this.#closed.abort();
     await Promise.all([...this.#held.values()].map((claim) => claim.release()));
   }
 
-  #hold(holding: Holding): Claim {
+  #hold(holding: Holding, writtenAt: number): Claim {
     const lost = new AbortController();
     const released = new AbortController();
-    const renewal = renewUntil(released.signal, this.#store, holding).catch((error: unknown) => lost.abort(error));
+    const renewal = renewUntil(released.signal, this.#store, holding, writtenAt).catch((error: unknown) =>
+      lost.abort(error),
+    );
     const release = async (): Promise<void> => {
       released.abort();
       await renewal;
       if (!this.#held.delete(holding)) return;
       this.#onChange([...this.#held.keys()]);
-      // A claim that cannot be removed expires, and the run that held it has its own result to report.
-      await dropClaim(this.#store, holding).catch(() => undefined);
+      // The run that held it has its own result to report.
+      await dropClaim(this.#store, holding).catch(() => void this.#dropLater(holding));
     };
     const claim = { lost: lost.signal, release };
     this.#held.set(holding, claim);
     this.#onChange([...this.#held.keys()]);
     return claim;
   }
+
+  /** Other processes on this machine respect our claim for as long as we live, so a daemon must not leave one behind. */
+  async #dropLater(holding: Holding): Promise<void> {
+    while (await idle(RENEW_EVERY_MS, this.#closed.signal)) {
+      try {
+        return await dropClaim(this.#store, holding);
+      } catch {
+        // The store is still out of reach.
+      }
+    }
+  }
+}
+
+/** False if `signal` ended the wait. It does not keep the process alive. */
+function idle(ms: number, signal: AbortSignal): Promise<boolean> {
+  return sleep(ms, true, { signal, ref: false }).catch(() => false);
 }
 
 /**
@@ -98,7 +125,8 @@ export async function writeClaim(store: Store, holding: Holding, over: Entry | u
 
 export async function dropClaim(store: Store, holding: Holding): Promise<void> {
   const entry = await ownEntry(store, holding);
-  if (entry) await store.remove("claim", holding.path, entry.version);
+  // A renewal that was given up on can still arrive in between.
+  if (entry && !(await store.remove("claim", holding.path, entry.version))) await dropClaim(store, holding);
 }
 
 async function ownEntry(store: Store, holding: Holding): Promise<Entry | undefined> {
@@ -106,11 +134,12 @@ async function ownEntry(store: Store, holding: Holding): Promise<Entry | undefin
   return entry && decode<ClaimRecord>(store, "claim", entry).token === holding.token ? entry : undefined;
 }
 
-/** Rejects once the claim is lost. Its timers do not keep the process alive. */
-async function renewUntil(released: AbortSignal, store: Store, holding: Holding): Promise<void> {
-  let renewed = performance.now();
-  let wait = RENEW_EVERY_MS;
-  while (await sleep(wait, true, { signal: released, ref: false }).catch(() => false)) {
+/** Rejects once the claim is lost. A claim ages from when its write was sent, however long the answer took. */
+async function renewUntil(released: AbortSignal, store: Store, holding: Holding, writtenAt: number): Promise<void> {
+  let renewed = writtenAt;
+  const untilDue = (): number => Math.max(0, renewed + RENEW_EVERY_MS - performance.now());
+  let wait = untilDue();
+  while (await idle(wait, released)) {
     const started = performance.now();
     const patience = Math.max(RENEW_EVERY_MS, renewed + GIVE_UP_AFTER_MS - started);
     const outcome = await Promise.race([
@@ -122,7 +151,7 @@ async function renewUntil(released: AbortSignal, store: Store, holding: Holding)
     else if (performance.now() - renewed >= GIVE_UP_AFTER_MS) {
       throw new UserError(`the claim on ${holding.path} could not be renewed in ${store.place}: ${outcome.failed}`);
     }
-    wait = outcome === "renewed" ? RENEW_EVERY_MS : 500;
+    wait = outcome === "renewed" ? untilDue() : RETRY_AFTER_MS;
   }
 }
 

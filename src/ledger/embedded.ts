@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "libsql";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
@@ -67,9 +67,10 @@ export class EmbeddedStore implements Store {
   }
 
   async remove(kind: EntryKind, key: string, version?: string): Promise<boolean> {
-    const expected = version ?? (await this.get(kind, key))?.version;
-    if (expected === undefined) return false;
-    return this.#write("DELETE FROM entries WHERE kind = ? AND key = ? AND version = ?", [kind, key, expected]);
+    if (!existsSync(this.#file)) return false;
+    return version === undefined
+      ? this.#write("DELETE FROM entries WHERE kind = ? AND key = ?", [kind, key])
+      : this.#write("DELETE FROM entries WHERE kind = ? AND key = ? AND version = ?", [kind, key, version]);
   }
 
   now(): number {

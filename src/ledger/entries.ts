@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isObject } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
+import { turnsByKey } from "../base/turns.ts";
 import type { Entry, EntryKind, Store } from "./store.ts";
 
 export const MAX_ENTRY_BYTES = 4 * 1024 * 1024;
@@ -11,7 +13,7 @@ export class Entries<Value extends object> {
   readonly #store: Store;
   readonly #kind: EntryKind;
   readonly #blank: (key: string) => Value;
-  readonly #queues = new Map<string, Promise<unknown>>();
+  readonly #inTurn = turnsByKey();
 
   /** `blank` is the value of an entry that is absent. It is never stored. */
   constructor(store: Store, kind: EntryKind, blank: (key: string) => Value) {
@@ -31,14 +33,7 @@ export class Entries<Value extends object> {
 
   /** Writers in this process take turns, so that only other processes can make one try again. */
   update(key: string, change: (value: Value) => Value): Promise<Value> {
-    const result = (this.#queues.get(key) ?? Promise.resolve()).then(() => this.#compareAndSwap(key, change));
-    const turn = result
-      .catch(() => undefined)
-      .then(() => {
-        if (this.#queues.get(key) === turn) this.#queues.delete(key);
-      });
-    this.#queues.set(key, turn);
-    return result;
+    return this.#inTurn(key, () => this.#compareAndSwap(key, change));
   }
 
   async #compareAndSwap(key: string, change: (value: Value) => Value): Promise<Value> {
@@ -76,12 +71,8 @@ export function tooLarge(store: Pick<Store, "place">, key: string, limit: string
 
 /** Only Holdfast writes entries, and the store has checked their format: so an object is taken at its word. */
 export function decode<Value>(store: Store, kind: EntryKind, entry: Entry): Value {
-  try {
-    const value: unknown = JSON.parse(entry.text);
-    if (isObject(value)) return value as Value;
-  } catch {
-    // Reported below, like any other text that is no object.
-  }
+  const value = parseJson(entry.text);
+  if (isObject(value)) return value as Value;
   throw new UserError(`the ${kind} record of ${entry.key} in ${store.place} is damaged`, {
     hint: store.remedy(kind, entry.key),
   });

@@ -1,3 +1,4 @@
+import { shorten } from "../base/words.ts";
 import { decode, Entries } from "./entries.ts";
 import type { PlanSummary, RunRecord } from "./records.ts";
 import type { Store } from "./store.ts";
@@ -7,8 +8,9 @@ export const KEPT_RUNS = { changing: 10, looking: 5 };
 export const KEPT_FORGOTTEN_STACKS = 20;
 export const MAX_LOG_BYTES = 512 * 1024;
 const MAX_PLAN_BYTES = 256 * 1024;
-const MAX_LISTED_REASONS = 20;
-const MAX_LISTED_TEXT = 2000;
+/** A reason can quote whatever an engine, hook or policy has printed. */
+const STORED_REASONS = { most: 50, longest: 16_000 };
+const LISTED_REASONS = { most: 20, longest: 2000 };
 
 interface StoredRun {
   run: RunRecord;
@@ -33,7 +35,10 @@ export class History {
     for (const id of dropped) await this.#store.remove("run", id);
     await this.#lists.update(run.stack, ({ runs }) => ({ runs: listed(runs).filter(({ id }) => !dropped.has(id)) }));
     if (dropped.has(run.id)) return;
-    const stored: StoredRun = { run: { ...run, plan: run.plan && clipPlan(run.plan) }, log: clipLog(log) };
+    const stored: StoredRun = {
+      run: { ...clipReasons(run, STORED_REASONS), plan: run.plan && clipPlan(run.plan) },
+      log: clipLog(log),
+    };
     const text = JSON.stringify(stored);
     if (await this.#store.swap("run", run.id, undefined, text)) return;
     await this.#store.swap("run", run.id, (await this.#store.get("run", run.id))?.version, text);
@@ -80,12 +85,16 @@ function surplus(runs: RunRecord[]): Set<string> {
 }
 
 function summaryOf(run: RunRecord): RunRecord {
-  return {
-    ...run,
-    reasons: run.reasons.slice(0, MAX_LISTED_REASONS).map((reason) => reason.slice(0, MAX_LISTED_TEXT)),
-    plan: run.plan && { ...run.plan, changes: [] },
-    hold: run.hold && { ...run.hold, objections: run.hold.objections.slice(0, MAX_LISTED_REASONS) },
-  };
+  return { ...clipReasons(run, LISTED_REASONS), plan: run.plan && { ...run.plan, changes: [] } };
+}
+
+function clipReasons(run: RunRecord, { most, longest }: { most: number; longest: number }): RunRecord {
+  const reasons = run.reasons.slice(0, most).map((reason) => shorten(reason, longest));
+  if (!run.hold) return { ...run, reasons };
+  const objections = run.hold.objections
+    .slice(0, most)
+    .map((one) => ({ ...one, reason: shorten(one.reason, longest) }));
+  return { ...run, reasons, hold: { ...run.hold, objections } };
 }
 
 function clipPlan(plan: PlanSummary): PlanSummary {

@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { UserError } from "../base/errors.ts";
 import { shellCommand } from "../base/words.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { hasStatus, KubeError } from "../kube/errors.ts";
+import { hasStatus, ifConflict, KubeError } from "../kube/errors.ts";
 import { CONFIG_MAP, LEASE, SECRET } from "../kube/kinds.ts";
 import { labelFor } from "../kube/names.ts";
 import { type HasMetadata, type Kind, microTime, type ObjectRef } from "../kube/objects.ts";
@@ -95,12 +95,8 @@ export class KubernetesStore implements Store {
   async remove(kind: EntryKind, key: string, version?: string): Promise<boolean> {
     await this.#checkFormat();
     const options = { preconditions: { resourceVersion: version } };
-    return this.#call(kind, () =>
-      this.#client.delete(this.#ref(kind, key), options).catch((error: unknown) => {
-        if (hasStatus(error, 409)) return false;
-        throw error;
-      }),
-    );
+    const removed = await this.#call(kind, () => this.#client.delete(this.#ref(kind, key), options).catch(ifConflict));
+    return removed === true;
   }
 
   /** One by one, which needs no `deletecollection` right. */

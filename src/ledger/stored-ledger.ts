@@ -19,6 +19,8 @@ export function storedLedger(
   const stacks = stackEntries(store);
   const history = new History(store);
   const claims = new Claims(store, onClaims);
+  const pruneHistory = async (): Promise<void> =>
+    history.prune(new Set((await store.list("stack")).map(({ key }) => key)));
   return {
     address,
     fleet: () => fleet.get(FLEET_KEY),
@@ -28,15 +30,18 @@ export function storedLedger(
     updateStack: (path, change) => stacks.update(path, change),
     async forgetStack(path) {
       await store.remove("stack", path);
-      await history.prune(new Set((await store.list("stack")).map(({ key }) => key)));
+      await pruneHistory();
     },
-    putRun: (run, log) => history.put(run, log),
+    async putRun(run, log) {
+      await history.put(run, log);
+      if (run.outcome === "destroyed") await pruneHistory();
+    },
     runs: (filter) => history.list(filter),
     run: (id) => history.get(id),
     claim: (path, holder) => claims.take(path, holder),
     claims: () => claims.holders(),
     async close() {
-      await claims.releaseAll();
+      await claims.close();
       store.close();
     },
   };

@@ -152,6 +152,23 @@ describe.each<[string, () => Promise<Subject>]>([
     expect(await store.list("run")).toHaveLength(KEPT_FORGOTTEN_STACKS + 1);
   });
 
+  test("keeps the history of only the latest stacks that were destroyed", async () => {
+    const ledger = await (await create()).open();
+    for (let n = 1; n <= KEPT_FORGOTTEN_STACKS; n++) await ledger.putRun(runOf(n, { stack: `old/${n}` }), "");
+    await ledger.putRun(runOf(99, { intent: "destroy", outcome: "destroyed" }), "");
+    const stacks = (await ledger.runs()).map(({ stack }) => stack);
+    expect([stacks.length, stacks[0], stacks.at(-1)]).toEqual([KEPT_FORGOTTEN_STACKS, "stacks/app", "old/2"]);
+  });
+
+  test("goes on recording runs whose policy prints a megabyte on one line", async () => {
+    const ledger = await (await create()).open();
+    const reason = `the policy exited with 1\n${randomBytes(750_000).toString("base64")}`;
+    const hold = { objections: [{ guard: "policy" as const, reason }] };
+    for (let n = 1; n <= 5; n++) await ledger.putRun(runOf(n, { outcome: "held", reasons: [reason], hold }), "");
+    expect(await ledger.runs()).toHaveLength(5);
+    expect((await ledger.run("run-0005"))?.run.hold?.objections[0]?.reason).toBe(`${reason.slice(0, 15_999)}…`);
+  });
+
   test("stores both ends of a long log and part of a huge plan, even if neither compresses", async () => {
     const ledger = await (await create()).open();
     const noise = (bytes: number): string => randomBytes(bytes).toString("base64");

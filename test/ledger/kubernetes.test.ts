@@ -8,7 +8,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { KubeClient } from "../../src/kube/client.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { deleteKubernetesLedger, kubernetesLedger } from "../../src/ledger/kubernetes.ts";
-import type { Claim, Ledger } from "../../src/ledger/ledger.ts";
+import type { Claim, KubernetesAddress, Ledger } from "../../src/ledger/ledger.ts";
 import { openLedger } from "../../src/ledger/open.ts";
 import type { StackRecord } from "../../src/ledger/records.ts";
 import { type ApiError, api, eventually, kubectl } from "../support/index.ts";
@@ -125,6 +125,21 @@ test("makes a change once, although the answer to it is lost", async () => {
   const ledger = await behindRelay((method) => method === "POST" && losses-- > 0);
   await ledger.updateFleet(({ destroyed = [] }) => ({ destroyed: [...destroyed, { sync: "one", count: 3 }] }));
   expect([losses, await ledger.fleet()]).toEqual([-1, { destroyed: [{ sync: "one", count: 3 }] }]);
+});
+
+test.for([
+  ["whose release met an outage", "GET"],
+  ["that it took without hearing the answer", "POST"],
+])("removes, once the cluster is back, a claim %s", async ([, lostAnswer]) => {
+  let cut: string | undefined;
+  const ledger = await behindRelay((method) => method === cut);
+  const claim = lostAnswer === "GET" ? ((await ledger.claim("stacks/app", "me")) as Claim) : undefined;
+  cut = lostAnswer;
+  await (claim ? claim.release() : expect(ledger.claim("stacks/app", "me")).rejects.toThrow("cannot be reached"));
+  const leases = async (): Promise<string[]> =>
+    (await objectsOf(ledger.address as KubernetesAddress)).filter((name) => name.startsWith("lease"));
+  cut = undefined;
+  await eventually(async () => expect(await leases()).toEqual([]), { interval: 1000 });
 });
 
 test("tells a holder that is cut off from the cluster that its claim is lost", async () => {

@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { messageOf, UserError } from "../../base/errors.ts";
+import { messageWithHint, UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRET } from "../../kube/kinds.ts";
@@ -65,7 +65,7 @@ export async function serveJob(pod: Pod, name: string, handlers: Handlers): Prom
 async function awaitAssignment({ client, signal }: Pod, ref: ObjectRef): Promise<Assignment> {
   const deadline = performance.now() + DELIVERY_MS;
   while (!signal.aborted && performance.now() < deadline) {
-    const secret = await client.get<Secret>(ref).catch(ifPassing);
+    const secret = await client.get<Secret>(ref).catch(ifOutage);
     if (secret) return readMailbox(secret).assignment;
     await pause(REPORT_EVERY_MS, signal);
   }
@@ -90,12 +90,11 @@ async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, em
 }
 
 function failure(error: unknown): Ending {
-  const hint = error instanceof UserError && error.hint ? `\n${error.hint}` : "";
-  return { kind: "failed", reason: messageOf(error) + hint };
+  return { kind: "failed", reason: messageWithHint(error) };
 }
 
 /** For `.catch()`: an outage of the API server gives `undefined`, and any other error stands. */
-function ifPassing(error: unknown): undefined {
+function ifOutage(error: unknown): undefined {
   if (isOutage(error)) return undefined;
   throw error;
 }
@@ -132,7 +131,7 @@ class Reporter {
 
   async deliver(entries: Partial<Mailbox>): Promise<void> {
     for (let attempt = 1; attempt < WRITE_ATTEMPTS; attempt++) {
-      if (await this.#write(entries).catch(ifPassing)) return;
+      if (await this.#write(entries).catch(ifOutage)) return;
       await pause(1000);
     }
     await this.#write(entries);

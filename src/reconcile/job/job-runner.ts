@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../../base/errors.ts";
+import { messageWithHint, UserError } from "../../base/errors.ts";
 import { count } from "../../base/words.ts";
 import type { Settings } from "../../fleet/settings/schema.ts";
 import type { Repository } from "../../git/repository.ts";
@@ -156,7 +156,7 @@ function deadlineOf({ stack, settings: { timeouts, lockTimeout, retry } }: RunOr
 
 function failure(error: unknown): JobOutcome<RunResult> {
   if (!(error instanceof UserError)) throw error;
-  return { kind: "failed", reason: [messageOf(error), error.hint ?? []].flat().join("\n") };
+  return { kind: "failed", reason: messageWithHint(error) };
 }
 
 /** A Job may be lost after its run is over, and then the ledger says how that went. */

@@ -1,7 +1,7 @@
 import { sha256 } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { hasStatus } from "../../kube/errors.ts";
+import { ifConflict } from "../../kube/errors.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata, ObjectMeta, ObjectRef } from "../../kube/objects.ts";
 
@@ -49,9 +49,7 @@ export async function sendParcel(
       immutable: true,
       data: { part },
     };
-    await client.create(SECRET, body, { metadataOnly: true }).catch((error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-    });
+    await client.create(SECRET, body, { metadataOnly: true }).catch(ifConflict);
   }
 }
 

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { withDeadline } from "../../base/deadline.ts";
 import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { hasStatus } from "../../kube/errors.ts";
+import { ifConflict } from "../../kube/errors.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { Follower, type JobOutcome, type JobWatch, refOf } from "./follow.ts";
@@ -133,20 +134,17 @@ export class JobPool {
   }
 
   /** Waits for someone else's Job and clears it away. False if it outlasted our patience. */
-  async #outwait(job: Job, { patienceMs }: JobRequest, { signal, onWait }: Watch<never>): Promise<boolean> {
+  async #outwait(
+    job: Job,
+    { patienceMs = Number.POSITIVE_INFINITY }: JobRequest,
+    { signal, onWait }: Watch<never>,
+  ): Promise<boolean> {
     onWait?.(`the Job ${job.metadata.namespace}/${job.metadata.name} came first`);
-    const waiting = new AbortController();
-    const giveUp = (): void => waiting.abort();
     // The first look always takes place, so that even with no patience a finished Job is cleared.
-    const timer = patienceMs === undefined ? undefined : setTimeout(giveUp, patienceMs);
-    signal.addEventListener("abort", giveUp);
-    try {
-      const outcome = await new Follower(this.#client, job, { signal: waiting.signal, onAbort: "detach" }).outcome();
-      if (outcome.kind === "detached") return false;
-    } finally {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", giveUp);
-    }
+    const outcome = await withDeadline(patienceMs, signal, (waiting) =>
+      new Follower(this.#client, job, { signal: waiting, onAbort: "detach" }).outcome(),
+    );
+    if (outcome.kind === "detached") return false;
     await pause(COURTESY_MS, signal);
     await this.#delete(job);
     return true;
@@ -186,9 +184,4 @@ export class JobPool {
     const [next] = this.#waiting;
     if (this.#active < this.#limit) next?.();
   }
-}
-
-function ifConflict(error: unknown): undefined {
-  if (hasStatus(error, 409)) return undefined;
-  throw error;
 }

@@ -33,7 +33,7 @@ const refuseLocalState: RunExtension["afterInit"] = async (engine) => {
   });
 };
 
-/** The pod's side of `jobRunner`: it lays out a checkout, and runs the stack as a sync would on its own machine. */
+/** The pod's side of `sync --runner job`: it lays out a checkout, and runs the stack as a sync would on its own machine. */
 export const stackJob: JobHandler<RunResult> = async ({ payload, files, directory, client, signal, emit, ...pod }) => {
   const { order, ledger: address, source, prefix, variables } = payload as StackPayload;
   const env = { ...pod.env, ...variables };
