@@ -1,4 +1,5 @@
 import { UserError } from "../base/errors.ts";
+import { parseHttpUrl } from "../base/url.ts";
 import type { ForgeAddress } from "./forge.ts";
 import { type ForgeSettings, forgeKind } from "./settings.ts";
 
@@ -57,8 +58,8 @@ export function resolveForge(clues: ForgeClues, settings: ForgeSettings, env: No
 }
 
 function webAddress(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url?.protocol.startsWith("http")) {
+  const url = parseHttpUrl(text.trim());
+  if (!url) {
     throw new UserError("the forge's address is not a URL", { hint: "write it as https://git.example.com" });
   }
   return url.origin + url.pathname.replace(/\/$/, "");

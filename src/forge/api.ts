@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { startDeadline } from "../base/deadline.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf, UserError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const LONGEST_WAIT_MS = 60_000;
@@ -100,7 +102,7 @@ export class Api {
   }
 
   async #fetch(method: Method, url: URL, body?: object): Promise<{ status: number; text: string; headers: Headers }> {
-    const deadline = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+    const deadline = startDeadline(REQUEST_TIMEOUT_MS, this.#signal);
     try {
       const response = await fetch(url, {
         method,
@@ -113,12 +115,14 @@ export class Api {
         body: body && JSON.stringify(body),
         // Following a redirect would turn a POST into a GET, which then looks like success.
         redirect: "manual",
-        signal: this.#signal ? AbortSignal.any([this.#signal, deadline]) : deadline,
+        signal: deadline.signal,
       });
       return { status: response.status, text: await response.text(), headers: response.headers };
     } catch (error) {
       const cause = messageOf(error instanceof Error ? (error.cause ?? error) : error);
       throw new ForgeError(`cannot reach ${url.host}: ${cause.replaceAll(this.#token, "***")}`);
+    } finally {
+      deadline.clear();
     }
   }
 }
@@ -136,7 +140,7 @@ function rateLimitWait(status: number, headers: Headers, text: string): number |
 }
 
 function parse<T>(url: URL, text: string, shape: z.ZodType<T>): T {
-  const result = shape.safeParse(json(text));
+  const result = shape.safeParse(parseJson(text));
   if (result.success) return result.data;
   throw new ForgeError(`${url.host} did not answer ${url.pathname} as expected: are forge.kind and forge.url right?`);
 }
@@ -144,15 +148,7 @@ function parse<T>(url: URL, text: string, shape: z.ZodType<T>): T {
 const refusal = z.object({ message: z.unknown().optional(), error: z.unknown().optional() });
 
 function complaint(text: string): string {
-  const { message, error } = refusal.safeParse(json(text)).data ?? {};
+  const { message, error } = refusal.safeParse(parseJson(text)).data ?? {};
   const said = message ?? error ?? "";
   return (typeof said === "string" ? said : JSON.stringify(said)).slice(0, 300);
-}
-
-function json(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

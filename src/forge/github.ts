@@ -2,7 +2,8 @@ import { z } from "zod";
 import { shorten } from "../base/words.ts";
 import { Api, onStatus } from "./api.ts";
 import type { Forge, ForgeAddress, PullRequest } from "./forge.ts";
-import { issueComment, keepComment, MARKER_BYTES } from "./own-comment.ts";
+import { githubStyleForge } from "./github-style.ts";
+import { MARKER_BYTES } from "./own-comment.ts";
 
 const COMMENT_LIMIT = 65_536 - MARKER_BYTES;
 const DESCRIPTION_LIMIT = 140;
@@ -40,12 +41,10 @@ function endpoints(url: string): { rest: string; graphql: string } {
     : { rest: `${url}/api/v3`, graphql: `${url}/api` };
 }
 
-export function githubForge({ url, repository, token, name }: ForgeAddress, signal?: AbortSignal): Forge {
+export function githubForge(address: ForgeAddress, signal?: AbortSignal): Forge {
+  const { url, token } = address;
   const { rest, graphql } = endpoints(url);
   const api = new Api(rest, token, signal);
-  const repo = `/repos/${repository}`;
-  const pullRequests = (): Promise<PullRequest[]> =>
-    api.list(`${repo}/pulls?state=open&direction=asc&per_page=100`, pull);
 
   /** An app's token, such as the one of GitHub Actions, is refused at `/user`, but GraphQL names it. */
   async function self(): Promise<string> {
@@ -56,48 +55,13 @@ export function githubForge({ url, repository, token, name }: ForgeAddress, sign
     return login.endsWith("[bot]") ? login : `${login}[bot]`;
   }
 
-  return {
+  return githubStyleForge(address, {
+    api,
     commentLimit: COMMENT_LIMIT,
-    pullRequests,
-    pullRequest: (number) => api.call("GET", `${repo}/pulls/${number}`, pull),
-
-    permission: ({ login }) =>
-      api
-        .call(
-          "GET",
-          `${repo}/collaborators/${encodeURIComponent(login)}/permission`,
-          z.object({ permission: z.string() }),
-        )
-        .then(({ permission }) => (permission === "write" || permission === "admin" ? "write" : "read"))
-        .catch(onStatus({ 403: "unknown", 404: "read" })),
-
-    comment: (number, markdown) =>
-      keepComment(
-        {
-          list: () => api.list(`${repo}/issues/${number}/comments?per_page=100`, issueComment),
-          self,
-          create: (body) => api.send("POST", `${repo}/issues/${number}/comments`, { body }),
-          edit: (id, body) => api.send("PATCH", `${repo}/issues/comments/${id}`, { body }),
-        },
-        name,
-        markdown,
-        COMMENT_LIMIT,
-      ),
-
-    setStatus: (commit, { state, description, url }) =>
-      api.send("POST", `${repo}/statuses/${commit}`, {
-        state,
-        // GitHub refuses a description with characters outside the Basic Multilingual Plane.
-        description: shorten(description.replace(/[\u{10000}-\u{10ffff}]/gu, "?"), DESCRIPTION_LIMIT),
-        context: name,
-        target_url: url,
-      }),
-
-    async openPullRequest({ head, base, title, body }) {
-      const open = (await pullRequests()).find((one) => !one.fork && one.head.branch === head && one.base === base);
-      return open
-        ? api.call("PATCH", `${repo}/pulls/${open.number}`, pull, { title, body })
-        : api.call("POST", `${repo}/pulls`, pull, { head, base, title, body });
-    },
-  };
+    pull,
+    queries: { openPulls: "?state=open&direction=asc&per_page=100", comments: "?per_page=100" },
+    self,
+    // GitHub refuses a description with characters outside the Basic Multilingual Plane.
+    statusDescription: (text) => shorten(text.replace(/[\u{10000}-\u{10ffff}]/gu, "?"), DESCRIPTION_LIMIT),
+  });
 }

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import { ForgeError } from "./api.ts";
 
 /** Room for the marker, whose name is at most 100 characters. */
@@ -9,11 +8,6 @@ export interface Comment {
   author: string;
   body: string;
 }
-
-/** A comment as GitHub and Gitea send it. */
-export const issueComment = z
-  .object({ id: z.number(), body: z.string().nullish(), user: z.object({ login: z.string() }).nullable() })
-  .transform(({ id, body, user }): Comment => ({ id, author: user?.login ?? "", body: body ?? "" }));
 
 /** The comments of one pull request. */
 export interface Thread {
