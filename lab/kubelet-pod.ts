@@ -1,10 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync } from "node:fs";
 import { constants } from "node:os";
 import { messageOf } from "../src/base/errors.ts";
 import { pause } from "../src/base/pause.ts";
-import { signalProcess } from "../src/base/process-table.ts";
+import { environmentOf, processTable, signalProcess } from "../src/base/process-table.ts";
 import { type Cluster, request } from "./cluster.ts";
 import { type Container, type Image, type Pod, prepareContainer } from "./kubelet-container.ts";
 
@@ -83,8 +83,8 @@ export class PodProcess {
   /** Engines leave the process group, so what belongs to the pod is told by a variable that all of it inherits. */
   #killAll(): boolean {
     const mark = `LAB_POD=${this.pod.metadata.uid}`;
-    const members = readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && environmentOf(pid).includes(mark));
-    for (const pid of members) signalProcess(Number(pid), "SIGKILL");
+    const members = processTable().filter(({ pid }) => environmentOf(pid).includes(mark));
+    for (const { pid } of members) signalProcess(pid, "SIGKILL");
     return members.length > 0;
   }
 
@@ -103,13 +103,5 @@ export class PodProcess {
     const { namespace, name } = this.pod.metadata;
     const path = `/api/v1/namespaces/${namespace}/pods/${name}/status`;
     await request(this.#cluster, path, { method: "PATCH", body: { status } }).catch(() => undefined);
-  }
-}
-
-function environmentOf(pid: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/environ`, "latin1");
-  } catch {
-    return "";
   }
 }

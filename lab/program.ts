@@ -1,7 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { shellCommand } from "../src/base/words.ts";
+import { which } from "../src/engine/binary.ts";
 
 export interface ProgramOptions {
   cwd?: string | undefined;
@@ -27,9 +26,7 @@ export interface Running {
 }
 
 export function findProgram(name: string): string | undefined {
-  return process.env.PATH?.split(delimiter)
-    .map((directory) => join(directory, name))
-    .find((path) => existsSync(path));
+  return which(name, process.env, process.cwd());
 }
 
 export function start(program: string, args: readonly string[], options: ProgramOptions = {}): Running {

@@ -16,6 +16,8 @@ export async function installEnvironment(file: string): Promise<string> {
   if (existsSync(link)) return realpath(link);
 
   const conda = findConda();
+  // A cache cleaner can take the prefix and leave its link, which would be in the way of the new one.
+  await rm(link, { force: true });
   await mkdir(cache, { recursive: true });
   process.stderr.write(`Installing ${basename(file)} into ${cache}. This happens once.\n`);
 

@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { UserError } from "../../src/base/errors.ts";
 import { slots } from "../../src/reconcile/schedule.ts";
 import { buildCli, createBuildDirectory } from "../build.ts";
 import { request } from "../cluster.ts";
@@ -10,15 +11,21 @@ import { script } from "../script.ts";
 import { campaign } from "./campaign.ts";
 import { trial, type Verdict } from "./trial.ts";
 
-const { values } = parseArgs({
-  options: {
-    kills: { type: "string", default: "200" },
-    seed: { type: "string", default: "1" },
-    parallelism: { type: "string", default: "3" },
-  },
-});
+const OPTIONS = {
+  kills: { type: "string", default: "200" },
+  seed: { type: "string", default: "1" },
+  parallelism: { type: "string", default: "3" },
+} as const;
+
+function amountOf(flag: string, text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new UserError(`${flag} takes a whole number, 1 or more`);
+}
 
 await script(async ({ signal, defer }) => {
+  const { values } = parseArgs({ options: OPTIONS });
+  const planned = campaign(values.seed, amountOf("--kills", values.kills));
+  const slot = slots(amountOf("--parallelism", values.parallelism));
   const build = createBuildDirectory();
   defer(async () => rmSync(build, { recursive: true, force: true }));
   const cli = buildCli(build);
@@ -28,9 +35,8 @@ await script(async ({ signal, defer }) => {
   await request(cluster, "/api/v1/namespaces", { method: "POST", body: { metadata: { name: "chaos" } } });
 
   const rows = new Map<string, Verdict[]>();
-  const slot = slots(Number(values.parallelism));
   let done = 0;
-  const bouts = campaign(values.seed, Number(values.kills)).map(({ kills, ...kinds }, index) =>
+  const bouts = planned.map(({ kills, ...kinds }, index) =>
     slot(async () => {
       const shape = { ...kinds, name: `chaos-${index}-fleet`, home: "chaos" };
       const repository = initRepository(join(lab.directory, shape.name), env);
@@ -46,6 +52,8 @@ await script(async ({ signal, defer }) => {
       }
     }),
   );
+  // Every bout ends before the lab does, even if one has thrown.
+  await Promise.allSettled(bouts);
   await Promise.all(bouts);
 
   const all = [...rows.values()].flat();
@@ -61,4 +69,6 @@ await script(async ({ signal, defer }) => {
     Object.fromEntries([...[...rows].sort(), ["all", all] as const].map(([row, verdicts]) => [row, tally(verdicts)])),
   );
   if (all.some(({ faults }) => faults.length > 0)) process.exitCode = 1;
+  // A campaign that was cut short has not passed.
+  signal.throwIfAborted();
 });

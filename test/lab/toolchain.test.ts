@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { installEnvironment } from "../../lab/toolchain.ts";
@@ -31,4 +31,10 @@ test("a failed install shows its output, and is not mistaken for a finished one"
   writeFiles(home, { "tools.yml": "echo no such package; exit 1" });
   await expect(installEnvironment(join(home, "tools.yml"))).rejects.toThrow("no such package");
   expect(readdirSync(join(home, "holdfast-lab"))).toEqual([]);
+});
+
+test("installs again once a cache cleaner has taken the prefix", async () => {
+  writeFiles(home, { "tools.yml": "touch tool" });
+  rmSync(await installEnvironment(join(home, "tools.yml")), { recursive: true });
+  expect(readdirSync(await installEnvironment(join(home, "tools.yml")))).toEqual(["tool"]);
 });

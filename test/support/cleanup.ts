@@ -1,10 +1,12 @@
-const cleanups: (() => unknown)[] = [];
+import { type Cleanup, runCleanups } from "../../lab/cleanups.ts";
+
+const cleanups: Cleanup[] = [];
 
 /** Runs `cleanup` after the last test of this file, wherever it is called from. The newest runs first. */
-export function afterFile(cleanup: () => unknown): void {
-  cleanups.unshift(cleanup);
+export function afterFile(cleanup: Cleanup): void {
+  cleanups.push(cleanup);
 }
 
-export async function runCleanups(): Promise<void> {
-  for (const cleanup of cleanups.splice(0)) await cleanup();
+export function cleanUpFile(): Promise<void> {
+  return runCleanups(cleanups);
 }

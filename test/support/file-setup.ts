@@ -1,5 +1,5 @@
 import { afterAll } from "vitest";
-import { runCleanups } from "./cleanup.ts";
+import { cleanUpFile } from "./cleanup.ts";
 import { engineEnv } from "./environment.ts";
 
 // Code under test that reads process.env must find the lab there, and nothing of the user's.
@@ -8,4 +8,4 @@ for (const name of Object.keys(process.env)) {
 }
 Object.assign(process.env, engineEnv());
 
-afterAll(runCleanups);
+afterAll(cleanUpFile);
