@@ -2,7 +2,15 @@ import { digest } from "../base/digest.ts";
 import { shortRevision } from "../base/words.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { FleetRecord, Hold, Revision } from "../ledger/records.ts";
-import { type Census, type Collapse, judgeCollapse, type ListedFile } from "./collapse.ts";
+import {
+  BENEFIT_OF_DOUBT,
+  type Census,
+  type Collapse,
+  type Evidence,
+  judgeCollapse,
+  type ListedFile,
+  WORST_CASE,
+} from "./collapse.ts";
 
 export type GoodSide = Revision & { census: Census };
 
@@ -12,6 +20,8 @@ export interface Candidate {
   census(): Promise<Census>;
   /** What to compare with where the ledger knows nothing. */
   parent?(): Promise<GoodSide | undefined>;
+  /** As much as can be had. It may be costly, so it is asked for only where it can change the verdict. */
+  evidence?(good: Revision): Promise<Partial<Evidence>>;
 }
 
 /**
@@ -32,7 +42,7 @@ export async function passGate(
     return undefined;
   }
   const good = accepted ?? (await candidate.parent?.());
-  const collapse = good && judgeCollapse(good.census, await candidate.files());
+  const collapse = good && (await judge(good, candidate, { held: fleet.hold !== undefined }));
   const hold = good && collapse && holdFor(collapse, good, revision);
   const stands = hold !== undefined && hold.approval !== fleet.approval?.id;
   if (!record) {
@@ -48,6 +58,15 @@ export async function passGate(
     return { ...(stands && now.hold?.approval === hold.approval ? now : cleared(now)), ...verdict };
   });
   return stands ? hold : undefined;
+}
+
+async function judge(good: GoodSide, candidate: Candidate, { held }: { held: boolean }): Promise<Collapse | undefined> {
+  const files = await candidate.files();
+  if (!judgeCollapse(good.census, files, WORST_CASE)) return undefined;
+  if (!candidate.evidence) return judgeCollapse(good.census, files);
+  // A clone that can see less must not lift a hold that another has placed.
+  const assumed = held ? WORST_CASE : BENEFIT_OF_DOUBT;
+  return judgeCollapse(good.census, files, { ...assumed, ...(await candidate.evidence(good)) });
 }
 
 function goodSideOf({ accepted }: FleetRecord): GoodSide | undefined {

@@ -3,17 +3,18 @@ import { dirname, join, relative } from "node:path";
 import { stackPaths } from "../fleet/discover.ts";
 import { pastSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
+import { tryFetch } from "../git/fetch.ts";
 import { findCommit, type Repository } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
-import { git, tryGit } from "../git/run.ts";
+import { git } from "../git/run.ts";
 import { isWithin, type Tree } from "../git/tree.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Hold, Revision } from "../ledger/records.ts";
-import { type Census, type Collapse, judgeCollapse, type ListedFile, takeCensus } from "./collapse.ts";
+import { type Census, type Collapse, type Evidence, judgeCollapse, type ListedFile, takeCensus } from "./collapse.ts";
 import { type Candidate, passGate } from "./collapse-gate.ts";
+import { notMoved } from "./moves.ts";
 
 const DEEPEN_BY = 50;
-const FETCH_DEADLINE_MS = 60_000;
 
 /** Whether `head` is a collapse from `base`, by the settings of `base`. Both are commit ids. */
 export async function collapseBetween(repo: Repository, base: string, head: string): Promise<Collapse | undefined> {
@@ -22,7 +23,9 @@ export async function collapseBetween(repo: Repository, base: string, head: stri
 }
 
 export function collapseOfTrees(before: Tree, after: Tree): Collapse | undefined {
-  return dropsAny(before, after) ? judgeCollapse(censusOf(before), filesOf(after)) : undefined;
+  return dropsAny(before, after)
+    ? judgeCollapse(censusOf(before), filesOf(after), evidenceOf(before, after))
+    : undefined;
 }
 
 /** Most commits delete nothing, and are spared the search for the other side's stacks. */
@@ -52,6 +55,11 @@ export function collapseGate(
       if (!dropsAny(before, await tree())) return undefined;
       return { id: parent.id, time: parent.time, subject: parent.subject, census: censusOf(before) };
     },
+    async evidence(good) {
+      if (record && repo.shallow && !(await findCommit(repo, good.id))) await tryFetch(repo, [good.id], ["--depth=1"]);
+      if (!(await findCommit(repo, good.id))) return { isStillStack: stackTest(await tree()) };
+      return evidenceOf(await revisionTree(repo, good.id), await tree());
+    },
   };
   return passGate(ledger, revision, candidate, { record });
 }
@@ -70,7 +78,8 @@ export async function beforeCollapse(
   const head = await findCommit(repo, "HEAD");
   const [parent] = head?.parents ?? [];
   if (!head || parent === undefined) return undefined;
-  if (fetch && repo.shallow && !(await findCommit(repo, parent))) await deepen(repo, head.id);
+  if (fetch && repo.shallow && !(await findCommit(repo, parent)))
+    await tryFetch(repo, [head.id], [`--deepen=${DEEPEN_BY}`]);
   for (let root = realpathSync(cwd); isWithin(repo.top, root); root = dirname(root)) {
     const former = { ...repo, root, prefix: relative(repo.top, root) };
     const good = await beforeLosingSettings(former, head.id);
@@ -88,10 +97,17 @@ async function beforeLosingSettings(repo: Repository, head: string): Promise<str
   return good !== undefined && (await collapseBetween(repo, good, head)) ? good : undefined;
 }
 
-/** If it fails, the guard knows what it knew before. */
-async function deepen(repo: Repository, commit: string): Promise<void> {
-  const fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", `--deepen=${DEEPEN_BY}`, "origin", commit];
-  await tryGit(repo, fetch, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) }).catch(() => undefined);
+function evidenceOf(before: Tree, after: Tree): Evidence {
+  return { isStillStack: stackTest(after), notMoved: (turnover) => notMoved(before, after, turnover) };
+}
+
+/** An excluded stack counts as one: it is still there, and somebody chose to leave it out. */
+function stackTest(tree: Tree): Evidence["isStillStack"] {
+  let paths: Set<string> | undefined;
+  return (directory) => {
+    paths ??= new Set(stackPaths(tree, { ...pastSettings(tree), exclude: [] }));
+    return paths.has(directory);
+  };
 }
 
 function censusOf(tree: Tree, stacks?: string[]): Census {

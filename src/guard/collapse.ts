@@ -5,7 +5,6 @@ import type { Settings } from "../fleet/settings/schema.ts";
 
 /** With more files than this, a census samples them. Only the share of files that were swapped for others is then an estimate. */
 const SAMPLE = 2000;
-const CONFIGURATION = /(\.(tf|tofu)|(^|\/)terragrunt\.hcl)(\.json)?$/;
 
 type Limits = Settings["guard"]["collapse"];
 
@@ -22,6 +21,8 @@ export interface Census {
   /** For each sampled file, short hashes of its path, its name and its content, joined by spaces. */
   sample: string[];
   stacks: string[];
+  /** How many configuration files each of `stacks` has. An older ledger's census lacks it. */
+  sizes?: number[];
   /** The other directories that hold configuration, such as modules. */
   modules: string[];
 }
@@ -34,20 +35,51 @@ export interface Collapse {
   stacks: { before: number; lost: string[] };
 }
 
+/** The directories of configuration that one revision has and the other lacks. */
+export interface Turnover {
+  /** All the stacks of the good side. */
+  stacks: string[];
+  gone: string[];
+  goneModules: string[];
+  arrived: string[];
+}
+
+/** What only the content of the files can tell. */
+export interface Evidence {
+  /** Asked of a former stack that has lost some of its configuration files, but not all. */
+  isStillStack(directory: string): boolean;
+  /** Those of the gone stacks that none of the arrived directories accounts for. */
+  notMoved(turnover: Turnover): string[];
+}
+
+export const BENEFIT_OF_DOUBT: Evidence = { isStillStack: () => true, notMoved: notOutnumbered };
+export const WORST_CASE: Evidence = { isStillStack: () => false, notMoved: ({ gone }) => gone };
+
+export function isConfiguration(path: string): boolean {
+  return /(\.(tf|tofu)|(^|\/)terragrunt\.hcl)(\.json)?$/.test(path);
+}
+
 export function takeCensus(files: readonly ListedFile[], stacks: readonly string[], limits: Limits): Census {
   const isStack = new Set(stacks);
-  const configured = [...configuredDirectories(files)].sort();
+  const sizes = configurationSizes(files);
+  const configured = [...sizes.keys()].sort();
+  const present = configured.filter((directory) => isStack.has(directory));
   return {
     limits,
     files: files.length,
     sample: files.map(markOf).sort().slice(0, SAMPLE),
-    stacks: configured.filter((directory) => isStack.has(directory)),
+    stacks: present,
+    sizes: present.map((stack) => sizes.get(stack) ?? 0),
     modules: configured.filter((directory) => !isStack.has(directory)),
   };
 }
 
 /** Whether going from the revision that `good` describes to `files` drops most of the tree or many stacks. */
-export function judgeCollapse(good: Census, files: readonly ListedFile[]): Collapse | undefined {
+export function judgeCollapse(
+  good: Census,
+  files: readonly ListedFile[],
+  evidence: Evidence = BENEFIT_OF_DOUBT,
+): Collapse | undefined {
   const { limits } = good;
   const marks = files.map((file) => markOf(file).split(" "));
   const [paths, names, contents] = [0, 1, 2].map((part) => new Set(marks.map((mark) => mark[part])));
@@ -57,7 +89,7 @@ export function judgeCollapse(good: Census, files: readonly ListedFile[]): Colla
   // and contents alone would miss the loss of a hundred files called main.tf.
   const swapped = Math.round((traceless.length / Math.max(1, good.sample.length)) * good.files);
   const lostFiles = Math.max(good.files - files.length, swapped);
-  const lostStacks = stacksLost(good, configuredDirectories(files));
+  const lostStacks = stacksLost(good, configurationSizes(files), evidence);
 
   const mostFiles = lostFiles >= limits.minFiles && lostFiles > good.files * limits.maxFileShare;
   const largeShare =
@@ -77,28 +109,43 @@ export function judgeCollapse(good: Census, files: readonly ListedFile[]): Colla
   };
 }
 
-/** Each new directory of configuration is taken for one that moved: first one of the same name, then a renamed stack. */
-function stacksLost(good: Census, configured: ReadonlySet<string>): string[] {
+function stacksLost(good: Census, sizes: ReadonlyMap<string, number>, evidence: Evidence): string[] {
   const known = new Set([...good.stacks, ...good.modules]);
-  const arrivals = new Map<string, number>();
-  for (const directory of configured) {
-    const name = posix.basename(directory);
-    if (!known.has(directory)) arrivals.set(name, (arrivals.get(name) ?? 0) + 1);
-  }
-  const unaccounted = (directories: string[]): string[] =>
-    directories.filter((directory) => {
-      if (configured.has(directory)) return false;
-      const namesakes = arrivals.get(posix.basename(directory)) ?? 0;
-      if (namesakes > 0) arrivals.set(posix.basename(directory), namesakes - 1);
-      return namesakes === 0;
-    });
-  const missing = unaccounted(good.stacks);
-  unaccounted(good.modules);
+  const gone = good.stacks.filter((stack, index) => {
+    const size = sizes.get(stack) ?? 0;
+    const shrunk = size < (good.sizes?.[index] ?? Number.POSITIVE_INFINITY);
+    return size === 0 || (shrunk && !evidence.isStillStack(stack));
+  });
+  return evidence.notMoved({
+    stacks: good.stacks,
+    gone,
+    goneModules: good.modules.filter((module) => !sizes.has(module)),
+    arrived: [...sizes.keys()].filter((directory) => !known.has(directory)),
+  });
+}
+
+/** Takes each new directory for one that moved: first for a stack or module of the same name, then for any stack. */
+function notOutnumbered({ gone, goneModules, arrived }: Turnover): string[] {
+  const arrivals = tally(arrived.map((directory) => posix.basename(directory)));
+  const takeNamesake = (directory: string): boolean => {
+    const namesakes = arrivals.get(posix.basename(directory)) ?? 0;
+    if (namesakes > 0) arrivals.set(posix.basename(directory), namesakes - 1);
+    return namesakes > 0;
+  };
+  const missing = gone.filter((stack) => !takeNamesake(stack));
+  for (const module of goneModules) takeNamesake(module);
   return missing.slice([...arrivals.values()].reduce((sum, amount) => sum + amount, 0));
 }
 
-function configuredDirectories(files: readonly ListedFile[]): Set<string> {
-  return new Set(files.filter(({ path }) => CONFIGURATION.test(path)).map(({ path }) => posix.dirname(path)));
+/** How many configuration files each directory has. */
+function configurationSizes(files: readonly ListedFile[]): Map<string, number> {
+  return tally(files.filter(({ path }) => isConfiguration(path)).map(({ path }) => posix.dirname(path)));
+}
+
+function tally(items: string[]): Map<string, number> {
+  const amounts = new Map<string, number>();
+  for (const item of items) amounts.set(item, (amounts.get(item) ?? 0) + 1);
+  return amounts;
 }
 
 function markOf({ path, hash }: ListedFile): string {

@@ -2,13 +2,15 @@ import type { Files, TestRepository } from "../support/index.ts";
 
 export const NAMES = ["a", "b", "c", "d", "e", "f"];
 
+export function stackFile(name: string): string {
+  return `terraform {\n  backend "local" {}\n}\nresource "terraform_data" "${name}" {}\n`;
+}
+
 /** Six stacks. Only `a` is applied unasked, which keeps these tests cheap. */
 export function fleetFiles(settings = "", under = ""): Files {
-  const stack = (name: string): string =>
-    `terraform {\n  backend "local" {}\n}\nresource "terraform_data" "${name}" {}\n`;
   return {
     [`${under}holdfast.yaml`]: `${settings}\nstacks:\n  - { match: "stacks/[b-f]", apply: manual }\n`,
-    ...Object.fromEntries(NAMES.map((name) => [`${under}stacks/${name}/main.tf`, stack(name)])),
+    ...Object.fromEntries(NAMES.map((name) => [`${under}stacks/${name}/main.tf`, stackFile(name)])),
     ...Object.fromEntries(NAMES.map((name) => [`${under}docs/${name}.md`, `About ${name}\n`])),
   };
 }

@@ -1,8 +1,14 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import type { FleetStatus } from "../../src/reconcile/status.ts";
-import { createNamespace, createRepository, type HoldfastResult, type TestRepository } from "../support/index.ts";
-import { collapse, fleetFiles } from "./fleet.ts";
+import {
+  createNamespace,
+  createRepository,
+  type Files,
+  type HoldfastResult,
+  type TestRepository,
+} from "../support/index.ts";
+import { collapse, fleetFiles, NAMES, stackFile } from "./fleet.ts";
 
 type Result = HoldfastResult<FleetStatus>;
 
@@ -121,4 +127,44 @@ test("affected reports a collapse, and none for a move of everything", async () 
   repo.git("mv", "docs", "manual");
   repo.commit();
   expect(await affected()).toBeNull();
+});
+
+test("holds stacks that were swapped for others, in a clone of depth 1 too, and lets renamed ones through", async () => {
+  const ledger = `ledger: { kubernetes: { namespace: ${await createNamespace()} } }`;
+  const files = { ...fleetFiles(), "holdfast.yaml": `${ledger}\nstacks: [{ match: "**", apply: manual }]` };
+  const repo = createRepository(files);
+  await sync(repo.clone("--depth=1"));
+  const others = NAMES.slice(1);
+  const swap = (make: (name: string) => string): Files =>
+    Object.fromEntries(
+      others.flatMap((name) => [
+        [`stacks/${name}`, null],
+        [`stacks/new-${name}/main.tf`, make(name)],
+      ]),
+    );
+  repo.commit(swap((name) => stackFile(`other_${name}`)));
+  expectHeld(await sync(repo.clone("--depth=1")));
+
+  const cutOff = repo.clone("--depth=1");
+  cutOff.git("remote", "remove", "origin");
+  expectHeld(await sync(cutOff));
+
+  repo.commit(swap(stackFile));
+  expect((await sync(repo.clone("--depth=1"))).json.hold).toBeUndefined();
+});
+
+test("holds a revision that deletes only the backend files, until it is restored", async () => {
+  const split = NAMES.flatMap((name) => [
+    [`stacks/${name}/main.tf`, `resource "terraform_data" "${name}" {}\n`],
+    [`stacks/${name}/backend.tf`, 'terraform {\n  backend "local" {}\n}\n'],
+  ]);
+  const repo = createRepository({
+    ...Object.fromEntries(split),
+    "holdfast.yaml": 'stacks: [{ match: "**", apply: manual }]',
+  });
+  await sync(repo);
+  repo.commit(Object.fromEntries(NAMES.slice(1).map((name) => [`stacks/${name}/backend.tf`, null])));
+  expectHeld(await sync(repo));
+  expect((await repo.holdfast(["restore", "--json"])).json).toMatchObject({ files: 5 });
+  expect((await sync(repo)).json.hold).toBeUndefined();
 });

@@ -2,7 +2,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sha256 } from "../../src/base/digest.ts";
 import { collapseSettings } from "../../src/fleet/settings/collapse.ts";
-import { type Collapse, judgeCollapse, type ListedFile, takeCensus } from "../../src/guard/collapse.ts";
+import {
+  BENEFIT_OF_DOUBT,
+  type Collapse,
+  type Evidence,
+  judgeCollapse,
+  type ListedFile,
+  takeCensus,
+} from "../../src/guard/collapse.ts";
 
 const file = (path: string, content = path): ListedFile => ({ path, hash: sha256(content) });
 const times = <T>(amount: number, make: (n: number) => T): T[] => Array.from({ length: amount }, (_, n) => make(n));
@@ -95,4 +102,16 @@ test("never counts a move, however much is moved, renamed or edited on the way",
     expect(judge(before, after, { minFiles: 1, maxFileShare: 0, maxStacks: 0 })).toBeUndefined();
   });
   fc.assert(property, { seed: 8, numRuns: 100 });
+});
+
+test("judges by a census that was stored without the sizes of its stacks", () => {
+  const before = [...stacks(6), ...times(6, (n) => file(`stacks/s${n}/main.tf`))];
+  const paths = times(6, (n) => `stacks/s${n}`);
+  const { sizes: _sizes, ...stored } = takeCensus(before, paths, collapseSettings.parse({}));
+  const knowing = (stacks: string[]): Evidence => ({
+    ...BENEFIT_OF_DOUBT,
+    isStillStack: (path) => stacks.includes(path),
+  });
+  expect(judgeCollapse(stored, before, knowing(paths))).toBeUndefined();
+  expect(judgeCollapse(stored, before.slice(6), knowing([]))?.stacks.lost).toEqual(paths);
 });

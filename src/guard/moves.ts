@@ -1,0 +1,83 @@
+/** Tells stacks that were moved or renamed from stacks that were deleted while others were added. */
+import { posix } from "node:path";
+import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
+import { follow, type Tree } from "../git/tree.ts";
+import type { Block } from "../hcl/ast.ts";
+import { parse } from "../hcl/parse.ts";
+import { isConfiguration, type Turnover } from "./collapse.ts";
+
+/** The blocks that say where state is kept, which a rename is expected to change. */
+const STATE_BLOCKS = ["backend", "cloud", "remote_state"];
+
+/**
+ * The gone stacks that live on in no new directory. One lives on in a directory that has its name, if no other stack
+ * had that name, or that has at least half of its lines. Each new directory stands for one stack.
+ */
+export function notMoved(before: Tree, after: Tree, { stacks, gone, arrived }: Turnover): string[] {
+  const free = new Set(arrived);
+  const take = (heir: string | undefined): boolean => heir !== undefined && free.delete(heir);
+
+  const oldNames = holdersOf(stacks, (stack) => [posix.basename(stack)]);
+  const newNames = holdersOf(arrived, (directory) => [posix.basename(directory)]);
+  const unnamed = gone.filter((stack) => {
+    const name = posix.basename(stack);
+    return !(oldNames.get(name)?.size === 1 && take([...(newNames.get(name) ?? [])][0]));
+  });
+  if (free.size === 0) return unnamed;
+
+  const oldLines = new Map(unnamed.map((stack) => [stack, linesIn(before, stack)]));
+  const oldHolders = holdersOf(unnamed, (stack) => oldLines.get(stack) ?? []);
+  const newHolders = holdersOf(free, (directory) => linesIn(after, directory));
+  return unnamed.filter((stack) => {
+    const lines = oldLines.get(stack) ?? [];
+    // What most stacks have in common would make any two look alike, so it counts only if there is nothing else.
+    const own = lines.filter((line) => (oldHolders.get(line)?.size ?? 0) <= unnamed.length / 2);
+    const holders = (own.length > 0 ? own : lines).map((line) => newHolders.get(line) ?? new Set<string>());
+    return !take(inHalfOf(holders, free));
+  });
+}
+
+/** A free directory that is in at least half of the sets. It must then be in one of the smaller half, so only those are searched. */
+function inHalfOf(sets: Set<string>[], free: ReadonlySet<string>): string | undefined {
+  const smaller = sets.toSorted((a, b) => a.size - b.size).slice(0, Math.floor(sets.length / 2) + 1);
+  const tried = new Set<string>();
+  for (const set of smaller) {
+    for (const directory of set) {
+      if (!free.has(directory) || tried.has(directory)) continue;
+      if (sets.filter((other) => other.has(directory)).length >= sets.length / 2) return directory;
+      tried.add(directory);
+    }
+  }
+  return undefined;
+}
+
+function holdersOf(directories: Iterable<string>, itemsOf: (directory: string) => string[]): Map<string, Set<string>> {
+  const holders = new Map<string, Set<string>>();
+  for (const directory of directories) {
+    for (const item of itemsOf(directory)) holders.set(item, (holders.get(item) ?? new Set<string>()).add(directory));
+  }
+  return holders;
+}
+
+/** The distinct lines of a directory's configuration, without the spacing and the `../` that a move may change. */
+function linesIn(tree: Tree, directory: string): string[] {
+  const files = tree.children(directory).filter(isConfiguration);
+  const texts = files.map((name) =>
+    unlessUnreadable(
+      () => withoutState(tree, posix.join(directory, name)),
+      () => "",
+    ),
+  );
+  const lines = texts.flatMap((text) => text.split("\n")).map((line) => line.replace(/\s|\.\.\//g, ""));
+  return [...new Set(lines)].filter((line) => /\w/.test(line));
+}
+
+function withoutState(tree: Tree, file: string): string {
+  const { path, entry } = follow(tree, file);
+  if (entry?.type !== "file") return "";
+  const { text, body } = parse(tree.read(path).toString("utf8"), file);
+  const blocks = body.blocks.flatMap((block): Block[] => (block.type === "terraform" ? block.body.blocks : [block]));
+  return blocks
+    .filter(({ type }) => STATE_BLOCKS.includes(type))
+    .reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), text);
+}
