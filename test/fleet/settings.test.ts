@@ -33,9 +33,22 @@ describe("settings", () => {
     ["engine: a\n---\nengine: b", "holdfast.yaml:2: a second YAML document"],
     ["# note\rparalelism: 2\r", "holdfast.yaml:2: unknown setting"],
     ["- a", "holdfast.yaml:1: the top level: expected object"],
+    ["parallelism:\u00a02\nengine: a", "holdfast.yaml:1: column 13 has a no-break space (U+00A0)"],
+    ["guard:\n\u00a0\u00a0maxDestroy: 1", "holdfast.yaml:2: column 1 has a no-break space"],
+    ["exclude:\n  -\u00a0stacks/old", "holdfast.yaml:2: column 4 has a no-break space"],
+    ["exclude:\n  - stacks/*\u00a0", "holdfast.yaml:2: column 13 has a no-break space"],
+    ["engine: tofu\u00a0# note", "holdfast.yaml:1: column 13 has a no-break space"],
+    ['engine: "tofu"\u00a0', "holdfast.yaml:1: column 15 has a no-break space"],
+    ["include: [a,\u3000b]", "holdfast.yaml:1: column 13 has an unusual space (U+3000)"],
+    ["\u200bengine: tofu", "holdfast.yaml:1: column 1 has an unusual space (U+200B)"],
     ["e\0n\0g\0", "holdfast.yaml is not UTF-8 text"],
   ])("name the line of the mistake in %j", (text, message) => {
     expect(() => parseSettings(text)).toThrow(message);
+  });
+
+  it("keep an unusual space that is text", () => {
+    const text = '\uFEFFinclude: [日本\u3000語, "\u00a0a"] # so\u00a0\nengine: |-\n  \u00a0b';
+    expect(parseSettings(text)).toMatchObject({ include: ["日本\u3000語", "\u00a0a"], engine: "\u00a0b" });
   });
 
   it("refuse aliases that multiply, or that contain themselves", () => {

@@ -4,6 +4,7 @@ import { isObject } from "../../base/digest.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { readText, type Tree } from "../../git/tree.ts";
+import { describeSpace, findOddSpace } from "./odd-spaces.ts";
 import { type Settings, settingsSchema } from "./schema.ts";
 
 export const SETTINGS_FILE = "holdfast.yaml";
@@ -38,13 +39,21 @@ export function parseSettings(text: string): Settings {
   if (text.length > MAX_BYTES) throw new UserError(`${SETTINGS_FILE} is larger than the limit of 1 MiB`);
   if (text.includes("\0")) throw new UserError(`${SETTINGS_FILE} is not UTF-8 text`, { hint: "Save it as UTF-8." });
   const lineCounter = new LineCounter();
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), {
+  const unix = text.replace(/\r\n?/g, "\n");
+  const document = parseDocument(unix, {
     lineCounter,
     merge: true,
     prettyErrors: false,
     logLevel: "error",
   });
   const at = (offset: number): string => `${SETTINGS_FILE}:${lineCounter.linePos(offset).line}`;
+  const odd = findOddSpace(unix, document);
+  if (odd !== undefined) {
+    const where = `${at(odd)}: column ${lineCounter.linePos(odd).col}`;
+    throw new UserError(`${where} has ${describeSpace(unix.charAt(odd))}, which YAML does not read as a space`, {
+      hint: "Type a plain space there. If it is meant as text, put the value in quotes.",
+    });
+  }
   const [broken] = document.errors;
   if (broken) {
     const said = broken.code === "MULTIPLE_DOCS" ? "a second YAML document begins here" : broken.message;
