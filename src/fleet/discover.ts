@@ -13,6 +13,7 @@ import { Inquiry, Source } from "./inputs/source.ts";
 import { unlessUnreadable } from "./inputs/unreadable.ts";
 import { type Declared, declaredFor } from "./settings/for-stack.ts";
 import type { Settings } from "./settings/schema.ts";
+import { STACK_FILE, stackFileWarnings } from "./terragrunt/stack-file.ts";
 
 export interface Discovered {
   path: string;
@@ -43,7 +44,7 @@ export function stackPaths(tree: Tree, settings: Settings, env: NodeJS.ProcessEn
 export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv): Discovery {
   const cache = FleetCache.of(tree);
   const source = new Source(tree, env, cache);
-  const { units, roots, warnings } = candidatesIn(tree);
+  const { units, roots, stackFiles } = candidatesIn(tree);
   const backends = new Set<string>();
   const called = new Set<string>();
   for (const path of roots) {
@@ -78,7 +79,13 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     excluded,
     unused: [...roots].filter((path) => !known.has(path) && !isModule(path) && !isExcluded(settings, path)),
     source,
-    warnings: [...warnings.filter(({ path }) => !isExcluded(settings, path)).map(({ text }) => text), ...cache.save()],
+    warnings: [
+      ...stackFileWarnings(
+        source,
+        stackFiles.filter((file) => !isExcluded(settings, dirname(file))),
+      ),
+      ...cache.save(),
+    ],
   };
 }
 
@@ -92,27 +99,19 @@ function isExcluded(settings: Settings, path: string): boolean {
   return path.includes("/") && isExcluded(settings, dirname(path));
 }
 
-function candidatesIn(tree: Tree): {
-  units: Set<string>;
-  roots: Set<string>;
-  warnings: { path: string; text: string }[];
-} {
+function candidatesIn(tree: Tree): { units: Set<string>; roots: Set<string>; stackFiles: string[] } {
   const units = new Set<string>();
   const roots = new Set<string>();
-  const warnings = [];
+  const stackFiles: string[] = [];
   for (const file of tree.files()) {
     if (!/\.(tf|tofu|hcl|json)$/.test(file)) continue;
     const [name, path] = [basename(file), dirname(file)];
     if (holdsEngineWritten(path)) continue;
     if (UNIT_FILES.includes(name)) units.add(path);
     else if (isModuleFile(name)) roots.add(path);
-    else if (name === "terragrunt.stack.hcl") {
-      const text = `${file} is not expanded: its units count once \`terragrunt stack generate\` has made them and git has them`;
-      warnings.push({ path, text });
-    }
+    else if (name === STACK_FILE) stackFiles.push(file);
   }
-  const expanded = new Set([...units].map((path) => path.replace(/(^|\/)\.terragrunt-stack\/.*/, "") || "."));
-  return { units, roots, warnings: warnings.filter(({ path }) => !expanded.has(path)) };
+  return { units, roots, stackFiles };
 }
 
 /** A file that cannot be read might declare a backend, and examining its directory will say what is wrong. */

@@ -4,7 +4,7 @@ import { nameIn, type Tree } from "../git/tree.ts";
 import { link } from "./dependencies.ts";
 import { type Discovered, type Discovery, discover } from "./discover.ts";
 import { examine } from "./examine.ts";
-import { isGlob, normalPath } from "./globs.ts";
+import { isGlob, matchesStack, normalPath } from "./globs.ts";
 import { orderGraph } from "./graph.ts";
 import { Inquiry, Source } from "./inputs/source.ts";
 import { declaredFor } from "./settings/for-stack.ts";
@@ -81,12 +81,13 @@ function toStack({ path, declared, examined }: Discovered, dependencies: Depende
 /** A path in the settings that names no stack is most likely a slip, and `apply: manual` would silently not hold. */
 function unmatched(settings: Settings, paths: ReadonlySet<string>): string[] {
   const named = [...settings.include, ...settings.stacks.flatMap(({ match }) => match)].map(normalPath);
-  return [...new Set(named)]
-    .filter((path) => !isGlob(path) && !paths.has(path))
-    .map((path) => {
-      const guess = didYouMean(path, paths);
-      return `${SETTINGS_FILE} names ${path}, which is not a stack${guess ? `; ${guess}` : ""}`;
-    });
+  const all = [...paths];
+  return [...new Set(named)].flatMap((path) => {
+    if (paths.has(path) || (isGlob(path) && all.some((stack) => matchesStack([path], stack)))) return [];
+    if (isGlob(path)) return [`${SETTINGS_FILE} names ${path}, which matches no stack`];
+    const guess = didYouMean(path, paths);
+    return [`${SETTINGS_FILE} names ${path}, which is not a stack${guess ? `; ${guess}` : ""}`];
+  });
 }
 
 function unlinkedReaders(stacks: Discovered[]): string[] {

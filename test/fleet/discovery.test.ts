@@ -105,6 +105,12 @@ describe("discovery", () => {
     expect(stackIn(fleet, "other").error).toBeUndefined();
   });
 
+  it("warns of a glob in the settings that matches no stack, as one in typographic quotes does", () => {
+    const settings = "stacks:\n  - match: “stacks/*”\n  - match: stacks/*";
+    const fleet = fleetOf({ "holdfast.yaml": settings, "stacks/vault/main.tf": BACKEND });
+    expect(fleet.warnings).toEqual(["holdfast.yaml names “stacks/*”, which matches no stack"]);
+  });
+
   it("warns of a path in the settings that names no stack", () => {
     const fleet = fleetOf({ "holdfast.yaml": "stacks: [{match: valt, apply: manual}]", "vault/main.tf": BACKEND });
     expect(fleet.warnings).toEqual(["holdfast.yaml names valt, which is not a stack; did you mean vault?"]);

@@ -10,7 +10,7 @@ import { countChart, countMentions, countPath } from "./arguments.ts";
 import { commandText, countCommand } from "./commands.ts";
 import type { Gathering } from "./gathering.ts";
 import { memoized } from "./memo.ts";
-import { type Module, type ModuleFile, mergeModule, readModuleFiles } from "./module.ts";
+import { gatherModuleFiles, type Module, type ModuleFile, mergeModule } from "./module.ts";
 import { callReader, eachPath, placesOf, type Reading } from "./reads.ts";
 import { repeat } from "./repeat.ts";
 import { programScope } from "./scope.ts";
@@ -205,7 +205,7 @@ function modulesAt(parent: Instance, source: string, at: string, call: string): 
     }
     const module =
       modules.get(directory) ??
-      mergeModule(gathering, readModuleFiles(gathering, directory, gathering.tree.children(directory), via));
+      mergeModule(gathering, gatherModuleFiles(gathering, directory, gathering.tree.children(directory), via));
     modules.set(directory, module);
     gathering.modules.add(directory);
     gathering.setup.add(`${parent.path} ${call} ${gathering.name(directory)}`);

@@ -25,7 +25,7 @@ export interface Module {
 }
 
 /** Counts and reads the module files among `names`. */
-export function readModuleFiles(gathering: Gathering, directory: string, names: string[], via: string): ModuleFile[] {
+export function gatherModuleFiles(gathering: Gathering, directory: string, names: string[], via: string): ModuleFile[] {
   return names.filter(isModuleFile).flatMap((name) => {
     const path = childOf(directory, name);
     if (gathering.tree.entry(path)?.type === "directory") return [];

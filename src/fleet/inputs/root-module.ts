@@ -6,7 +6,7 @@ import { SETTINGS_FILE } from "../settings/load.ts";
 import { commandText } from "./commands.ts";
 import { automaticVarFiles, LOCK_FILE } from "./file-names.ts";
 import type { Gathering } from "./gathering.ts";
-import { type ModuleFile, mergeModule, readModuleFiles } from "./module.ts";
+import { gatherModuleFiles, type ModuleFile, mergeModule } from "./module.ts";
 import { gatherModuleTree } from "./module-tree.ts";
 import type { Reading } from "./reads.ts";
 import { type Assignments, anyOf, fromArguments, fromOutline, fromText, fromVarFile, lastOf } from "./variables.ts";
@@ -37,9 +37,9 @@ export function gatherRootModule(gathering: Gathering, root: RootModule): Module
   const [own = [], ...sources] = listed;
   const names = listed.flat();
   const files = bases.flatMap((base, index) => {
-    if (index === 0) return readModuleFiles(gathering, base, own, "the stack's directory");
+    if (index === 0) return gatherModuleFiles(gathering, base, own, "the stack's directory");
     const uncovered = sources[index - 1]?.filter((name) => !own.includes(name)) ?? [];
-    return readModuleFiles(gathering, base, uncovered, "terraform.source");
+    return gatherModuleFiles(gathering, base, uncovered, "terraform.source");
   });
   const module = mergeModule(gathering, [...files, ...generated.filter(({ name }) => isModuleFile(name))]);
 

@@ -9,21 +9,14 @@ export interface Declared {
   inputs: string[];
 }
 
+export function defaultStackSettings(): StackSettings {
+  const hooks = { before: [], after: [], always: [] };
+  return { apply: "auto", env: {}, envFrom: {}, hooks, varFiles: [], backendConfig: [], heal: false };
+}
+
 /** Later entries win, key by key. Only `inputs` add up, so that a narrow entry cannot hide a change by accident. */
 export function declaredFor(all: Settings, path: string): Declared {
-  const declared: Declared = {
-    settings: {
-      apply: "auto",
-      env: {},
-      envFrom: {},
-      hooks: { before: [], after: [], always: [] },
-      varFiles: [],
-      backendConfig: [],
-      heal: false,
-    },
-    dependsOn: [],
-    inputs: [],
-  };
+  const declared: Declared = { settings: defaultStackSettings(), dependsOn: [], inputs: [] };
   for (const { match, dependsOn, inputs = [], env = {}, envFrom = {}, hooks, ...plain } of all.stacks) {
     if (!matchesStack(match, path)) continue;
     const { settings } = declared;

@@ -4,7 +4,7 @@ import { childOf } from "../../git/tree.ts";
 import type { Block, Body, Expression } from "../../hcl/ast.ts";
 import { evaluate, type Scope } from "../../hcl/evaluate.ts";
 import { choice, lazy, memberOf, object, unknown, type Value } from "../../hcl/value.ts";
-import { attributeOf, blocksOf, stringOf } from "../../hcl/walk.ts";
+import { attributeOf, blocksOf, stringOf, walkBody } from "../../hcl/walk.ts";
 import type { Gathering } from "../inputs/gathering.ts";
 import { memoized } from "../inputs/memo.ts";
 import type { Outline } from "../inputs/outline.ts";
@@ -25,6 +25,7 @@ export interface Config {
 export interface Include {
   label: string;
   config: Config;
+  /** Its `merge_strategy`, or `over` for one that wins over the file that includes it. */
   strategy: string;
 }
 
@@ -39,11 +40,20 @@ export interface Unit {
 }
 
 export const VALUES_FILE = "terragrunt.values.hcl";
+const AUTOINCLUDE_FILE = "terragrunt.autoinclude.hcl";
 const MAX_INCLUDE_DEPTH = 8;
 
 /** Reads a file as a configuration of its own, with its includes. */
 export function openConfig(unit: Unit, path: string, via: string): Config | "absent" | "sealed" {
   return open(unit, path, via, { home: dirname(path), parents: [] }, 0);
+}
+
+/** `terragrunt stack generate` may write a file beside a unit, which Terragrunt merges over it unasked. */
+export function addAutoinclude(unit: Unit, config: Config): void {
+  const path = childOf(unit.directory, AUTOINCLUDE_FILE);
+  if (!unit.gathering.tree.entry(path)) return;
+  const added = openConfig(unit, path, "the stack's directory");
+  if (typeof added !== "string") config.includes.push({ label: AUTOINCLUDE_FILE, config: added, strategy: "over" });
 }
 
 function open(
@@ -132,8 +142,11 @@ export function allIncludes(config: Config): Config[] {
 
 /** The files that make up a configuration, weakest first. `deep` says how the later ones are merged over each. */
 export function layersOf(config: Config, deep = false): { config: Config; deep: boolean }[] {
-  const merged = config.includes.filter(({ strategy }) => strategy !== "no_merge");
-  return [...merged.flatMap((include) => layersOf(include.config, include.strategy === "deep")), { config, deep }];
+  const layers = (includes: Include[]): { config: Config; deep: boolean }[] =>
+    includes.flatMap((include) => layersOf(include.config, include.strategy === "deep"));
+  const under = config.includes.filter(({ strategy }) => strategy !== "no_merge" && strategy !== "over");
+  const over = config.includes.filter(({ strategy }) => strategy === "over");
+  return [...layers(under), { config, deep }, ...layers(over)];
 }
 
 /** Terragrunt evaluates all of a file, so whatever any expression reads is an input. */
@@ -185,6 +198,16 @@ function exposed(includes: Include[], name: string): Value | undefined {
     return label === name ? [configValue(config)] : [];
   });
   return values.length > 0 ? choice(values) : undefined;
+}
+
+/** A unit or stack in a catalog takes `values`, which exist only in the copies that `terragrunt stack generate` makes. */
+export function isTemplate(config: Config, directory: string): boolean {
+  let usesValues = false;
+  walkBody(config.outline.body, (node) => {
+    usesValues ||= node.kind === "variable" && node.name === "values";
+    return node.kind !== "for" && !(node.kind === "call" && node.name === "try");
+  });
+  return usesValues && config.reading(0).gathering.tree.entry(childOf(directory, VALUES_FILE)) === undefined;
 }
 
 function unitValue(gathering: Gathering, home: string, name: string): Value | undefined {

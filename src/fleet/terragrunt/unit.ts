@@ -14,7 +14,7 @@ import {
   unknown,
   type Value,
 } from "../../hcl/value.ts";
-import { blocksOf, walkBody } from "../../hcl/walk.ts";
+import { blocksOf } from "../../hcl/walk.ts";
 import { countMentions } from "../inputs/arguments.ts";
 import { commandText, countCommand } from "../inputs/commands.ts";
 import type { Gathering } from "../inputs/gathering.ts";
@@ -24,13 +24,14 @@ import { programScope } from "../inputs/scope.ts";
 import { type Assignments, fromArguments, fromText, fromVarFile } from "../inputs/variables.ts";
 import { mergedBlocks } from "./blocks.ts";
 import {
+  addAutoinclude,
   allIncludes,
   type Config,
   evaluateAll,
+  isTemplate,
   layersOf,
   openConfig,
   type Unit,
-  VALUES_FILE,
   valueIn,
 } from "./config.ts";
 import { type Edge, edgesOf } from "./dependencies.ts";
@@ -62,6 +63,7 @@ export function gatherUnit(gathering: Gathering, directory: string, file: string
       skipped: false,
     };
   }
+  addAutoinclude(unit, config);
   for (const layer of [config, ...allIncludes(config)]) {
     evaluateAll(layer);
     for (const guessed of layer.outline.sources) gathering.modules.add(resolve(directory, guessed));
@@ -188,16 +190,6 @@ function gatherInner(config: Config, block: Block, bases: string[]): Assignments
       return unset ? undefined : fromText(memberOf(environment, key), declaration);
     },
   ];
-}
-
-/** A unit in a catalog takes `values`, which exist only in the copies that `terragrunt stack generate` makes. */
-function isTemplate(config: Config, directory: string): boolean {
-  let usesValues = false;
-  walkBody(config.outline.body, (node) => {
-    usesValues ||= node.kind === "variable" && node.name === "values";
-    return node.kind !== "for" && !(node.kind === "call" && node.name === "try");
-  });
-  return usesValues && config.reading(0).gathering.tree.entry(childOf(directory, VALUES_FILE)) === undefined;
 }
 
 function isSkipped(config: Config): boolean {

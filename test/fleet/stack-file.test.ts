@@ -1,0 +1,90 @@
+import { rmSync } from "node:fs";
+import { expect, test } from "vitest";
+import { createRepository, engineEnv, type Files, succeed, type TestRepository } from "../support/index.ts";
+import { fleetAt, fleetOf, inputsOf, moves, pathsOf, stackIn } from "./fixture.ts";
+
+const block = (type: string, name: string, source: string, values: string, more = ""): string =>
+  `${type} "${name}" {\n  source = "${source}"\n  path = "${name}"\n  values = ${values}\n  ${more}\n}\n`;
+const APP = block("unit", "app", "../catalog/unit", '{ name = local.name, sizes = [1, 2], tags = { team = "a" } }');
+const LIVE = [
+  'locals {\n  name = "app"\n}\n',
+  APP,
+  block("unit", "beside", "../catalog/unit", '{ name = "beside" }', "no_dot_terragrunt_stack = true"),
+  block("stack", "nested", "../catalog/stack", '{ name = "inner" }'),
+].join("");
+const FILES: Files = {
+  "catalog/unit/terragrunt.hcl": "inputs = { name = values.name }\n",
+  "catalog/unit/main.tf": 'variable "name" {}\n',
+  "catalog/stack/terragrunt.stack.hcl": block(
+    "unit",
+    "db",
+    "${get_repo_root()}/catalog/unit",
+    "{ name = values.name }",
+  ),
+  "live/terragrunt.stack.hcl": LIVE,
+};
+
+async function generate(repo: TestRepository): Promise<void> {
+  rmSync(repo.path("live/.terragrunt-stack"), { recursive: true, force: true });
+  await succeed("terragrunt", ["stack", "generate"], { cwd: repo.path("live"), env: engineEnv() });
+}
+
+test("takes the units of a terragrunt.stack.hcl once they are generated, and says when they are out of date", async () => {
+  const repo = createRepository(FILES);
+  const warnings = async (): Promise<string[] | undefined> => (await fleetAt(repo.dir)).warnings;
+  const unexpanded = [expect.stringMatching(/^live\/terragrunt.stack.hcl is not expanded.*terragrunt stack generate/)];
+  expect(await warnings()).toEqual(unexpanded);
+
+  await generate(repo);
+  repo.write({ ".gitignore": ".terragrunt-stack\nbeside\n" });
+  expect(await warnings()).toEqual(unexpanded);
+
+  repo.commit({ ".gitignore": ".terragrunt-stack-manifest\n" });
+  const [app, db, beside] = [
+    "live/.terragrunt-stack/app",
+    "live/.terragrunt-stack/nested/.terragrunt-stack/db",
+    "live/beside",
+  ];
+  const committed = await fleetAt(repo.dir, "HEAD");
+  expect([pathsOf(committed), committed.warnings]).toEqual([[app, db, beside], []]);
+
+  const edits: [Files, string][] = [
+    [{ "live/terragrunt.stack.hcl": LIVE.replace('name = "app"', 'name = "new"') }, app],
+    [{ "live/terragrunt.stack.hcl": LIVE.replace("[1, 2]", "[1]") }, app],
+    [{ "live/terragrunt.stack.hcl": LIVE.replace(APP, "") }, app],
+    [
+      { "live/terragrunt.stack.hcl": LIVE + block("unit", "more", "example.com/unit", "{}") },
+      "live/.terragrunt-stack/more",
+    ],
+    [{ "catalog/unit/main.tf": 'variable "name" {\n  default = "x"\n}\n' }, `${db}, ${app}, ${beside}`],
+  ];
+  for (const [edit, stale] of edits) {
+    repo.write({ ...FILES, ...edit });
+    expect(await warnings()).toEqual([expect.stringContaining(`since these were generated: ${stale}. `)]);
+  }
+  await generate(repo);
+  expect(await warnings()).toEqual([]);
+});
+
+test("merges a terragrunt.autoinclude.hcl over its unit", () => {
+  const added = (file: string): string =>
+    `dependency "db" {\n  config_path = "../db"\n}\ninputs = { file = "${file}", url = dependency.db.outputs.url }\n`;
+  const files = {
+    "db/terragrunt.hcl": "",
+    "db/main.tf": "locals {}",
+    "app/terragrunt.hcl": 'inputs = { file = "own.txt" }\n',
+    "app/terragrunt.autoinclude.hcl": added("added.txt"),
+    "app/main.tf": 'variable "file" {}\nlocals {\n  text = file(var.file)\n}\n',
+    "app/own.txt": "",
+    "app/added.txt": "",
+  };
+  const app = stackIn(fleetOf(files));
+  expect(app.dependencies).toEqual([{ path: "db", consumes: ["url"], mocks: "never" }]);
+  expect(inputsOf(app)).toEqual([
+    "app/added.txt",
+    "app/main.tf",
+    "app/terragrunt.autoinclude.hcl",
+    "app/terragrunt.hcl",
+  ]);
+  expect(moves(files, { "app/terragrunt.autoinclude.hcl": added("own.txt") })).toBe(true);
+});
