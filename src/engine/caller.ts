@@ -5,13 +5,12 @@ import { UserError } from "../base/errors.ts";
 import type { ProcessId } from "../base/process-id.ts";
 import { nearlyFull } from "./disk-space.ts";
 import type { Invocation } from "./invocation.ts";
-import type { Message } from "./output.ts";
+import { DOCUMENT_LIMIT, type Message } from "./output.ts";
 import { launch } from "./process.ts";
 import { hostProviders, type ProviderHost } from "./provider-host.ts";
 import { reusableProviders } from "./reusable-providers.ts";
 import { EngineError, followStep, type StepResult, wasKilled } from "./step.ts";
 
-const DOCUMENT_LIMIT = 256 << 20;
 const STARTS_PROVIDERS = new Set(["plan", "show", "apply", "import"]);
 
 export interface CallerOptions {
@@ -40,10 +39,15 @@ interface How {
   argv?: string[];
 }
 
+/** What the engine's messages tell, whatever its exit code. */
+interface Said {
+  error: boolean;
+  changes: boolean;
+}
+
 interface Called extends StepResult {
   files: string;
-  /** The types of the messages that the engine gave, with `error` for a diagnostic that is one. */
-  said: Set<string>;
+  said: Said;
 }
 
 export class Caller {
@@ -79,7 +83,7 @@ export class Caller {
       { argv: [...argv, ...args], cwd, env, files, lifeline: providers?.lifeline },
       (process) => onStart({ command, files, process }, document),
     );
-    const said = new Set<string>();
+    const said: Said = { error: false, changes: false };
     const onMessage = (message: Message): void => {
       this.#hear(message, said);
       if (!quiet) this.#options.onMessage(message);
@@ -88,7 +92,7 @@ export class Caller {
     const result = await followStep(running, watch);
     const exitedWell = result.exit === 0 || (command === "plan" && result.exit === 2 && !wasKilled(result));
     // A wrapper script, or Terragrunt's `errors` block, can swallow the exit code of an engine that failed.
-    if (exitedWell && !said.has("error")) return { ...result, files, said };
+    if (exitedWell && !said.error) return { ...result, files, said };
     const error = new EngineError(command, result, locate);
     // An engine that fills the disk cannot write that it has.
     const filled = nearlyFull([directory, scratch]);
@@ -116,14 +120,15 @@ export class Caller {
     (await providers)?.stop();
   }
 
-  #hear({ type, text, diagnostic }: Message, said: Set<string>): void {
+  #hear({ type, text, diagnostic, change }: Message, said: Said): void {
     if (type === "version") {
       const [name, version] = text.split(" ");
       this.heard = { program: name === "OpenTofu" ? "tofu" : "terraform", version };
       // Terragrunt may start the engine again after an error, and only its last try counts.
-      said.clear();
+      said.error = said.changes = false;
     }
-    said.add(type === "diagnostic" && diagnostic?.severity === "error" ? "error" : type);
+    said.error ||= type === "diagnostic" && diagnostic?.severity === "error";
+    said.changes ||= change === true;
   }
 
   /**

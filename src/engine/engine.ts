@@ -10,6 +10,7 @@ import { documentIn } from "./output.ts";
 import type { Plan } from "./plan.ts";
 import { withProviderCache } from "./provider-cache.ts";
 import { parseState, type State } from "./state.ts";
+import { stateInPlan, watchLocalState } from "./state-files.ts";
 import { EngineError } from "./step.ts";
 
 /** Holdfast does its own waiting for a lock, to show the holder and to tell its own dead run's from anyone else's. */
@@ -96,7 +97,7 @@ export class Engine {
     );
     const varFiles = flags.filter((flag) => flag.startsWith("-var-file="));
     // A wrapper script can lose the exit code.
-    const changes = exit === 2 || said.has("planned_change");
+    const changes = exit === 2 || said.changes;
     return { file, varFiles, changes, mocked: /mock outputs provided and returning those/.test(stderr) };
   }
 
@@ -109,8 +110,13 @@ export class Engine {
     return this.#caller.read(["show", "-no-color", file], "plan");
   }
 
-  /** `variables` are the plan's own. */
-  async apply({ file, varFiles }: SavedPlan, variables: Plan["variables"] = {}, args: string[] = []): Promise<void> {
+  /** `variables` are the plan's own. Gives the new state where that can be had without asking the backend. */
+  async apply(
+    { file, varFiles }: SavedPlan,
+    variables: Plan["variables"] = {},
+    args: string[] = [],
+  ): Promise<State | undefined> {
+    const written = watchLocalState(this.#options.invocation.places());
     // Engines with ephemeral variables read all variables again, and refuse any that differs. Older ones refuse the flag.
     const { program, version } = this.#caller.heard ?? {};
     const rereads = atLeast(version, program === "tofu" ? "1.11" : "1.10");
@@ -126,10 +132,16 @@ export class Engine {
       this.#options.onMessage({ type: "text", text: `applying with the plan's own value of ${refused.join(", ")}` });
       await this.#caller.run([...command, `-var-file=${values}`, file], "apply");
     }
+    return written();
   }
 
   async state(): Promise<State> {
     return parseState(await this.pullState());
+  }
+
+  /** The state that a plan was made from. */
+  async stateBehind({ file }: SavedPlan): Promise<State> {
+    return stateInPlan(file) ?? this.state();
   }
 
   async pullState(): Promise<string> {
@@ -145,10 +157,6 @@ export class Engine {
   /** `output -json`, as printed. Terragrunt can also be asked about another unit's `directory`. */
   async outputs(directory?: string): Promise<string> {
     return documentIn(await this.#caller.read(["output", "-json"], "init", { cwd: directory }));
-  }
-
-  async providerSchemas(): Promise<unknown> {
-    return JSON.parse(documentIn(await this.#caller.read(["providers", "schema", "-json"], "plan")));
   }
 
   async import(address: string, id: string): Promise<void> {

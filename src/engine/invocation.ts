@@ -20,9 +20,16 @@ export interface Invocation {
   backendMemory: string[];
   /** What `init` has set up, where a person's own commands can change it. */
   sharedFiles: string[];
-  /** Where the engine itself runs, and its data directory. Known once it has been initialised. */
-  places(): { working: string; data: string };
+  /** Known once the engine has been initialised. */
+  places(): Places;
   initArgs: string[];
+}
+
+export interface Places {
+  /** Where the engine itself runs. */
+  working: string;
+  /** The engine's data directory. */
+  data: string;
 }
 
 export interface InvocationOptions {
@@ -48,6 +55,8 @@ export function invocationFor(options: InvocationOptions): Invocation {
     TF_IN_AUTOMATION: "1",
     // Engines and providers are short-lived, and spend a tenth of their time collecting garbage at Go's default of 100.
     GOGC: "200",
+    // A provider's SDK writes a trace of every call, which an engine that keeps no log parses only to drop it.
+    ...(!options.env.TF_LOG && !options.env.TF_LOG_PROVIDER && { TF_LOG_SDK: "off" }),
     // Otherwise each stack with no lock file downloads its providers again, over the copies that others are running.
     TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: "true",
     ...options.env,

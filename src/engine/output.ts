@@ -3,6 +3,10 @@ import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
+import { parseJson } from "../base/json.ts";
+
+/** The largest plan or state that Holdfast reads, as JSON. */
+export const DOCUMENT_LIMIT = 256 << 20;
 
 const diagnosticSchema = z.object({
   severity: z.string(),
@@ -20,6 +24,7 @@ const messageSchema = z.object({
   type: z.string().default("log"),
   diagnostic: diagnosticSchema.optional(),
   hook: z.object({ resource: z.object({ addr: z.string() }).optional() }).optional(),
+  outputs: z.record(z.string(), z.object({ action: z.string().optional() })).optional(),
 });
 
 export type Diagnostic = z.output<typeof diagnosticSchema>;
@@ -31,26 +36,22 @@ export interface Message {
   at?: string | undefined;
   address?: string | undefined;
   diagnostic?: Diagnostic | undefined;
+  /** Whether it announces a planned change to a resource or an output. */
+  change?: boolean;
 }
 
+/** Whatever is not a whole message is text: a killed engine can leave half a line. */
 export function parseMessage(line: string): Message {
-  const message = line.startsWith('{"@') ? messageSchema.safeParse(jsonOrNothing(line)).data : undefined;
+  const message = line.startsWith('{"@') ? messageSchema.safeParse(parseJson(line)).data : undefined;
   if (message === undefined) return { type: "text", text: stripVTControlCharacters(line) };
-  const { type, hook } = message;
+  const { type, hook, outputs = {} } = message;
   // Some errors of `init` come as a message alone.
   const bare =
     message["@level"] === "error" ? { severity: "error", summary: message["@message"].trim(), detail: "" } : undefined;
   const diagnostic = message.diagnostic ?? bare;
-  return { type, text: message["@message"], at: message["@timestamp"], address: hook?.resource?.addr, diagnostic };
-}
-
-/** A killed engine can leave half a line. */
-function jsonOrNothing(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
+  const change = type === "planned_change" || Object.values(outputs).some(({ action = "noop" }) => action !== "noop");
+  const { "@message": text, "@timestamp": at } = message;
+  return { type, text, at, address: hook?.resource?.addr, diagnostic, change };
 }
 
 /** `locate` turns a file name as the engine gives it into one that the user can open. */

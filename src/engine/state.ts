@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { parseJson } from "../base/json.ts";
 
 const stateSchema = z.object({
   lineage: z.string().optional(),
-  serial: z.number().default(0),
   outputs: z.record(z.string(), z.object({ value: z.unknown(), sensitive: z.boolean().optional() })).default({}),
   resources: z
     .array(
@@ -23,6 +23,13 @@ export type State = z.output<typeof stateSchema>;
 /** A stack that has no state yet prints nothing. */
 export function parseState(text: string): State {
   return stateSchema.parse(text.trim() === "" ? {} : JSON.parse(text));
+}
+
+const fileSchema = stateSchema.extend({ version: z.literal(4) });
+
+/** `undefined` for an encrypted state, which has no `version`, and for one in a format that only its engine knows. */
+export function stateInFile(text: string): State | undefined {
+  return fileSchema.safeParse(parseJson(text)).data;
 }
 
 export function managedCount(state: State): number {

@@ -40,8 +40,8 @@ export async function converge(session: Session, record: StackRecord, spent: { b
   if (site.refingerprint && (await site.refingerprint(order.stack)) !== session.baseline) throw new InputsChanged();
   transcript.enter("apply");
   recorder?.intend(creationsOf(planned.plan), approvedBy);
-  await engine.apply(planned.saved, planned.plan.variables, site.extension?.args?.apply);
-  return settle(session, { outcome: "applied", ...details });
+  const state = await engine.apply(planned.saved, planned.plan.variables, site.extension?.args?.apply);
+  return settle(session, { outcome: "applied", ...details }, state);
 }
 
 /** Records an apply that finished after its Holdfast had died, if the state that it wrote is the one found here. */
@@ -89,7 +89,7 @@ async function makePlan(session: Session, record: StackRecord): Promise<Planned>
   secrets.add(sensitiveInPlan(plan));
   // The guards ask which state this is, unless there is no earlier one to compare it with.
   const creates = plan.resource_changes?.some((resource) => actionOf(resource) === "create");
-  const state = record.applied || (creates && order.removed.length > 0) ? await engine.state() : undefined;
+  const state = record.applied || (creates && order.removed.length > 0) ? await engine.stateBehind(saved) : undefined;
   return { saved, plan, state };
 }
 
