@@ -78,6 +78,10 @@ export function blockers(
   });
 }
 
+export function cannotPlanBefore(upstream: string): string {
+  return `cannot be planned until ${upstream} has been applied`;
+}
+
 /** The stacks that are gone from git, and that have applied something or may have. */
 export function removedFrom(fleet: Fleet, records: Records): StackRecord[] {
   const present = new Set(fleet.stacks.map(({ path }) => path));

@@ -1,5 +1,5 @@
 /** What every run goes through, whatever its work: claim, inherit, open a session, and record how it ended. */
-import { messageOf, UserError } from "../base/errors.ts";
+import { messageOf, messageWithHint, UserError } from "../base/errors.ts";
 import { pause } from "../base/pause.ts";
 import { shortRevision } from "../base/words.ts";
 import { lockIn } from "../engine/state-lock.ts";
@@ -11,7 +11,7 @@ import { workLeft } from "./applied.ts";
 import { FlightRecorder, whoAmI } from "./flight.ts";
 import { inherit } from "./inherit.ts";
 import { type Outcome, recordAfter } from "./outcome.ts";
-import { describeLock } from "./persist.ts";
+import { describeLock } from "./retry.ts";
 import type { RunOrder, RunResult, RunSite } from "./run-order.ts";
 import { InputsChanged, type Session, withSession } from "./session.ts";
 import { Transcript } from "./transcript.ts";
@@ -153,9 +153,8 @@ function failureOf(error: unknown, { signal }: RunSite, transcript: Transcript):
     if (lock) return { outcome: "locked", reasons: [describeLock(lock)], lock };
     return { outcome, reasons: error.reasons, abrupt: endedAbruptly(error.result) };
   }
-  const hint = error instanceof UserError ? error.hint : undefined;
   transcript.say(
     error instanceof UserError || !(error instanceof Error) ? messageOf(error) : (error.stack ?? error.message),
   );
-  return { outcome, reasons: [[messageOf(error), hint ?? []].flat().join("\n")] };
+  return { outcome, reasons: [messageWithHint(error)] };
 }

@@ -1,28 +1,28 @@
 /** The user's own commands around a run: `envFrom` and hooks. They run in the fleet's root. */
 import { UserError } from "../base/errors.ts";
+import { withoutOwnSecrets } from "../base/secrets.ts";
 import { runShell, type ShellOptions } from "../base/shell.ts";
 import type { RunOrder, RunSite } from "./run-order.ts";
 import type { Transcript } from "./transcript.ts";
 
-/** Holdfast's own credentials are no business of a stack's code. */
-const OWN_SECRET = /^HOLDFAST_(\w+_)?(TOKEN|SECRET|URL|REPO)$/;
 const LINES_SHOWN = 10;
 
-export interface Setting {
+/** What every step of a run is given. */
+export interface RunContext {
   order: RunOrder;
   site: RunSite;
   transcript: Transcript;
 }
 
-export function shellOptions({ order, site }: Setting, env: NodeJS.ProcessEnv): ShellOptions {
+export function shellOptions({ order, site }: RunContext, env: NodeJS.ProcessEnv): ShellOptions {
   return { cwd: site.root, env, timeout: order.settings.timeouts.hook, signal: site.signal };
 }
 
 /** The environment for a stack's engine and hooks. */
-export async function environmentFor(setting: Setting, directory: string): Promise<NodeJS.ProcessEnv> {
-  const { order, site, transcript } = setting;
+export async function environmentFor(context: RunContext, directory: string): Promise<NodeJS.ProcessEnv> {
+  const { order, site, transcript } = context;
   const env: NodeJS.ProcessEnv = {
-    ...Object.fromEntries(Object.entries(site.env).filter(([name]) => !OWN_SECRET.test(name))),
+    ...withoutOwnSecrets(site.env),
     ...order.stack.settings.env,
     HOLDFAST_STACK: order.stack.path,
     HOLDFAST_STACK_DIR: directory,
@@ -31,7 +31,7 @@ export async function environmentFor(setting: Setting, directory: string): Promi
     HOLDFAST_INTENT: order.intent,
   };
   for (const [name, command] of Object.entries(order.stack.settings.envFrom)) {
-    const { failure, stdout, stderr } = await runShell(command, shellOptions(setting, env));
+    const { failure, stdout, stderr } = await runShell(command, shellOptions(context, env));
     transcript.secrets.add(stdout);
     if (failure !== undefined) throw new UserError(withOutput(`the envFrom command for ${name} ${failure}`, stderr));
     env[name] = stdout.replace(/[\r\n]+$/, "");
@@ -40,15 +40,15 @@ export async function environmentFor(setting: Setting, directory: string): Promi
 }
 
 export async function runHooks(
-  setting: Setting,
+  context: RunContext,
   when: "before" | "after" | "always",
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const { order, transcript } = setting;
+  const { order, transcript } = context;
   const say = (line: string): void => transcript.say(line);
   for (const command of order.stack.settings.hooks[when]) {
     transcript.enter("hooks", `${when} hook: ${command}`);
-    const options = { ...shellOptions(setting, env), onStdout: say, onStderr: say };
+    const options = { ...shellOptions(context, env), onStdout: say, onStderr: say };
     // An `always` hook cleans up after an interrupt too.
     const { failure, stdout, stderr } = await runShell(
       command,

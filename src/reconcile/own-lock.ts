@@ -1,6 +1,5 @@
-import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
-import { processTable } from "../base/process-table.ts";
+import { environmentOf, processTable } from "../base/process-table.ts";
 import { isEngine } from "../engine/process.ts";
 import type { StateLock } from "../engine/state-lock.ts";
 import type { Flight } from "../ledger/records.ts";
@@ -48,9 +47,8 @@ export function strangersTo(stack: string): (lock: StateLock) => boolean {
 }
 
 function stackOf(pid: number): string | undefined {
-  try {
-    return /(?:^|\0)HOLDFAST_STACK=([^\0]*)/.exec(readFileSync(`/proc/${pid}/environ`, "utf8"))?.[1];
-  } catch {
-    return undefined;
-  }
+  const prefix = "HOLDFAST_STACK=";
+  return environmentOf(pid)
+    .find((variable) => variable.startsWith(prefix))
+    ?.slice(prefix.length);
 }

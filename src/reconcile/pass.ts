@@ -46,8 +46,9 @@ export async function heldByCollapse(
   });
   if (!hold) return undefined;
   const reasons = hold.objections.map(({ reason }) => reason);
+  const named = stacks && new Set(stacks);
   const held = (await assessAll(checkout))
-    .filter(({ path }) => stacks?.includes(path) ?? true)
+    .filter(({ path }) => named?.has(path) ?? true)
     .map(({ path }): StackStatus => ({ path, state: "held", ran: false, reasons, approval: hold.approval }));
   return { revision: revision.id, stacks: held, hold };
 }

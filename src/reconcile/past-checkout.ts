@@ -1,6 +1,7 @@
-import { lstat, mkdir, mkdtemp, readdir, rm, symlink } from "node:fs/promises";
+import { lstat, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { ifMissing, UserError } from "../base/errors.ts";
+import { identify, livenessOf } from "../base/process-id.ts";
 import { shortRevision } from "../base/words.ts";
 import { loadFleet } from "../fleet/load.ts";
 import { ENGINE_DIRECTORIES } from "../git/directory-tree.ts";
@@ -10,6 +11,10 @@ import { git, nestedPlace, tryGit } from "../git/run.ts";
 import { workTree } from "../git/work-tree.ts";
 import type { Revision } from "../ledger/records.ts";
 import type { Checkout } from "./checkout.ts";
+
+const PREFIX = "past-";
+/** Names the process that a past work tree belongs to. */
+const OWNER = ".holdfast-owner";
 
 /**
  * Runs `work` on the fleet as it was at `revision`, in a work tree of its own. The user's untracked files are linked
@@ -32,7 +37,8 @@ export async function withPastCheckout<T>(
     );
   }
   await mkdir(now.home, { recursive: true, mode: 0o700 });
-  const parent = await mkdtemp(join(now.home, "past-"));
+  const parent = await mkdtemp(join(now.home, PREFIX));
+  await writeFile(join(parent, OWNER), JSON.stringify(identify(process.pid)));
   const top = join(parent, basename(repo.top));
   try {
     await git(repo, ["-c", "core.hooksPath=/dev/null", "worktree", "add", "--quiet", "--detach", top, head.id]);
@@ -49,8 +55,26 @@ export async function withPastCheckout<T>(
     };
     return await work({ ...now, repo: past, root: past.root, tree, fleet, head, revision });
   } finally {
-    await tryGit(repo, ["worktree", "remove", "--force", top]);
-    await rm(parent, { recursive: true, force: true });
+    await remove(now, parent);
+    await removeAbandoned(now);
+  }
+}
+
+async function remove({ repo }: Checkout, parent: string): Promise<void> {
+  await tryGit(repo, ["worktree", "remove", "--force", join(parent, basename(repo.top))]);
+  await rm(parent, { recursive: true, force: true });
+}
+
+/** Those of killed Holdfasts, once no run is left whose engine may be working in one, or may have left state there. */
+async function removeAbandoned(now: Checkout): Promise<void> {
+  for (const name of await readdir(now.home)) {
+    if (!name.startsWith(PREFIX)) continue;
+    const parent = join(now.home, name);
+    const owner = await readFile(join(parent, OWNER), "utf8").catch(ifMissing);
+    if (!owner || livenessOf(JSON.parse(owner)) !== "dead") continue;
+    const records = [...(await now.ledger.stacks()).values()];
+    if (records.some(({ flight, interrupted }) => flight ?? interrupted)) return;
+    await remove(now, parent);
   }
 }
 

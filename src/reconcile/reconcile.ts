@@ -1,8 +1,8 @@
-import { randomBytes } from "node:crypto";
 import type { Fleet, Stack } from "../fleet/stack.ts";
 import type { Intent, Revision, RunRecord, StackRecord } from "../ledger/records.ts";
 import { consumedBy, healTargets, workLeft } from "./applied.ts";
-import { assessRemoved, assessStack, blockers, removedFrom } from "./assess.ts";
+import { assessRemoved, assessStack, blockers, cannotPlanBefore, removedFrom } from "./assess.ts";
+import { newId } from "./run-id.ts";
 import type { Runner, RunOrder, RunResult, RunSite } from "./run-order.ts";
 import { inOrder, slots } from "./schedule.ts";
 import type { FleetStatus, StackState, StackStatus } from "./status.ts";
@@ -39,7 +39,14 @@ export async function reconcile(request: Request, site: RunSite, runner: Runner 
   const removed = removedFrom(fleet, records);
   const pass = { sync: request.sync ?? newId(), removed: removed.map(({ path }) => path) };
   const statuses = new Map<string, StackStatus>();
+  // With an empty ledger, as in a new clone, nothing is known about what has been applied.
+  const informed = [...records.values()].some(({ applied }) => applied);
   const slot = slots(request.parallelism ?? fleet.settings.parallelism);
+
+  const waitsFor = (stack: Stack): string[] => {
+    if (intent === "apply") return blockers(stack, stacks, statuses);
+    return informed ? unplannable(stack, stacks, records) : [];
+  };
 
   const settle = async (stack: Stack): Promise<[StackStatus, RunResult?]> => {
     const record = records.get(stack.path) ?? { path: stack.path };
@@ -47,7 +54,7 @@ export async function reconcile(request: Request, site: RunSite, runner: Runner 
     const consumed = consumedBy(stack, records);
     const reasons = workLeft(stack, record, consumed);
     if (!wanted(request, stack, { named: named?.has(stack.path), record, reasons })) return [status];
-    const blocks = intent === "apply" ? blockers(stack, stacks, statuses) : unplannable(stack, stacks, records);
+    const blocks = waitsFor(stack);
     if (blocks.length > 0) return [{ path: stack.path, state: "blocked", ran: false, reasons: blocks }];
 
     return slot(async () => {
@@ -104,15 +111,13 @@ function unplannable(
   stacks: ReadonlyMap<string, Stack>,
   records: ReadonlyMap<string, StackRecord>,
 ): string[] {
-  // With an empty ledger, as in a new clone, nothing is known about what has been applied.
-  if (![...records.values()].some(({ applied }) => applied)) return [];
   return stack.dependencies
     .filter(
       ({ path, consumes, mocks }) =>
         consumes.length > 0 && mocks === "never" && stacks.get(path)?.settings.apply !== "manual",
     )
     .filter(({ path }) => stacks.has(path) && !records.get(path)?.applied)
-    .map(({ path }) => `cannot be planned until ${path} has been applied`);
+    .map(({ path }) => cannotPlanBefore(path));
 }
 
 export function orderFor(
@@ -139,11 +144,6 @@ export function orderFor(
     heal,
     targets,
   };
-}
-
-/** Sorts by time. */
-function newId(): string {
-  return `${Date.now().toString(36)}${randomBytes(2).toString("hex")}`;
 }
 
 function statusAfter({ record: run, ran }: RunResult, recorded: StackStatus): StackStatus {

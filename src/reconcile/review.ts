@@ -7,7 +7,7 @@ import { revisionTree } from "../git/revision-tree.ts";
 import { tryGit } from "../git/run.ts";
 import { readText, type Tree } from "../git/tree.ts";
 import { collapseOfTrees } from "../guard/collapse-git.ts";
-import { checkTree, type Violation } from "../rules/check.ts";
+import { checkTree, type Violation, violationKey } from "../rules/check.ts";
 import { assessRemoved } from "./assess.ts";
 import type { Checkout } from "./checkout.ts";
 import { type PassOptions, pass } from "./pass.ts";
@@ -56,8 +56,7 @@ function unplanned({ path, change }: Change): StackStatus {
 
 /** Those that were there before are not this pull request's to fix. */
 function newViolations(before: Tree, after: Tree, { rules }: Settings): Violation[] {
-  const key = ({ rule, file, address }: Violation): string => JSON.stringify([rule, file, address]);
   const found = checkTree(after, rules).violations;
-  const known = new Set(found.length > 0 ? checkTree(before, rules).violations.map(key) : []);
-  return found.filter((violation) => !known.has(key(violation)));
+  const known = new Set(found.length > 0 ? checkTree(before, rules).violations.map(violationKey) : []);
+  return found.filter((violation) => !known.has(violationKey(violation)));
 }

@@ -53,7 +53,7 @@ export interface RunExtension {
   /** Further values to mask. */
   secrets?: string[];
   args?: { init?: string[]; plan?: string[]; apply?: string[] };
-  afterInit?(engine: Pick<Engine, "forceUnlock" | "backend">): Promise<void>;
+  afterInit?(engine: Pick<Engine, "backend" | "forceUnlock" | "pushState">): Promise<void>;
   /** After each plan, empty or not. `approval` is the id that binds it. May add objections or waive the guards'. */
   judge?(planned: {
     plan: Plan;

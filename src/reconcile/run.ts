@@ -2,19 +2,21 @@ import type { StackRecord } from "../ledger/records.ts";
 import { attend } from "./attend.ts";
 import { converge, preview } from "./converge.ts";
 import type { Outcome } from "./outcome.ts";
-import { persist } from "./persist.ts";
+import { withRetries } from "./retry.ts";
 import type { Runner } from "./run-order.ts";
 import { initialise, type Session } from "./session.ts";
+import { awaitingUpstream } from "./unapplied-upstream.ts";
 
 /** Carries out a run on this machine. A Kubernetes Job calls the same. */
 export const runStack: Runner = (order, site) =>
   attend(order, site, (session, record) => {
     const spent = { budget: 0 };
     // Only a run that may change things may release a dead run's lock.
-    return persist(session, session.recorder ? (record.interrupted ?? []) : [], async () => {
+    const outcome = withRetries(session, session.recorder ? (record.interrupted ?? []) : [], async () => {
       await initialise(session);
       return attempt(session, record, spent);
     });
+    return order.intent === "preview" ? outcome.catch((error: unknown) => awaitingUpstream(session, error)) : outcome;
   });
 
 async function attempt(session: Session, record: StackRecord, spent: { budget: number }): Promise<Outcome> {

@@ -5,11 +5,11 @@ import { Engine } from "../engine/engine.ts";
 import { type Invocation, invocationFor } from "../engine/invocation.ts";
 import { lendLockFile, preserveLockFile } from "../engine/lock-file.ts";
 import type { FlightRecorder } from "./flight.ts";
-import { environmentFor, runHooks, type Setting } from "./hooks.ts";
+import { environmentFor, type RunContext, runHooks } from "./hooks.ts";
 import { sensitiveVariables } from "./sensitive-variables.ts";
 import { type StackHome, withStackHome } from "./stack-home.ts";
 
-interface Opening extends Setting {
+interface Opening extends RunContext {
   /** Absent for a run that takes no state lock and changes nothing. */
   recorder: FlightRecorder | undefined;
 }

@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { digest } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
 import { type FileLock, lockFile } from "../base/file-lock.ts";
-import type { Setting } from "./hooks.ts";
+import type { RunContext } from "./hooks.ts";
 
 const SILENT_WAIT_MS = 1000;
 /** Long enough for the lock of a Holdfast in a lost container to lapse. */
@@ -18,16 +18,16 @@ export interface StackHome {
   scratch: string;
 }
 
-export async function withStackHome<T>(setting: Setting, work: (places: StackHome) => Promise<T>): Promise<T> {
-  const { order, site } = setting;
+export async function withStackHome<T>(context: RunContext, work: (places: StackHome) => Promise<T>): Promise<T> {
+  const { order, site } = context;
   const { path } = order.stack;
   const home = join(site.home, "stacks", `${basename(path).slice(0, 40)}-${digest(path).slice(0, 10)}`);
   await mkdir(home, { recursive: true, mode: 0o700 });
-  const lock = await takeTurn(setting, join(home, "in-use"));
+  const lock = await takeTurn(context, join(home, "in-use"));
   const scratch = join(home, "runs", order.id);
   try {
     await mkdir(scratch, { recursive: true, mode: 0o700 });
-    await sweep(setting, dirname(scratch));
+    await sweep(context, dirname(scratch));
     return await work({ home, scratch });
   } finally {
     await rm(scratch, { recursive: true, force: true });
@@ -35,7 +35,7 @@ export async function withStackHome<T>(setting: Setting, work: (places: StackHom
   }
 }
 
-async function takeTurn({ order, site: { signal }, transcript }: Setting, path: string): Promise<FileLock> {
+async function takeTurn({ order, site: { signal }, transcript }: RunContext, path: string): Promise<FileLock> {
   let lock = await lockFile(path, signal, SILENT_WAIT_MS);
   if (!lock && !signal.aborted) {
     transcript.enter("waiting", IN_USE);
@@ -46,7 +46,7 @@ async function takeTurn({ order, site: { signal }, transcript }: Setting, path: 
 }
 
 /** Removes the plans and raw logs of dead runs, but for one that the next sync has yet to collect. */
-async function sweep({ order, site }: Setting, runs: string): Promise<void> {
+async function sweep({ order, site }: RunContext, runs: string): Promise<void> {
   const others = (await readdir(runs)).filter((run) => run !== order.id);
   const uncollected = others.length > 0 ? (await site.ledger.stack(order.stack.path)).flight?.run : undefined;
   for (const run of others) if (run !== uncollected) await rm(join(runs, run), { recursive: true, force: true });

@@ -1,5 +1,6 @@
 import { canonicalJson, isObject } from "../base/digest.ts";
 import { MASK, type Secrets } from "../base/secrets.ts";
+import { shorten } from "../base/words.ts";
 import { isNamedSecret, jsonWithoutSecrets } from "../drift/secret-names.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/plan.ts";
 import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
@@ -55,8 +56,7 @@ function attributesOf(resource: ResourceChange, secrets: Secrets): AttributeChan
   const found: AttributeChange[] = [];
   const show = (value: unknown, hidden: boolean): string | undefined => {
     if (isEmpty(value)) return undefined;
-    const text = hidden ? MASK : secrets.mask(jsonWithoutSecrets(value));
-    return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+    return hidden ? MASK : shorten(secrets.mask(jsonWithoutSecrets(value)), LONGEST_VALUE);
   };
 
   const visit = (path: (string | number)[], sides: Sides): void => {

@@ -2,6 +2,7 @@ import { readFile, rm, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { ifMissing, messageOf, UserError } from "../base/errors.ts";
 import { shellCommand } from "../base/words.ts";
+import type { Engine } from "../engine/engine.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import type { Session } from "./session.ts";
 
@@ -18,13 +19,23 @@ export async function pushUnsavedState(session: Session, { interrupted }: StackR
   if (!found || found.mtimeMs < Date.parse(dead.startedAt)) return;
 
   transcript.enter("recover", "pushing the state that an earlier apply could not save");
-  await engine.pushState(await readFile(file, "utf8"), { force: false }).catch((error: unknown) => {
-    if (!/cannot (import|overwrite)/.test(messageOf(error))) throw error;
+  if (!(await pushIfNewer(engine, await readFile(file, "utf8")))) {
     const push = shellCommand("holdfast", "exec", order.stack.path, "--", "state", "push", "-force", file);
     throw new UserError(
       `an earlier apply could only save its state to ${relative(site.root, file)}, and the backend's has changed since`,
       { hint: `Compare the two. If the file is right, run \`${push}\`. Either way, then delete it.` },
     );
-  });
+  }
   await rm(file);
+}
+
+/** False where the engine refuses, because the backend's state is newer or of another lineage. */
+export async function pushIfNewer(engine: Pick<Engine, "pushState">, state: string): Promise<boolean> {
+  try {
+    await engine.pushState(state, { force: false });
+    return true;
+  } catch (error) {
+    if (/cannot (import|overwrite)/.test(messageOf(error))) return false;
+    throw error;
+  }
 }

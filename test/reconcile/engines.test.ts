@@ -5,6 +5,7 @@ import { ask, data, gate, inputsIn, LOCAL, runs, sync } from "./fleets.ts";
 
 const RANDOM = 'resource "random_id" "main" { byte_length = 2 }\n';
 const INITIALISED = /initializ/i;
+const WAITING_FOR_UP = { state: "blocked", why: "cannot be planned until up has been applied" };
 
 test.each(["tofu", "terraform"])(
   "%s gets the stack's settings, and is initialised only when something that init depends on has changed",
@@ -60,6 +61,21 @@ ${repo.read("locked/.terraform.lock.hcl")}`,
   expect(repo.git("status", "--short")).toBe("");
 });
 
+test("a plan that finds no state for a dependency that was never applied is blocked, and any other error fails it", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "stacks: [{ match: [down, broken], dependsOn: [up] }]",
+    "up/main.tf": LOCAL,
+    "broken/main.tf": LOCAL + data("${var.nope}"),
+    "down/main.tf": `${LOCAL}data "terraform_remote_state" "up" {
+  backend = "local"
+  config  = { path = "../up/terraform.tfstate" }
+}`,
+  });
+  const result = await ask(repo, ["plan", "down", "broken"]);
+  expect(result.of("down")).toMatchObject(WAITING_FOR_UP);
+  expect(result.states.broken).toBe("failed");
+});
+
 describe.each([
   ["1.0", () => ({})],
   ["0.85", oldTerragruntEnv],
@@ -84,6 +100,7 @@ inputs = { used = dependency.up.outputs.used }`,
 
   test("a dependent runs again only when an output that it reads has changed", async () => {
     const repo = createRepository(fleet(""));
+    expect((await ask(repo, ["plan", "down"], env())).of("down")).toMatchObject(WAITING_FOR_UP);
     expect(await ask(repo, ["sync"], env())).toMatchObject({ code: 0, ran: ["up", "down"] });
     repo.commit({ "up/main.tf": 'output "used" { value = "one" }\noutput "unused" { value = "two" }\n' });
     expect(await ask(repo, ["sync"], env())).toMatchObject({ code: 0, ran: ["up"] });
@@ -144,6 +161,10 @@ test("a wrapper script that loses the engine's exit code hides neither a change 
   });
   expect((await sync(repo)).states).toEqual({ good: "converged", bad: "failed" });
   expect(inputsIn(repo, "good")).toEqual({ main: "one" });
+
+  repo.commit({ "good/outputs.tf": 'output "name" { value = "new" }' });
+  await sync(repo, "good");
+  expect(JSON.parse(repo.read("good/terraform.tfstate")).outputs.name.value).toBe("new");
 });
 
 test("an engine that a wrapper script starts after the interrupt is interrupted too", async () => {

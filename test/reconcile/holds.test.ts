@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { api, createNamespace, createRepository, uniqueName } from "../support/index.ts";
-import { ask, data, inCluster, inputsIn, LOCAL, many, runs, sync } from "./fleets.ts";
+import { ask, data, gate, inCluster, inputsIn, LOCAL, many, runs, sync } from "./fleets.ts";
 
 test("an approval outlives an unrelated commit, is void after any other, and is used once", async () => {
   const repo = createRepository({
@@ -140,6 +140,27 @@ test("a removed stack is left alone until it is destroyed behind an approval, or
   expect((await sync(repo)).code).toBe(0);
   expect([inputsIn(repo, "old"), inputsIn(repo, "other")]).toEqual([{}, { main: "other" }]);
   expect((await ask(repo, ["status"])).states).toEqual({ kept: "converged" });
+  expect(repo.git("worktree", "list").split("\n")).toHaveLength(1);
+});
+
+test("a destroy that is killed is finished by the next, which clears away its work tree", async () => {
+  const during = gate();
+  const provisioner = `provisioner "local-exec" {\n  when = destroy\n  command = ${JSON.stringify(during.command)}\n}`;
+  const repo = createRepository({
+    "old/main.tf": `${LOCAL}resource "terraform_data" "main" {\n${provisioner}\n}`,
+    "kept/main.tf": LOCAL,
+  });
+  await sync(repo);
+  repo.commit({ "old/main.tf": null });
+  await repo.holdfast(["approve", (await ask(repo, ["destroy", "old"])).of("old").approval]);
+  const killed = repo.spawn(["destroy", "old"]);
+  await during.reached();
+  killed.child.kill("SIGKILL");
+  await killed.done;
+  during.open();
+
+  expect((await ask(repo, ["destroy", "old"])).code).toBe(0);
+  expect(inputsIn(repo, "old")).toEqual({});
   expect(repo.git("worktree", "list").split("\n")).toHaveLength(1);
 });
 

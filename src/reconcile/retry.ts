@@ -35,7 +35,7 @@ export function describeLock({ id, who, operation, created }: StateLock): string
 }
 
 /** Each try plans afresh: an apply that failed, or waited, has left its plan stale. */
-export async function persist<T>(session: Session, interrupted: Flight[], attempt: () => Promise<T>): Promise<T> {
+export async function withRetries<T>(session: Session, interrupted: Flight[], attempt: () => Promise<T>): Promise<T> {
   const { order, site, transcript, engine } = session;
   const { retry, lockTimeout } = order.settings;
   const released = new Set<string>();

@@ -1,0 +1,9 @@
+import { randomBytes } from "node:crypto";
+
+let latest = 0;
+
+/** Sorts by time. A pass starts many runs in one millisecond, so each takes its own; the random part is for other processes. */
+export function newId(): string {
+  latest = Math.max(Date.now(), latest + 1);
+  return `${latest.toString(36)}${randomBytes(2).toString("hex")}`;
+}

@@ -1,0 +1,32 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+import { afterFile } from "../support/index.ts";
+
+interface HttpBackend {
+  state: string;
+  lock: string;
+  down: boolean;
+  /** The `terraform` block that leads to it. */
+  block: string;
+}
+
+/** A server for the engine's `http` backend. */
+export async function startBackend(): Promise<HttpBackend> {
+  const backend = { state: "", lock: "", down: false, block: "" };
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    if (backend.down) return response.writeHead(503).end();
+    if (request.method === "LOCK" && backend.lock) return response.writeHead(423).end(backend.lock);
+    if (request.method === "LOCK") backend.lock = body;
+    if (request.method === "UNLOCK") backend.lock = "";
+    if (request.method === "POST") backend.state = body;
+    return response.end(request.method === "GET" ? backend.state : "");
+  }).listen(0, "127.0.0.1");
+  afterFile(() => server.close());
+  await once(server, "listening");
+  const url = `"http://127.0.0.1:${(server.address() as AddressInfo).port}"`;
+  backend.block = `terraform {\n  backend "http" {\n    address = ${url}\n    lock_address = ${url}\n    unlock_address = ${url}\n    retry_max = 0\n  }\n}\n`;
+  return backend;
+}
