@@ -2,7 +2,8 @@ import { realpathSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
 import { WHAT_IS_A_STACK } from "../fleet/discover.ts";
 import type { Stack } from "../fleet/stack.ts";
-import { type Checkout, openCheckout, resolveStack } from "../reconcile/checkout.ts";
+import { resolveStack } from "../fleet/stack-name.ts";
+import { type Checkout, openCheckout } from "../reconcile/checkout.ts";
 import type { FleetStatus } from "../reconcile/status.ts";
 import type { Context } from "./command.ts";
 import { printWarnings } from "./notices.ts";
@@ -34,7 +35,13 @@ export async function stacksNamed(
     ...checkout.fleet.stacks.map(({ path }) => path),
     ...(known ? (await checkout.ledger.stacks()).keys() : []),
   ];
-  return names.map((name) => resolveStack(checkout, realpathSync(context.cwd), name, paths));
+  return names.map((name) => resolveStack(checkout.root, realpathSync(context.cwd), name, paths));
+}
+
+/** The id of a stack that is in the fleet or in the ledger. */
+export async function pathNamed(context: Context, checkout: Checkout, name: string): Promise<string> {
+  const [path = name] = (await stacksNamed(context, checkout, [name], { known: true })) ?? [];
+  return path;
 }
 
 export async function stackNamed(context: Context, checkout: Checkout, name: string): Promise<Stack> {

@@ -1,8 +1,9 @@
 /** How `drift` tells of a fleet: the few causes first, and the many symptoms under them. */
-import { count, shortRevision, some } from "../base/words.ts";
+import { count, shorten, shortRevision, some } from "../base/words.ts";
 import type { DriftGroup } from "../drift/report.ts";
 import { code, codeBlock } from "../forge/markdown.ts";
 import { describeObject } from "../kube/objects.ts";
+import { isSettled } from "../reconcile/status.ts";
 import type { Survey, SurveyedStack } from "../reconcile/survey.ts";
 import { describeStack, statusReport } from "./status-report.ts";
 import { color, indent, printable } from "./style.ts";
@@ -63,9 +64,8 @@ function extentOf({ resources, stacks }: DriftGroup): string {
 
 function symptoms({ findings }: DriftGroup, details: boolean): string[] {
   const shown = details ? findings : findings.slice(0, SHOWN);
-  const brief = (value = "(none)"): string =>
-    details || value.length <= LONGEST_VALUE ? value : `${value.slice(0, LONGEST_VALUE)}…`;
-  const lines = shown.flatMap(({ stack, address, object, path, cause, wanted, found, changedAt, evidence }, at) => {
+  const brief = (value = "(none)"): string => (details ? value : shorten(value, LONGEST_VALUE));
+  return shown.flatMap(({ stack, address, object, path, cause, wanted, found, changedAt, evidence }, at) => {
     const values = path === "" || cause === "unstable" ? "" : `: ${brief(wanted)} in git, ${brief(found)} found`;
     const when = changedAt ? `, ${changedAt.slice(0, 16).replace("T", " ")} UTC` : "";
     const where = `${stack}  ${address}${object && (details || address.includes("helm_release")) ? ` (${describeObject(object)})` : ""}`;
@@ -78,13 +78,12 @@ function symptoms({ findings }: DriftGroup, details: boolean): string[] {
       ...(details || last ? [`why: ${evidence}`] : []),
     ];
   });
-  return lines;
 }
 
 /** The stacks that could not drift or could not be checked, those alike together. */
 function unsettled({ stacks }: Survey): [SurveyedStack, string[]][] {
   const groups = new Map<string, [SurveyedStack, string[]]>();
-  for (const stack of stacks.filter(({ state }) => state !== "converged" && state !== "drifted")) {
+  for (const stack of stacks.filter((one) => !isSettled(one))) {
     const key = JSON.stringify([stack.state, stack.reasons, stack.state !== "pending" && stack.path]);
     const group = groups.get(key) ?? [stack, []];
     groups.set(key, group);

@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, CommanderError } from "commander";
-import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import { codeOf, hintOf, messageOf, messageWithHint, UserError } from "../base/errors.ts";
 import type { Act, Context, Report } from "./command.ts";
 import { createProgram } from "./program.ts";
 import { color, indent } from "./style.ts";
@@ -38,13 +38,12 @@ function print(report: Report, json: boolean): void {
 /** The one error boundary: it tells a user's mistake, or the system's refusal, from a bug. */
 function fail(error: unknown): void {
   if (error instanceof CommanderError && error.exitCode === 0) return;
-  const hint = error instanceof UserError ? error.hint : undefined;
+  const hint = hintOf(error);
   const expected = error instanceof UserError || (error instanceof Error && "syscall" in error);
   if (!(error instanceof CommanderError)) {
-    const detail = expected ? hint : `This is a bug in Holdfast.\n${error instanceof Error ? error.stack : ""}`;
-    process.stderr.write(
-      `${color.red("error")}  ${indent([messageOf(error), detail ?? []].flat().join("\n"), 7).trim()}\n`,
-    );
+    const trace = error instanceof Error ? error.stack : "";
+    const text = expected ? messageWithHint(error) : `${messageOf(error)}\nThis is a bug in Holdfast.\n${trace}`;
+    process.stderr.write(`${color.red("error")}  ${indent(text, 7).trim()}\n`);
   }
   print({ json: { error: messageOf(error), hint }, text: "", exit: 1 }, asksForJson());
 }

@@ -51,6 +51,19 @@ export async function withProgress<T>(
   }
 }
 
+/** As `withProgress`, for work that a signal ends early with a partial result. */
+export function untilInterrupted<T>(
+  context: Context,
+  work: (progress: Progress) => Promise<T>,
+  options: { verbose?: boolean },
+): Promise<{ result: T; interrupted: boolean }> {
+  const watched = async (progress: Progress): Promise<{ result: T; interrupted: boolean }> => ({
+    result: await work(progress),
+    interrupted: progress.signal.aborted,
+  });
+  return withProgress(context, watched, options);
+}
+
 function endLine({ stack, outcome, plan, startedAt, endedAt, approvedBy }: RunRecord): string {
   const good = ["applied", "unchanged", "planned", "destroyed"].includes(outcome);
   const counts = plan && outcome !== "unchanged" ? describePlan(plan) : undefined;

@@ -22,6 +22,11 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   );
 }
 
+/** An ISO time in UTC, as `2026-01-31 14:02:59`. */
+export function clockTime(time: string): string {
+  return time.slice(0, 19).replace("T", " ");
+}
+
 export function indent(text: string, spaces: number): string {
   return text.replace(/^(?=.)/gm, " ".repeat(spaces));
 }

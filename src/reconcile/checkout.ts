@@ -1,7 +1,5 @@
-import { join, relative, resolve } from "node:path";
+import { join } from "node:path";
 import { digest } from "../base/digest.ts";
-import { UserError } from "../base/errors.ts";
-import { didYouMean } from "../base/suggest.ts";
 import { loadFleet, refingerprint } from "../fleet/load.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
@@ -78,14 +76,4 @@ export function siteOf({ root, home, ledger, env, tree, fleet }: Checkout, watch
     extension,
     refingerprint: async (stack) => refingerprint(tree, fleet, stack, env),
   };
-}
-
-/** The id of the stack that a person means: by its id, or by its path from `cwd`. */
-export function resolveStack({ root }: Pick<Checkout, "root">, cwd: string, name: string, known: string[]): string {
-  const spellings = [cwd, root].map((from) => relative(root, resolve(from, name)) || ".");
-  const path = spellings.find((spelling) => known.includes(spelling));
-  if (path !== undefined) return path;
-  throw new UserError(`there is no stack ${name}`, {
-    hint: didYouMean(spellings[1] ?? name, known) ?? "`holdfast list` shows them all",
-  });
 }

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { type Declare, examples } from "../command.ts";
+import { type Declare, examples, positiveInteger } from "../command.ts";
 
 export const controllerCommands: Declare = (program, act) => {
   program
@@ -13,7 +13,7 @@ export const controllerCommands: Declare = (program, act) => {
     )
     .addOption(new Option("--image <image>", "the image of runner Jobs").env("HOLDFAST_IMAGE"))
     .option("--namespace <name>", "watch this namespace alone (default: all)")
-    .option("--concurrency <n>", "how many runners at once", "4")
+    .option("--concurrency <n>", "how many runners at once", positiveInteger, 4)
     .option("--engine <name>", "tofu, terraform or a path (default: tofu if on PATH, else terraform)")
     .addOption(
       new Option("--sources <who>", "who serves GitRepository objects; auto looks for source-controller")

@@ -1,6 +1,5 @@
 import { Option } from "commander";
-import { type Declare, examples } from "../command.ts";
-import { positiveInteger } from "./reconcile.ts";
+import { type Declare, examples, positiveInteger } from "../command.ts";
 
 export const driftCommands: Declare = (program, act) => {
   program

@@ -1,10 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { type Declare, examples } from "../command.ts";
-
-export function positiveInteger(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Expected a whole number, 1 or more.");
-  return Number(text);
-}
+import { type Command, Option } from "commander";
+import { type Declare, examples, positiveInteger } from "../command.ts";
 
 function runsStacks(command: Command): Command {
   return command

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { parseDuration } from "../../base/duration.ts";
 import { UserError } from "../../base/errors.ts";
 import { createLog } from "../../base/log.ts";
+import { parseHttpUrl } from "../../base/url.ts";
 import { type ControllerOptions, runController } from "../../controller/controller.ts";
 import { connect } from "../../kube/connect.ts";
 import type { Handler } from "../command.ts";
@@ -11,7 +12,7 @@ interface Options {
   runner?: "local" | "job";
   image?: string;
   namespace?: string;
-  concurrency: string;
+  concurrency: number;
   engine?: string;
   sources: ControllerOptions["sources"];
   allowCrossNamespaceRefs?: boolean;
@@ -23,17 +24,13 @@ interface Options {
 }
 
 export const controller: Handler<Options> = async ({ cwd, env, trapSignals }, _args, options) => {
-  const concurrency = Number(options.concurrency);
-  if (!Number.isInteger(concurrency) || concurrency < 1)
-    throw new UserError("--concurrency must be a whole number above 0");
   const leaseMs = parseDuration(options.leaseDuration) ?? 0;
   if (leaseMs < 1000) throw new UserError("--lease-duration must be a duration of at least 1s, such as 15s");
   for (const [flag, url] of [
     ["--events-addr", options.eventsAddr],
     ["--advertise", options.advertise],
   ]) {
-    if (url && !(/^https?:/.test(url) && URL.canParse(url)))
-      throw new UserError(`${flag} must be an http or https URL`);
+    if (url && !parseHttpUrl(url)) throw new UserError(`${flag} must be an http or https URL`);
   }
   const client = connect(env);
   const inCluster = client.source === "in-cluster";
@@ -44,7 +41,7 @@ export const controller: Handler<Options> = async ({ cwd, env, trapSignals }, _a
     signal: trapSignals(),
     runner: runnerOf(options.runner ?? (inCluster ? "job" : "local"), options.image),
     namespace: options.namespace || undefined,
-    concurrency,
+    concurrency: options.concurrency,
     engine: options.engine?.includes("/") ? resolve(cwd, options.engine) : options.engine || undefined,
     sources: options.sources,
     allowCrossNamespace: options.allowCrossNamespaceRefs === true,

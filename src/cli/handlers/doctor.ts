@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../../base/errors.ts";
+import { messageWithHint, UserError } from "../../base/errors.ts";
 import { maskUrls } from "../../base/secrets.ts";
 import { count, shortRevision, some } from "../../base/words.ts";
 import { atLeast, findEngine, findTerragrunt, versionOf } from "../../engine/binary.ts";
@@ -88,8 +88,7 @@ async function attempt(name: string, severity: Check["status"], check: () => str
 }
 
 function failure(name: string, status: Check["status"], error: unknown): Check {
-  const hint = error instanceof UserError ? error.hint : undefined;
-  return { name, status, detail: maskUrls([messageOf(error), hint ?? []].flat().join("\n")) };
+  return { name, status, detail: maskUrls(messageWithHint(error)) };
 }
 
 function reportOf(checks: Check[]): Report {

@@ -1,11 +1,10 @@
 import { groupFindings } from "../../drift/report.ts";
-import { statusOf } from "../../reconcile/pass.ts";
 import { survey } from "../../reconcile/survey.ts";
+import { announce } from "../announce.ts";
 import { requireStacks, stacksNamed, withCheckout } from "../checkout.ts";
 import type { Handler } from "../command.ts";
 import { driftMarkdown, driftText } from "../drift-report.ts";
-import { withProgress } from "../progress.ts";
-import { sendSignals } from "../signals.ts";
+import { untilInterrupted } from "../progress.ts";
 import { exitCodeOf } from "../status-report.ts";
 
 interface Options {
@@ -23,24 +22,15 @@ export const drift: Handler<Options> = (
   { quick, full, markdown, details = false, parallelism, verbose },
 ) =>
   withCheckout(context, async (checkout) => {
-    const { fleet, ledger, env } = checkout;
-    const startedAt = Math.floor(performance.timeOrigin);
     const stacks = await stacksNamed(context, checkout, names);
     const mode = quick ? "quick" : full ? "full" : "default";
-    const [result, interrupted] = await withProgress(
+    const { result, interrupted } = await untilInterrupted(
       context,
-      async (progress) =>
-        [await survey(checkout, { ...progress, stacks, mode, parallelism }), progress.signal.aborted] as const,
+      (progress) => survey(checkout, { ...progress, stacks, mode, parallelism }),
       { verbose },
     );
     requireStacks(checkout, result);
-    await sendSignals(env, {
-      command: "drift",
-      settings: fleet.settings.notify,
-      ledger,
-      status: () => statusOf(checkout),
-      startedAt,
-    });
+    await announce(checkout, "drift");
     const groups = groupFindings(result.stacks);
     return {
       json: { ...result, groups: groups.map(({ findings: _findings, ...group }) => group) },

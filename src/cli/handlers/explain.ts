@@ -4,14 +4,14 @@ import type { Applied } from "../../ledger/records.ts";
 import { changedInputs } from "../../reconcile/applied.ts";
 import { statusOf } from "../../reconcile/pass.ts";
 import type { StackStatus } from "../../reconcile/status.ts";
-import { stacksNamed, withCheckout } from "../checkout.ts";
+import { pathNamed, withCheckout } from "../checkout.ts";
 import type { Handler } from "../command.ts";
 import { describeStack } from "../status-report.ts";
-import { color, indent, printable, table } from "../style.ts";
+import { clockTime, color, indent, printable, table } from "../style.ts";
 
-export const explainCommand: Handler<object> = (context, names) =>
+export const explainCommand: Handler<object> = (context, [name = ""]) =>
   withCheckout(context, async (checkout) => {
-    const [path = ""] = (await stacksNamed(context, checkout, names, { known: true })) ?? [];
+    const path = await pathNamed(context, checkout, name);
     const stack = checkout.fleet.stacks.find((candidate) => candidate.path === path);
     const gone: StackStatus = { path, state: "removed", ran: false, reasons: ["gone from git, and never applied"] };
     const status = (await statusOf(checkout)).stacks.find((candidate) => candidate.path === path) ?? gone;
@@ -34,13 +34,7 @@ export const explainCommand: Handler<object> = (context, names) =>
 function lastApplied(applied: Applied | undefined): string[][] {
   if (!applied) return [];
   const { at, revision, run } = applied;
-  return [
-    [
-      `${at.slice(0, 19).replace("T", " ")} UTC`,
-      `${shortRevision(revision.id)} ${revision.subject ?? ""}`,
-      `run ${run}`,
-    ],
-  ];
+  return [[`${clockTime(at)} UTC`, `${shortRevision(revision.id)} ${revision.subject ?? ""}`, `run ${run}`]];
 }
 
 function sectionsOf({ dependencies, inputs, widenings, fingerprint }: Stack, changed: string[]): string[] {

@@ -1,12 +1,12 @@
 import { formatDuration } from "../../base/duration.ts";
 import { UserError } from "../../base/errors.ts";
-import { shortRevision } from "../../base/words.ts";
+import { shorten, shortRevision } from "../../base/words.ts";
 import type { RunRecord } from "../../ledger/records.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
-import { stacksNamed, withCheckout } from "../checkout.ts";
+import { pathNamed, withCheckout } from "../checkout.ts";
 import type { Context, Handler } from "../command.ts";
 import { planLines } from "../status-report.ts";
-import { color, printable, table } from "../style.ts";
+import { clockTime, color, printable, table } from "../style.ts";
 
 export const historyCommand: Handler<{ limit: number }> = (context, [name], { limit }) =>
   withCheckout(context, async (checkout) => {
@@ -45,21 +45,13 @@ async function runsOf(
 ): Promise<RunRecord[]> {
   const runs = await checkout.ledger.runs({ stack: name, limit });
   if (runs.length > 0 || name === undefined) return runs;
-  const [stack] = (await stacksNamed(context, checkout, [name], { known: true })) ?? [];
-  return checkout.ledger.runs({ stack, limit });
+  return checkout.ledger.runs({ stack: await pathNamed(context, checkout, name), limit });
 }
 
 function rowOf({ id, startedAt, endedAt, stack, intent, outcome, revision, reasons, approvedBy }: RunRecord): string[] {
   const why = [approvedBy && `approved by ${approvedBy}`, reasons[0]?.split("\n")[0]].filter(Boolean).join("; ");
   const took = formatDuration(Date.parse(endedAt) - Date.parse(startedAt));
-  return [
-    id,
-    startedAt.slice(0, 19).replace("T", " "),
-    stack,
-    intent,
-    outcome,
-    shortRevision(revision.id),
-    took,
-    why.slice(0, 120),
-  ].map(printable);
+  return [id, clockTime(startedAt), stack, intent, outcome, shortRevision(revision.id), took, shorten(why, 120)].map(
+    printable,
+  );
 }

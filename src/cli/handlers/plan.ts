@@ -1,7 +1,7 @@
 import { plan } from "../../reconcile/sync.ts";
 import { requireStacks, stacksNamed, withCheckout } from "../checkout.ts";
 import type { Handler } from "../command.ts";
-import { withProgress } from "../progress.ts";
+import { untilInterrupted } from "../progress.ts";
 import { statusReport } from "../status-report.ts";
 
 interface Options {
@@ -15,10 +15,9 @@ export const planCommand: Handler<Options> = async (context, names, { parallelis
   if (comment) return (await import("../comment.ts")).planWithComment(context, names, { parallelism, verbose });
   return withCheckout(context, async (checkout) => {
     const stacks = await stacksNamed(context, checkout, names);
-    const [status, interrupted] = await withProgress(
+    const { result: status, interrupted } = await untilInterrupted(
       context,
-      async (progress) =>
-        [await plan(checkout, { ...progress, stacks, force, parallelism }), progress.signal.aborted] as const,
+      (progress) => plan(checkout, { ...progress, stacks, force, parallelism }),
       { verbose },
     );
     const report = statusReport(requireStacks(checkout, status), { plans: true });

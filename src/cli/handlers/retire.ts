@@ -1,9 +1,8 @@
 import { count } from "../../base/words.ts";
-import type { Checkout } from "../../reconcile/checkout.ts";
 import { heldByCollapse } from "../../reconcile/pass.ts";
 import { destroyStack, forgetStack, moveStack } from "../../reconcile/retire.ts";
-import { stackNamed, stacksNamed, withCheckout } from "../checkout.ts";
-import type { Context, Handler } from "../command.ts";
+import { pathNamed, stackNamed, withCheckout } from "../checkout.ts";
+import type { Handler } from "../command.ts";
 import { withProgress } from "../progress.ts";
 import { describeStack, exitCodeOf, statusReport } from "../status-report.ts";
 import { printable } from "../style.ts";
@@ -13,7 +12,7 @@ export const destroyCommand: Handler<object> = (context, [name = ""]) =>
     // After a collapse every stack looks removed.
     const collapsed = await heldByCollapse(checkout, { record: false });
     if (collapsed) return statusReport(collapsed);
-    const path = await known(context, checkout, name);
+    const path = await pathNamed(context, checkout, name);
     const stack = await withProgress(context, (progress) => destroyStack(checkout, path, progress));
     const status = { revision: checkout.revision.id, stacks: [stack] };
     const text = stack.state === "converged" ? printable(`Destroyed ${path}.`) : describeStack(stack, { plans: true });
@@ -22,14 +21,14 @@ export const destroyCommand: Handler<object> = (context, [name = ""]) =>
 
 export const forgetCommand: Handler<object> = (context, [name = ""]) =>
   withCheckout(context, async (checkout) => {
-    const path = await known(context, checkout, name);
+    const path = await pathNamed(context, checkout, name);
     await forgetStack(checkout, path);
     return { json: { forgotten: path }, text: printable(`Forgot ${path}. Its state and resources are as they were.`) };
   });
 
 export const moveCommand: Handler<object> = (context, [old = "", name = ""]) =>
   withCheckout(context, async (checkout) => {
-    const from = await known(context, checkout, old);
+    const from = await pathNamed(context, checkout, old);
     const to = await stackNamed(context, checkout, name);
     const { copied } = await moveStack(checkout, from, to, { signal: context.trapSignals() });
     const state =
@@ -41,8 +40,3 @@ export const moveCommand: Handler<object> = (context, [old = "", name = ""]) =>
       text: printable(`${from} is now ${to.path}. ${state}\nNext: holdfast sync`),
     };
   });
-
-async function known(context: Context, checkout: Checkout, name: string): Promise<string> {
-  const [path = name] = (await stacksNamed(context, checkout, [name], { known: true })) ?? [];
-  return path;
-}
