@@ -1,4 +1,5 @@
 import { isObject } from "../base/digest.ts";
+import { parseJson } from "../base/json.ts";
 import { type Builtin, isPlainAscii } from "./string-functions.ts";
 import {
   booleanOf,
@@ -137,11 +138,8 @@ export function fromData(data: unknown, depth = 0): Value {
 }
 
 function jsondecode([text]: Value[]): Value | undefined {
-  try {
-    return typeof text === "string" ? fromData(JSON.parse(text)) : undefined;
-  } catch {
-    return undefined;
-  }
+  const data = typeof text === "string" ? parseJson(text) : undefined;
+  return data === undefined ? undefined : fromData(data);
 }
 
 function side(index: 0 | 1): Builtin {

@@ -124,10 +124,10 @@ export class Scanner {
   }
 
   fail(expected: string): never {
-    throw new SyntaxFault(this.at, `expected ${expected}, found ${this.describeNext()}`);
+    throw new SyntaxFault(this.at, `expected ${expected}, found ${this.#describeNext()}`);
   }
 
-  private describeNext(): string {
+  #describeNext(): string {
     const code = this.text.codePointAt(this.at);
     if (code === undefined) return "the end of the file";
     if (code === char.NEWLINE) return "the end of the line";

@@ -25,7 +25,7 @@ export interface CheckResult {
   violations: Violation[];
   /** What a rule leaves alone on purpose: a field that the resource declares, or a resource that opts out. */
   skipped: Violation[];
-  /** Files that do not parse, and so could not be checked. */
+  /** Files that cannot be read or do not parse, and so could not be checked. */
   errors: Diagnostic[];
 }
 

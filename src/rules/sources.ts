@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
+import { UserError } from "../base/errors.ts";
+import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
 import { follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
 import type { Block, Expression, HclFile } from "../hcl/ast.ts";
 import { isModuleFile, isOverrideFile } from "../hcl/module-files.ts";
@@ -53,12 +55,29 @@ export function sourcesOf(tree: Tree): Sources {
   const modules = new Map<string, Module>();
   const links = new Map<string, string[]>();
   for (const name of tracked.filter((candidate) => tree.entry(candidate)?.type === "symlink")) {
-    const { path } = follow(tree, name);
+    const path = unlessUnreadable(
+      () => follow(tree, name).path,
+      () => name,
+    );
     links.set(path, [...(links.get(path) ?? []), name]);
   }
 
+  /** A file that cannot be read is an error of its own, like one that does not parse. */
   function load(name: string): Source[] {
-    const { path: absolute, entry } = follow(tree, name);
+    return unlessUnreadable(
+      () => loadFile(name),
+      ({ message }) => {
+        const file = { ...parse("", name), diagnostics: [{ file: name, line: 1, column: 1, message }] };
+        return [{ path: name, names: [name], file, sealed: message, module: moduleOf(() => []) }];
+      },
+    );
+  }
+
+  function loadFile(name: string): Source[] {
+    const { path: absolute, entry, links: followed } = follow(tree, name);
+    if (entry === undefined && followed.length > 0) {
+      throw new UserError(`it is a symlink to ${nameIn(tree, absolute)}, which does not exist`);
+    }
     if (entry?.type !== "file") return [];
     const known = byPath.get(absolute);
     if (known) return [known];
@@ -76,7 +95,7 @@ export function sourcesOf(tree: Tree): Sources {
   }
 
   function read(names: readonly string[]): Source[] {
-    return [...new Set(names.flatMap(load))];
+    return [...new Set([...new Set(names)].flatMap(load))];
   }
 
   function inDirectory(directory: string): Source[] {

@@ -126,6 +126,24 @@ it("fixes the other files when one does not parse, is not UTF-8 or lies outside 
   expect([readFileSync(repo.path("c.tf")), outside.read("job.tf")]).toEqual([latin, JOB]);
 });
 
+it("names a symlink that dangles or loops, and fixes the other files", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": SETTINGS,
+    "a.tf": JOB,
+    "dangles.tf": { symlink: "shared/gone.tf" },
+    "loops.tf": { symlink: "loops.tf" },
+  });
+  const { code, json } = await repo.holdfast(["fix", "--json"]);
+  expect(code).toBe(1);
+  expect(json).toMatchObject({
+    files: ["a.tf"],
+    errors: [
+      { file: "dangles.tf", message: "it is a symlink to shared/gone.tf, which does not exist" },
+      { file: "loops.tf", message: "loops.tf is a symlink loop" },
+    ],
+  });
+});
+
 it("writes nothing if a file has changed since it was read", async () => {
   const repo = createRepository({ "a.tf": "a", "b.tf": "edited meanwhile" });
   const changes = ["a", "b"].map((name) => ({ path: `${name}.tf`, before: name, after: "new" }));

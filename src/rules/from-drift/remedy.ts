@@ -1,4 +1,5 @@
 import { isObject } from "../../base/digest.ts";
+import { parseJson } from "../../base/json.ts";
 import type { RuleSettings } from "../../fleet/settings/rules.ts";
 import { type AttributePath, parsePath, printPath } from "../../hcl/attribute-path.ts";
 import { attributeOf } from "../../hcl/walk.ts";
@@ -75,11 +76,8 @@ function singleKeys(
 
 /** A value that is masked or cut short stays text. */
 function dataOf(json: string | undefined): unknown {
-  try {
-    return json === undefined ? undefined : JSON.parse(json);
-  } catch {
-    return json;
-  }
+  const data = json === undefined ? undefined : parseJson(json);
+  return data === undefined ? json : data;
 }
 
 function isBlank(value: unknown): boolean {
