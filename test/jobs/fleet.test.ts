@@ -1,7 +1,10 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import type { Kubelet } from "../../lab/kubelet.ts";
+import { openCheckout } from "../../src/reconcile/checkout.ts";
+import { openJobRunner } from "../../src/reconcile/job/job-runner.ts";
+import { pass } from "../../src/reconcile/pass.ts";
 import type { FleetStatus } from "../../src/reconcile/status.ts";
 import { installChart } from "../chart/install.ts";
 import {
@@ -153,6 +156,16 @@ test("leaves a stack failed, with the reason, when its Job cannot start", async 
   expect((await repo.holdfast(SYNC, { env })).code).toBe(1);
   const [app] = (await repo.holdfast<FleetStatus>(["status", "--json"], { env })).json.stacks;
   expect(app).toMatchObject({ state: "failed", reasons: [`the service account ${namespace}/nobody does not exist`] });
+});
+
+test("leaves a stack pending, as a local run does, when its files change before its Job is made", async () => {
+  const repo = createRepository({ ...settings(), "app/main.tf": stack("") });
+  const checkout = await openCheckout(repo.dir, { ...process.env, ...env });
+  const jobs = openJobRunner({ ...checkout, settings: checkout.fleet.settings });
+  onTestFinished(() => jobs.close().then(checkout.ledger.close));
+  repo.write({ "app/more.tf": 'resource "terraform_data" "a" {}' });
+  const { stacks } = await pass(checkout, "apply", { runner: jobs.runner });
+  expect(stacks).toMatchObject([{ state: "pending", ran: false, reasons: ["its inputs changed during the run"] }]);
 });
 
 test("lets a Job outlive a killed sync, and the next sync waits for it and applies nothing twice", async () => {

@@ -23,6 +23,9 @@ export interface JobRunner {
   close(): Promise<void>;
 }
 
+/** `outdated`: the stack's files changed before its Job was made. */
+type Attempt = JobOutcome<RunResult> | { kind: "outdated"; reason: string };
+
 interface Dispatch {
   client: KubeClient;
   pool: JobPool;
@@ -154,32 +157,24 @@ function deadlineOf({ stack, settings: { timeouts, lockTimeout, retry } }: RunOr
   return 2 * lockTimeout + commands * timeouts.hook + retry.attempts * (timeouts.init + timeouts.plan + timeouts.apply);
 }
 
-function failure(error: unknown): JobOutcome<RunResult> {
+function failure(error: unknown): Attempt {
   if (!(error instanceof UserError)) throw error;
-  return { kind: "failed", reason: messageWithHint(error) };
+  return { kind: error instanceof InputsChanged ? "outdated" : "failed", reason: messageWithHint(error) };
 }
 
 /** A Job may be lost after its run is over, and then the ledger says how that went. */
-async function resultOf(
-  outcome: JobOutcome<RunResult>,
-  order: RunOrder,
-  { ledger }: RunSite,
-): Promise<RunResult | undefined> {
+async function resultOf(outcome: Attempt, order: RunOrder, { ledger }: RunSite): Promise<RunResult | undefined> {
   if (outcome.kind === "done") return outcome.result;
   const stored = outcome.kind === "lost" ? await ledger.run(order.id) : undefined;
   return stored && { record: stored.run, ran: true };
 }
 
 /** Records a run that no runner did. Any flight stays in the stack's record, for the next run to recover from. */
-async function withoutResult(
-  outcome: JobOutcome<RunResult>,
-  order: RunOrder,
-  site: RunSite,
-  startedAt: string,
-): Promise<RunRecord> {
+async function withoutResult(outcome: Attempt, order: RunOrder, site: RunSite, startedAt: string): Promise<RunRecord> {
   const { id, stack, intent, revision } = order;
   const reasons = ["reason" in outcome ? outcome.reason : "not started: interrupted"];
-  const state = outcome.kind === "busy" ? "locked" : site.signal.aborted ? "interrupted" : "failed";
+  const interrupted = outcome.kind === "outdated" || site.signal.aborted;
+  const state = outcome.kind === "busy" ? "locked" : interrupted ? "interrupted" : "failed";
   const endedAt = new Date().toISOString();
   const record: RunRecord = { id, stack: stack.path, intent, revision, startedAt, endedAt, outcome: state, reasons };
   if (state !== "failed") return record;
