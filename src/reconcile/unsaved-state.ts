@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { readFile, rm, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { ifMissing, messageOf, UserError } from "../base/errors.ts";
@@ -31,8 +32,11 @@ export async function pushUnsavedState(session: Session, { interrupted }: StackR
 
 /** False where the engine refuses, because the backend's state is newer or of another lineage. */
 export async function pushIfNewer(engine: Pick<Engine, "pushState">, state: string): Promise<boolean> {
+  // A first apply can leave a state with no lineage, which the engine would push over any other. The text is edited,
+  // because parsing it would round large numbers.
+  const identified = state.replace(/^(\{[^{]*"lineage": ?)""/, `$1"${randomUUID()}"`);
   try {
-    await engine.pushState(state, { force: false });
+    await engine.pushState(identified, { force: false });
     return true;
   } catch (error) {
     if (/cannot (import|overwrite)/.test(messageOf(error))) return false;

@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createRepository } from "../support/index.ts";
 import { gate, runs, sync } from "./fleets.ts";
-import { startBackend } from "./http-backend.ts";
+import { FOREIGN_STATE, startBackend } from "./http-backend.ts";
 
-test("after an apply that could not reach its backend, the next sync releases the lock and pushes the state", async () => {
+test("after an apply that could not reach its backend, the next sync releases the lock and pushes the state, but not over another", async () => {
   const { command, reached, arrivals, open } = gate();
   const backend = await startBackend();
   const repo = createRepository({ "holdfast.yaml": "lockTimeout: 1s", "a/main.tf": backend.block + runs(command) });
@@ -15,7 +15,14 @@ test("after an apply that could not reach its backend, the next sync releases th
   expect((await running).of("a")).toMatchObject({ state: "failed", why: expect.stringContaining("errored.tfstate") });
   expect(backend.lock).not.toBe("");
 
-  backend.down = false;
+  Object.assign(backend, { down: false, state: FOREIGN_STATE });
+  expect((await sync(repo)).of("a")).toMatchObject({
+    state: "failed",
+    why: expect.stringContaining("has changed since"),
+  });
+  expect(backend.state).toBe(FOREIGN_STATE);
+
+  backend.state = "";
   expect(await sync(repo)).toMatchObject({ code: 0, states: { a: "converged" } });
   expect(arrivals()).toBe(1);
   expect(backend).toMatchObject({ lock: "", state: expect.stringContaining('"script"') });

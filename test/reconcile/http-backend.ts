@@ -12,6 +12,18 @@ interface HttpBackend {
   block: string;
 }
 
+const PROVIDER = 'provider["terraform.io/builtin/terraform"]';
+
+/** What someone else's apply would leave in the backend. */
+export const FOREIGN_STATE = JSON.stringify({
+  version: 4,
+  serial: 9,
+  lineage: "another",
+  resources: [
+    { mode: "managed", type: "terraform_data", name: "theirs", provider: PROVIDER, instances: [{ attributes: {} }] },
+  ],
+});
+
 /** A server for the engine's `http` backend. */
 export async function startBackend(): Promise<HttpBackend> {
   const backend = { state: "", lock: "", down: false, block: "" };
