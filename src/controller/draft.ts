@@ -1,11 +1,12 @@
 import { canonicalJson } from "../base/digest.ts";
+import { shorten } from "../base/words.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Announce, Event } from "./events.ts";
 import { type Condition, withCondition } from "./resource/fields.ts";
 import { MEMO, type Memo, memoText, readMemo } from "./resource/memo.ts";
 import { type RawTerraform, REQUESTED_AT, refOf, type Status } from "./resource/terraform.ts";
 
-const MAX_MESSAGE = 20_000;
+export const MAX_MESSAGE = 20_000;
 
 type ConditionType =
   | "Ready"
@@ -49,7 +50,7 @@ export class Draft {
   /** Says whether that is news. */
   mark(type: ConditionType, status: Condition["status"], reason: string, text: string): boolean {
     const before = this.condition(type);
-    const message = clip(text);
+    const message = shorten(text, MAX_MESSAGE);
     const fresh = { type, status, reason, message, observedGeneration: this.generation };
     this.status.conditions = withCondition(this.status.conditions, fresh);
     if (type === "Ready" && status !== "Unknown") this.clear("Reconciling");
@@ -62,7 +63,7 @@ export class Draft {
   }
 
   say(type: Event["type"], reason: string, message: string): void {
-    this.events.push({ type, reason, message: clip(message) });
+    this.events.push({ type, reason, message: shorten(message, MAX_MESSAGE) });
   }
 
   /** The pass has a result for this generation, and has answered the request that it started from. */
@@ -112,8 +113,4 @@ export class Draft {
     this.object = { ...object, metadata, status: structuredClone(status) };
     for (const event of this.events.splice(0)) await announce(object, event);
   }
-}
-
-function clip(text: string): string {
-  return text.length > MAX_MESSAGE ? `${text.slice(0, MAX_MESSAGE).replace(/[\ud800-\udbff]$/, "")}...` : text;
 }

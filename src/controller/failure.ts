@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../base/errors.ts";
+import { messageWithHint, UserError } from "../base/errors.ts";
 import { NotImplemented } from "./template/values.ts";
 
 /** Why Ready is False, in the words that alerts and scripts already match. */
@@ -54,6 +54,5 @@ export async function stage<T>(reason: FailureReason, work: () => T | Promise<T>
 
 /** With the hint, and with what `fetch` keeps in the cause. */
 export function explain(error: unknown): string {
-  if (error instanceof UserError) return [error.message, error.hint ?? []].flat().join("\n");
-  return error instanceof TypeError && error.cause ? messageOf(error.cause) : messageOf(error);
+  return messageWithHint(error instanceof TypeError && error.cause ? error.cause : error);
 }

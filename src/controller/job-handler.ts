@@ -5,6 +5,7 @@ import type { RunEvent } from "../reconcile/run-order.ts";
 import { explain } from "./failure.ts";
 import { runTask } from "./runner/run-task.ts";
 import { failedReport, type Report, type Task } from "./runner/task.ts";
+import { keepStateOrWait, type StateFile } from "./runner/unsaved-state.ts";
 import { download } from "./source/archive.ts";
 
 /** The pod's side of `--runner job`. Its one event says that the apply has begun; the engine's output is its log. */
@@ -16,9 +17,11 @@ export const terraformJob: JobHandler<Report> = async ({ payload, files, directo
   } catch (error) {
     return failedReport(task.id, { reason: "ArtifactFailed", message: explain(error) });
   }
+  const say = (line: string): void => void process.stderr.write(`${line}\n`);
+  const rescue = (state: StateFile): Promise<void> => keepStateOrWait(client, state, say);
   const report = (event: RunEvent): void => {
-    if (event.type === "log") process.stderr.write(`${event.line}\n`);
+    if (event.type === "log") say(event.line);
     if (event.type === "phase" && event.phase === "apply") emit("apply");
   };
-  return runTask(task, { client, archive, home: directory, env, ownEnv: env, signal, report });
+  return runTask(task, { client, archive, home: directory, env, ownEnv: env, signal, report, rescue });
 };

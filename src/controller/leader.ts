@@ -27,21 +27,28 @@ export async function whileLeading(election: Election, lead: (term: AbortSignal)
   const ballot = new Ballot(election);
   const interval = election.duration / 7;
   while (!election.signal.aborted) {
-    if (!(await ballot.cast())) {
+    const wonAt = await ballot.cast();
+    if (wonAt === undefined) {
       await pause(interval, election.signal);
       continue;
     }
     const term = new AbortController();
     const over = new AbortController();
     const end = (): void => term.abort();
-    const expiry = setTimeout(end, (election.duration * 2) / 3);
+    // Others count from when they see the write, which may be long before its answer gets here.
+    const expiryFrom = (sentAt: number): NodeJS.Timeout =>
+      setTimeout(end, sentAt + (election.duration * 2) / 3 - performance.now());
+    let expiry = expiryFrom(wonAt);
     election.signal.addEventListener("abort", end);
     if (election.signal.aborted) end();
     // Renewed until the work has stopped, so that the next leader does not start beside it.
     const renewing = (async () => {
       while (!over.signal.aborted) {
         await pause(interval, over.signal);
-        if (!over.signal.aborted && (await ballot.cast())) expiry.refresh();
+        const renewedAt = over.signal.aborted ? undefined : await ballot.cast();
+        if (renewedAt === undefined) continue;
+        clearTimeout(expiry);
+        expiry = expiryFrom(renewedAt);
       }
     })();
     try {
@@ -65,8 +72,8 @@ class Ballot {
     this.#election = election;
   }
 
-  /** Takes or renews the Lease, if it is free, ours or abandoned. */
-  cast(): Promise<boolean> {
+  /** Takes or renews the Lease, if it is free, ours or abandoned. Gives the time at which the write was sent. */
+  cast(): Promise<number | undefined> {
     const { identity, duration } = this.#election;
     return this.#update((lease) => {
       const {
@@ -95,20 +102,21 @@ class Ballot {
     );
   }
 
-  async #update(change: (lease: Lease | undefined) => object | undefined): Promise<boolean> {
+  async #update(change: (lease: Lease | undefined) => object | undefined): Promise<number | undefined> {
     const { client, namespace, name, duration, onError } = this.#election;
     const ref = { ...LEASE, namespace, name };
     const options = { deadline: duration / 3 };
     try {
       const lease = await client.get<Lease>(ref, options);
       const spec = change(lease);
-      if (!spec) return false;
+      if (!spec) return undefined;
+      const sentAt = performance.now();
       if (lease) await client.replace(ref, { metadata: lease.metadata, spec }, options);
       else await client.create(LEASE, { metadata: { namespace, name }, spec }, options);
-      return true;
+      return sentAt;
     } catch (error) {
       if (!hasStatus(error, 409)) onError(error);
-      return false;
+      return undefined;
     }
   }
 }

@@ -2,6 +2,7 @@
 import { digest } from "../base/digest.ts";
 import { maskUrls, Secrets } from "../base/secrets.ts";
 import { directoryTree } from "../git/directory-tree.ts";
+import { hasStatus } from "../kube/errors.ts";
 import { SECRET } from "../kube/kinds.ts";
 import { admit } from "./admit.ts";
 import { advance, conclude, giveUp } from "./conclude.ts";
@@ -59,8 +60,10 @@ export async function reconcileObject(context: Context, key: string, lane: Lane)
   try {
     return await takeTurn(context, key, lane);
   } catch (error) {
+    // An API server that is away or busy says nothing about this object. A 500 may: a broken webhook gives one.
+    const passing = context.signal.aborted || hasStatus(error, 0, 429, 503);
     // Whatever stopped the pass may stop this too, and the first error is the one for the log.
-    if (!context.signal.aborted) await recordError(context, key, error).catch(() => {});
+    if (!passing) await recordError(context, key, error).catch(() => {});
     throw error;
   }
 }

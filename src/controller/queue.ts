@@ -1,3 +1,5 @@
+import { LONGEST_TIMER_MS } from "../base/deadline.ts";
+
 /** Looking at an object is cheap and running it is not, so a long run never delays a look at another object. */
 export type Lane = "look" | "run";
 
@@ -15,7 +17,6 @@ export interface QueueOptions {
 
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** First come, first served. A key waits once however often it is added, and never has two turns at a time. */
 export class WorkQueue {

@@ -12,6 +12,8 @@ export interface GitOptions {
   /** Added to the place's environment. */
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
+  /** Nobody is at a terminal, so git gets a process group of its own, and an abort ends its helpers too. */
+  unattended?: boolean;
 }
 
 export interface GitResult {
@@ -32,12 +34,17 @@ export async function git(place: GitPlace, args: string[], options: GitOptions =
 export function tryGit(place: GitPlace, args: string[], options: GitOptions = {}): Promise<GitResult> {
   return new Promise((resolve, reject) => {
     const env = { ...place.env, ...QUIET, ...options.env };
-    const child = spawn("git", args, { cwd: place.top, env, signal: options.signal });
+    const { signal, unattended } = options;
+    const child = spawn("git", args, { cwd: place.top, env, signal, detached: unattended });
     const stdout: Buffer[] = [];
     const stderr: Buffer[] = [];
     child.stdout.on("data", (chunk: Buffer) => stdout.push(chunk));
     child.stderr.on("data", (chunk: Buffer) => stderr.push(chunk));
-    child.on("error", (error) => reject(notStarted(place, error)));
+    child.on("error", (error) => {
+      // A remote helper outlives its git for as long as the server stays silent.
+      if (unattended && child.pid !== undefined) endGroup(child.pid);
+      reject(notStarted(place, error));
+    });
     child.on("close", (code) =>
       resolve({ code: code ?? 128, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString("utf8") }),
     );
@@ -59,6 +66,14 @@ export function gitSync(place: GitPlace, args: string[], input: string): Buffer 
 export function nestedPlace(outer: GitPlace, top: string): GitPlace {
   const cleared = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
   return { top, env: { ...outer.env, ...cleared } };
+}
+
+function endGroup(leader: number): void {
+  try {
+    process.kill(-leader, "SIGTERM");
+  } catch {
+    // All of it has ended already.
+  }
 }
 
 function succeeded(args: string[], { code, stdout, stderr }: GitResult): Buffer {

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { startGitea } from "../../lab/gitea.ts";
 import { download, unpack } from "../../src/controller/source/archive.ts";
 import { directoryTree } from "../../src/git/directory-tree.ts";
-import { afterFile, freePort, succeed, temporaryDirectory } from "../support/index.ts";
+import { afterFile, eventually, freePort, succeed, temporaryDirectory } from "../support/index.ts";
 import { serve } from "./git-server.ts";
 import { conditionOf, RESOURCE, Tenant } from "./tenant.ts";
 
@@ -153,6 +153,18 @@ describe.concurrent("a GitRepository that Holdfast serves", () => {
     expect(await complaintOf("impostor", { url, ...(await withSecret("impostor", secret("user.pub"))) })).toContain(
       "not in known_hosts",
     );
+  });
+
+  test("gives up on a silent server at its timeout, and hangs up", async () => {
+    let hungUp = false;
+    const url = await serve((_request, response) => {
+      response.on("close", () => {
+        hungUp = true;
+      });
+    });
+    expect(await complaintOf("silent", { url, timeout: "1s" })).toContain("did not answer in 1s");
+    await eventually(() => hungUp);
+    await tenant.delete("gitrepositories", "silent");
   });
 
   test("stalls on a field that needs source-controller", async () => {

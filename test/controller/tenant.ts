@@ -219,6 +219,19 @@ export class Tenant {
     await this.patch("secrets", `tfstate-default-${name}`, { data: { tfstate } });
   }
 
+  /** Makes the API server refuse new Secrets, until the function that it gives is called. */
+  async refuseSecrets(): Promise<() => Promise<unknown>> {
+    const hard = { "count/secrets": "0" };
+    await this.add("resourcequotas", "no-secrets", { spec: { hard } });
+    await this.patch("resourcequotas", "no-secrets/status", { status: { hard, used: hard } });
+    const probe = (): Promise<unknown> => this.add("secrets?dryRun=All", "probe", {});
+    await eventually(() => expect(probe()).rejects.toMatchObject({ status: 403 }));
+    return async () => {
+      await this.delete("resourcequotas", "no-secrets");
+      return eventually(probe);
+    };
+  }
+
   /** Waits for an Event. */
   event(name: string, reason: string): Promise<{ type: string; message: string; count: number }> {
     return eventually(async () => {

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { canonicalJson } from "../../base/digest.ts";
+import { canonicalJson, isObject } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
 import type { RawTerraform } from "./terraform.ts";
 
 /** An annotation, because tofu-controller's CRD would prune a field of our own from the status. */
@@ -60,14 +61,9 @@ export type Memo = z.output<typeof memo>;
 
 /** One that was copied from another object, or mangled, is no memo. */
 export function readMemo({ metadata }: RawTerraform): Memo {
-  let stored: { version?: number; uid?: string } | null = null;
-  try {
-    stored = JSON.parse(metadata.annotations?.[MEMO] ?? "null");
-  } catch {
-    return {};
-  }
-  if (stored?.uid !== metadata.uid) return {};
-  if ((stored.version ?? 0) > VERSION) {
+  const stored = parseJson(metadata.annotations?.[MEMO] ?? "");
+  if (!isObject(stored) || stored.uid !== metadata.uid) return {};
+  if (Number(stored.version) > VERSION) {
     throw new UserError(`the annotation ${MEMO} was written by a newer Holdfast`, { hint: "Upgrade, or remove it." });
   }
   return memo.safeParse(stored).data ?? {};

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Secrets } from "../../base/secrets.ts";
+import { shorten } from "../../base/words.ts";
 import { findingsOf } from "../../drift/diagnose.ts";
 import type { Plan } from "../../engine/plan.ts";
 import { sensitiveInPlan, sensitiveInState } from "../../engine/sensitive.ts";
@@ -8,6 +9,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import type { Objection } from "../../ledger/records.ts";
 import type { RunExtension } from "../../reconcile/run-order.ts";
 import { appliesUnasked } from "../approval.ts";
+import { MAX_MESSAGE } from "../draft.ts";
 import { type FailureReason, type StageError, stage } from "../failure.ts";
 import { GUARDS, planIdOf } from "../resource/terraform.ts";
 import { MAX_SNAPSHOT_BYTES, saveSnapshot } from "../source/snapshot.ts";
@@ -16,10 +18,9 @@ import { inventoryOf, outputData, writeOutputs } from "./outputs.ts";
 import { storePlan } from "./plan-objects.ts";
 import { backendArguments } from "./state-secret.ts";
 import type { Report, Task } from "./task.ts";
+import { pushKeptState, stateOwnerOf } from "./unsaved-state.ts";
 import { consultWebhooks } from "./webhooks.ts";
 
-/** A condition's message holds no more. */
-const MAX_TEXT = 20_000;
 const MAX_FINDINGS = 50;
 /** These say that an apply would fail or leak, not that it would destroy, so no consent waives them. */
 const NEVER_WAIVED: Objection["guard"][] = ["orphan", "conflict"];
@@ -67,12 +68,14 @@ export function extensionFor(run: Run): RunExtension {
       apply: spec.parallelism > 0 ? [`-parallelism=${spec.parallelism}`] : [],
     },
     async afterInit(engine) {
-      if (!lock || report.unlocked) return;
-      // The lock may have been released, or be another by now. The plan will tell.
-      await engine.forceUnlock(lock).then(
-        () => Object.assign(report, { unlocked: lock }),
-        () => {},
-      );
+      if (lock && !report.unlocked) {
+        // The lock may have been released, or be another by now. The plan will tell.
+        await engine.forceUnlock(lock).then(
+          () => Object.assign(report, { unlocked: lock }),
+          () => {},
+        );
+      }
+      await pushKeptState(client, stateOwnerOf(task.object, prepared.backend), engine);
     },
     judge: (planned) => judge(run, planned),
     settled: (settled) => publish(run, settled),
@@ -91,7 +94,7 @@ async function judge(run: Run, planned: Planned): Promise<Objection[]> {
     if (!changes && (objections.length === 0 || object.spec.approvePlan === "disable")) return [];
     if (changes)
       report.drift = {
-        plan: secrets.mask(await planned.text()).slice(0, MAX_TEXT),
+        plan: shorten(secrets.mask(await planned.text()), MAX_MESSAGE),
         findings: await findings(run, plan),
       };
     if (changes && !unasked) return [{ guard: "approve", reason: "drift is reported, and not corrected" }];

@@ -8,6 +8,7 @@ import { keyOf, type Terraform } from "../resource/terraform.ts";
 import { readReferences, type Selector } from "../workspace/references.ts";
 import { REFUSED_VARIABLES, runTask } from "./run-task.ts";
 import type { Runners } from "./task.ts";
+import { keepState, type StateFile } from "./unsaved-state.ts";
 
 interface LocalOptions {
   client: KubeClient;
@@ -20,6 +21,7 @@ interface LocalOptions {
 export function localRunners({ client, env: ownEnv, data, log }: LocalOptions): Runners {
   const inherited = Object.fromEntries(Object.entries(ownEnv).filter(([name]) => !REFUSED_VARIABLES.test(name)));
   const homeOf = ({ uid }: Terraform["metadata"]): string => join(data, "runs", uid);
+  const rescue = (state: StateFile): Promise<void> => keepState(client, state);
   return {
     async run(task, archive, { signal, onApply }) {
       const { object } = task;
@@ -38,7 +40,7 @@ export function localRunners({ client, env: ownEnv, data, log }: LocalOptions): 
         if (event.type === "log") log(keyOf(object), event.line);
         if (event.type === "phase" && event.phase === "apply") onApply();
       };
-      const ended = await runTask(task, { client, archive: archive.file, home, env, ownEnv, signal, report });
+      const ended = await runTask(task, { client, archive: archive.file, home, env, ownEnv, signal, report, rescue });
       // What `init` installed belongs to a directory that is gone.
       await rm(home, { recursive: true, force: true });
       return signal.aborted ? undefined : ended;

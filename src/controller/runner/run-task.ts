@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { UserError } from "../../base/errors.ts";
@@ -29,6 +30,7 @@ import { claimDirectory } from "./directory.ts";
 import { destroys, extensionFor, lockToBreak, type Run } from "./extension.ts";
 import { labelStateSecret, leaseHolder, releaseLease } from "./state-secret.ts";
 import type { Report, Task } from "./task.ts";
+import { describeKeptState, type StateFile, stateOwnerOf } from "./unsaved-state.ts";
 
 /** Each would change a plan behind the fingerprint's back, or break the engine's JSON output. */
 export const REFUSED_VARIABLES = /^TF_(VAR_.*|CLI_ARGS.*|WORKSPACE|LOG.*|DATA_DIR)$/;
@@ -45,6 +47,8 @@ export interface TaskSite {
   ownEnv: NodeJS.ProcessEnv;
   signal: AbortSignal;
   report(event: RunEvent): void;
+  /** Takes a state that the engine could not save to a place that outlasts the run. */
+  rescue(state: StateFile): Promise<void>;
 }
 
 /** Makes a fleet of one stack from a Terraform object, and gives it to the loop. It resolves whatever the outcome. */
@@ -54,9 +58,12 @@ export async function runTask(task: Task, site: TaskSite): Promise<Report> {
   const ledger = kubernetesLedger(site.client, ledgerOf(task.object), site.ownEnv);
   try {
     await outwaitPredecessor(ledger, task, site.signal);
-    const directory = await claimDirectory(task.object, site.ownEnv);
+    const directory = await claimDirectory(task.object, { ...site, env: site.ownEnv });
     try {
       const run = await setUp(task, site, { root: directory.path, ledger, report, secrets });
+      const file = join(directory.path, run.prepared.directory, "errored.tfstate");
+      // One that is there already came with the source.
+      if (!existsSync(file)) await directory.protect({ owner: stateOwnerOf(task.object, run.prepared.backend), file });
       const result = await drive(run, site, ledger);
       report.failure ??= failureOf(task, result);
       const { secret } = run.prepared.backend;
@@ -70,7 +77,11 @@ export async function runTask(task: Task, site: TaskSite): Promise<Report> {
   } finally {
     await ledger.close();
   }
-  return { ...report, failure: report.failure && { ...report.failure, message: secrets.mask(report.failure.message) } };
+  if (!report.failure) return report;
+  // What has failed the run may fail this look too.
+  const kept = await describeKeptState(site.client, task.object.metadata).catch(() => undefined);
+  const message = kept ? `${kept}\n${report.failure.message}` : report.failure.message;
+  return { ...report, failure: { ...report.failure, message: secrets.mask(message) } };
 }
 
 /** An engine that outlived its controller still works in the directory that this run is about to clear. */

@@ -2,8 +2,10 @@ import { readFile } from "node:fs/promises";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { join } from "node:path";
+import { withDeadline } from "../../base/deadline.ts";
 import { isObject } from "../../base/digest.ts";
 import { ifMissing, messageOf, UserError } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
 import type { Plan } from "../../engine/plan.ts";
 import { TERRAFORM, type Terraform } from "../resource/terraform.ts";
 import { renderField } from "../template/render.ts";
@@ -20,7 +22,8 @@ export async function consultWebhooks(object: Terraform, plan: Plan, signal: Abo
   for (const webhook of (object.spec.webhooks ?? []).filter(({ enabled }) => enabled)) {
     const url = new URL(webhook.url);
     const named = `the webhook ${url.origin}${url.pathname}`;
-    const reply = await post(url, payloads[webhook.payloadType], signal).catch((error: unknown) => {
+    const ask = (stop: AbortSignal): Promise<unknown> => post(url, payloads[webhook.payloadType], stop);
+    const reply = await withDeadline(DEADLINE_MS, signal, ask).catch((error: unknown) => {
       throw new UserError(`${named} failed: ${messageOf(error)}`);
     });
     const verdict = renderField("testExpression", webhook.testExpression ?? "", reply).trim();
@@ -33,11 +36,10 @@ export async function consultWebhooks(object: Terraform, plan: Plan, signal: Abo
   }
 }
 
-async function post(url: URL, payload: unknown, stop: AbortSignal): Promise<unknown> {
+async function post(url: URL, payload: unknown, signal: AbortSignal): Promise<unknown> {
   const [cert, key, ca] = await Promise.all(
     ["tls.crt", "tls.key", "ca.crt"].map((name) => readFile(join(CERTIFICATES, url.hostname, name)).catch(ifMissing)),
   );
-  const signal = AbortSignal.any([stop, AbortSignal.timeout(DEADLINE_MS)]);
   const options = { method: "POST", headers: { "content-type": "application/json" }, cert, key, ca, signal };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const request = url.protocol === "https:" ? httpsRequest : httpRequest;
@@ -49,7 +51,7 @@ async function post(url: URL, payload: unknown, stop: AbortSignal): Promise<unkn
     if (text.length > MAX_REPLY_BYTES) throw new UserError(`its reply is larger than ${MAX_REPLY_BYTES / 2 ** 20} MiB`);
   }
   if (response.statusCode !== 200) throw new UserError(`it answered ${response.statusCode}`);
-  const reply: unknown = JSON.parse(text);
+  const reply = parseJson(text);
   if (!isObject(reply)) throw new UserError("its reply is not a JSON object");
   return reply;
 }

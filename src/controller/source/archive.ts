@@ -4,6 +4,7 @@ import { mkdir } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { create, extract, Parser, type ReadEntry } from "tar";
+import { startDeadline } from "../../base/deadline.ts";
 import { UserError } from "../../base/errors.ts";
 import { explain } from "../failure.ts";
 
@@ -39,18 +40,21 @@ export async function download(archive: Archive, file: string, stop: AbortSignal
       yield chunk;
     }
   }
+  const { signal, clear } = startDeadline(DOWNLOAD_MS, stop);
   try {
-    const response = await fetch(archive.url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
+    const response = await fetch(archive.url, { signal });
     if (response.status !== 200 || !response.body) {
       await response.body?.cancel();
       throw new UserError(`the server answered ${response.status}`);
     }
-    await pipeline(measured(response.body), createWriteStream(file, { mode: 0o600 }), { signal: stop });
+    await pipeline(measured(response.body), createWriteStream(file, { mode: 0o600 }), { signal });
     if (archive.size && size !== archive.size) throw new UserError(`it has ${size} bytes, not ${archive.size}`);
     const found = hash.digest("hex");
     if (found !== hex) throw new UserError(`its digest is ${algorithm}:${found}, not ${archive.digest}`);
   } catch (error) {
     throw new UserError(`cannot download the artifact ${archive.url}: ${explain(error)}`);
+  } finally {
+    clear();
   }
 }
 

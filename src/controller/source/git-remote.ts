@@ -2,10 +2,12 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import semver from "semver";
 import { UserError } from "../../base/errors.ts";
+import { maskUrls } from "../../base/secrets.ts";
 import { nearest } from "../../base/suggest.ts";
 import { some } from "../../base/words.ts";
 import { type GitPlace, git, tryGit } from "../../git/run.ts";
 import type { GitSpec } from "../resource/git-repository.ts";
+import { type DiskLimit, withinDiskLimit } from "./disk-limit.ts";
 
 /** A repository as one GitRepository sees it. `place.top` is an empty directory. */
 export interface Remote {
@@ -16,6 +18,18 @@ export interface Remote {
 
 /** Refs that the spec may mean. There are several only where tags differ in their build metadata alone. */
 export type Candidates = { ref: string; label: string; id: string }[];
+
+interface CheckedOut {
+  /** As Flux spells it. */
+  revision: string;
+  commit: string;
+}
+
+/** Twice what an artifact may unpack to, since git's objects lie beside the files. */
+const DISK_LIMIT: DiskLimit = { mebibytes: 2048, files: 400_000 };
+
+/** Git would unpack a pack of few objects in memory, where no limit on the disk can see it. */
+const KEEP_PACKS = ["-c", "fetch.unpackLimit=1"];
 
 /** A file's bytes must be the commit's, whatever `.gitattributes` asks for. */
 const AS_COMMITTED = "* -text -ident -filter -working-tree-encoding\n";
@@ -45,8 +59,13 @@ function highest(tags: Candidates, range: string): Candidates {
   return tags.filter(({ label }) => best !== null && semver.valid(label) && semver.eq(label, best));
 }
 
-/** Leaves the files in `place.top`, and gives the revision as Flux spells it. */
-export async function checkOut(remote: Remote, candidates: Candidates): Promise<{ revision: string; commit: string }> {
+/** Leaves the files in `place.top`. */
+export function checkOut(remote: Remote, candidates: Candidates, limit: DiskLimit = DISK_LIMIT): Promise<CheckedOut> {
+  const bounds = { directory: remote.place.top, limit, subject: `the repository ${shown(remote)}` };
+  return withinDiskLimit(bounds, remote.signal, (signal) => fetchFiles({ ...remote, signal }, candidates));
+}
+
+async function fetchFiles(remote: Remote, candidates: Candidates): Promise<CheckedOut> {
   const { spec, place } = remote;
   await git(place, ["init", "--quiet", "--template="]);
   await mkdir(join(place.top, ".git/info"));
@@ -92,12 +111,14 @@ const DIAGNOSES: [RegExp, string][] = [
 
 async function talk(remote: Remote, args: string[]): Promise<string> {
   const { place, signal, spec } = remote;
-  const { code, stdout, stderr } = await tryGit(place, args, { signal }).catch((error: unknown) => {
-    throw signal.aborted ? new UserError(`the repository ${shown(remote)} did not answer in ${spec.timeout}`) : error;
-  });
+  const { code, stdout, stderr } = await tryGit(place, [...KEEP_PACKS, ...args], { signal, unattended: true }).catch(
+    (error: unknown) => {
+      throw signal.aborted ? new UserError(`the repository ${shown(remote)} did not answer in ${spec.timeout}`) : error;
+    },
+  );
   if (code === 0) return stdout.toString();
   const diagnosis = args[0] === "submodule" ? "has a submodule that cannot be fetched" : diagnose(stderr);
-  throw new UserError(`the repository ${shown(remote)} ${diagnosis}: ${withoutCredentials(stderr).trim()}`);
+  throw new UserError(`the repository ${shown(remote)} ${diagnosis}: ${maskUrls(stderr).trim()}`);
 }
 
 function diagnose(stderr: string): string {
@@ -105,9 +126,5 @@ function diagnose(stderr: string): string {
 }
 
 function shown({ spec }: Remote): string {
-  return withoutCredentials(spec.url);
-}
-
-function withoutCredentials(text: string): string {
-  return text.replace(/(https?:\/\/)[^/@\s]+@/g, "$1");
+  return maskUrls(spec.url);
 }

@@ -1,7 +1,9 @@
 import { cp, mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { startDeadline } from "../../base/deadline.ts";
 import { canonicalJson, digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
+import { turnsByKey } from "../../base/turns.ts";
 import { directoryTree } from "../../git/directory-tree.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { ifNotFound, KubeError } from "../../kube/errors.ts";
@@ -48,16 +50,14 @@ export class GitSources {
   readonly #options: GitOptions;
   readonly #built = new Map<string, Built>();
   readonly #failures = new Map<string, number>();
-  readonly #running = new Map<string, Promise<Again>>();
+  readonly #inTurn = turnsByKey();
 
   constructor(options: GitOptions) {
     this.#options = options;
   }
 
   reconcile(key: string): Promise<Again> {
-    const turn = (this.#running.get(key) ?? Promise.resolve()).catch(() => {}).then(() => this.#reconcile(key));
-    this.#running.set(key, turn);
-    return turn.finally(() => this.#running.get(key) === turn && this.#running.delete(key));
+    return this.#inTurn(key, () => this.#reconcile(key));
   }
 
   /** An artifact that an earlier leader served went with its disk, so it is made again before anyone asks for it. */
@@ -110,8 +110,8 @@ export class GitSources {
     const secret = spec.secretRef && { kind: "Secret" as const, name: spec.secretRef.name };
     const data = secret ? (await readReferences(client, source.metadata.namespace, [secret])).data(secret) : new Map();
     const includes = await this.#includes(source, spec);
-    const signal = AbortSignal.any([this.#options.signal, AbortSignal.timeout(milliseconds(spec.timeout))]);
     const scratch = await mkdtemp(join(this.#options.scratch, "git-"));
+    const { signal, clear } = startDeadline(milliseconds(spec.timeout), this.#options.signal);
     try {
       const top = join(scratch, "checkout");
       await mkdir(top);
@@ -127,7 +127,9 @@ export class GitSources {
       const held = await store.add(pack(top, artifactFiles(directoryTree(top), spec.ignore)));
       return this.#keep(keyOf(source), { from, revision: pinned ?? revision, commit, held });
     } finally {
-      await rm(scratch, { recursive: true, force: true });
+      clear();
+      // A git that has been stopped may still be writing.
+      await rm(scratch, { recursive: true, force: true, maxRetries: 5 });
     }
   }
 

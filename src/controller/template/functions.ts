@@ -1,16 +1,6 @@
 import { UserError } from "../../base/errors.ts";
-import {
-  compareText,
-  isMap,
-  isTrue,
-  member,
-  NotImplemented,
-  quote,
-  show,
-  toJson,
-  typeOf,
-  type Value,
-} from "./values.ts";
+import { byBytes } from "../../hcl/value.ts";
+import { isMap, isTrue, member, NotImplemented, quote, show, toJson, typeOf, type Value } from "./values.ts";
 
 export type Functions = Record<string, (...args: Value[]) => Value>;
 
@@ -117,7 +107,7 @@ function equal(left: Value, right: Value): boolean {
 }
 
 function compare(left: Value, right: Value): number {
-  if (typeof left === "string" && typeof right === "string") return compareText(left, right);
+  if (typeof left === "string" && typeof right === "string") return byBytes(left, right);
   if (typeof left === "number" && typeof right === "number") return left - right;
   if (typeof left === "bigint" && typeof right === "bigint") return Number(left - right);
   throw new UserError(`cannot compare ${typeOf(left)} with ${typeOf(right)}`);

@@ -1,4 +1,5 @@
 import { UserError } from "../../base/errors.ts";
+import { byBytes } from "../../hcl/value.ts";
 
 /** A Go value. A JSON number is a `float64` there, and a `bigint` stands for an `int`. `undefined` is a missing key. */
 export type Value = undefined | null | boolean | number | bigint | string | Value[] | { [key: string]: Value };
@@ -11,13 +12,8 @@ export function member(map: Record<string, Value>, key: string): Value {
   return Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
-/** Go orders strings by their UTF-8 bytes. */
-export function compareText(a: string, b: string): number {
-  return Buffer.compare(Buffer.from(a), Buffer.from(b));
-}
-
 export function sortedEntries(map: Record<string, Value>): [string, Value][] {
-  return Object.entries(map).sort(([a], [b]) => compareText(a, b));
+  return Object.entries(map).sort(([a], [b]) => byBytes(a, b));
 }
 
 export function isTrue(value: Value): boolean {

@@ -1,4 +1,5 @@
 import { UserError } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
 import type { Spec } from "../resource/spec.ts";
 import { renderField } from "../template/render.ts";
 import { type Data, pick, type References } from "./references.ts";
@@ -28,7 +29,7 @@ function rename(entry: string): [string, string] {
 /** The template is the JSON text itself, and what it prints is not escaped. */
 function renderValues(values: unknown, inputs: unknown): unknown {
   const text = renderField("spec.values", JSON.stringify(values), inputs);
-  return parseJson(text, "spec.values is not JSON once rendered: an input holds a quote, backslash or line break");
+  return requireJson(text, "spec.values is not JSON once rendered: an input holds a quote, backslash or line break");
 }
 
 function typedInputs(secret: string, data: Data): Record<string, unknown> {
@@ -36,16 +37,13 @@ function typedInputs(secret: string, data: Data): Record<string, unknown> {
     .filter(([key]) => !key.endsWith(TYPE_SUFFIX))
     .map(([key, value]) => {
       const complaint = `key ${key} of Secret ${secret} has a type, and is not JSON`;
-      return [key, data.has(key + TYPE_SUFFIX) ? parseJson(value.toString(), complaint) : value.toString()];
+      return [key, data.has(key + TYPE_SUFFIX) ? requireJson(value.toString(), complaint) : value.toString()];
     });
   return Object.fromEntries(entries);
 }
 
-/** The parser's own message quotes the text, which may be a secret. */
-function parseJson(text: string, complaint: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new UserError(complaint);
-  }
+function requireJson(text: string, complaint: string): unknown {
+  const value = parseJson(text);
+  if (value === undefined) throw new UserError(complaint);
+  return value;
 }
