@@ -1,4 +1,5 @@
 import { MASK, type Secrets } from "../base/secrets.ts";
+import { shorten } from "../base/words.ts";
 import type { ResourceChange } from "../engine/plan.ts";
 import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
 import type { Finding } from "../ledger/drift-records.ts";
@@ -36,17 +37,13 @@ export function publish(draft: Draft, secrets: Secrets, firstSeen: string): Find
   const hidden =
     sensitive || isSecretData(draft) || (wantedText !== undefined && secrets.mask(wantedText) !== wantedText);
   const show = (text: string | undefined): string | undefined =>
-    text && (hidden ? MASK : clip(secrets.mask(text), LONGEST_VALUE));
-  const evidence = clip(secrets.mask(finding.evidence), LONGEST_TEXT);
+    text && (hidden ? MASK : shorten(secrets.mask(text), LONGEST_VALUE));
+  const evidence = shorten(secrets.mask(finding.evidence), LONGEST_TEXT);
   return { ...finding, wanted: show(wantedText), found: show(foundText), evidence, firstSeen };
 }
 
 function isSecretData({ object, field = "" }: Draft): boolean {
   return object?.kind === "Secret" && /^\.(data|stringData)\b/.test(field);
-}
-
-function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text;
 }
 
 /** Equal for the same finding in two checks. */

@@ -3,7 +3,10 @@ const MOST_HEALED = 400;
 
 /** What the ledger stores about drift. */
 export interface DriftRecord {
-  checkedAt: string;
+  /** Absent until a check has got through. */
+  checkedAt?: string;
+  /** The latest check failed. The rest is from the one before. */
+  failed?: true;
   findings: Finding[];
   /** How many findings were left out for size. */
   omitted?: number;

@@ -1,6 +1,6 @@
 /** A drift check: plan with no lock, take the witness, find the causes, and record them. */
 import { join, relative, sep } from "node:path";
-import { count, some } from "../base/words.ts";
+import { count, shorten, some } from "../base/words.ts";
 import { Clusters } from "../drift/clusters.ts";
 import { type Diagnosis, diagnose } from "../drift/diagnose.ts";
 import { identify, publish } from "../drift/finding.ts";
@@ -52,7 +52,7 @@ export async function checkDrift(session: Session, { drift: before }: StackRecor
     const patched = order.heal ? planHealing(drift.findings, order.stack, order.settings).patched : [];
     if (patched.length > 0) {
       await patch(session, diagnosis, patched);
-      drift = rememberHealed(drift, patched.map(healKey), drift.checkedAt);
+      drift = rememberHealed(drift, patched.map(healKey), new Date().toISOString());
     }
     site.signal.throwIfAborted();
     await site.ledger.updateStack(order.stack.path, (record) => ({ ...record, drift }));
@@ -74,7 +74,16 @@ async function planAndSight(session: Session, earlier: Sighting[]): Promise<Look
   secrets.add(sensitiveInPlan(plan));
   const { signal } = site;
   const clusters = new Clusters(plan, { directory, env, signal });
-  return { plan, clusters, sighted: await sight(plan, clusters, { earlier, settings: order.settings.drift, signal }) };
+  try {
+    return {
+      plan,
+      clusters,
+      sighted: await sight(plan, clusters, { earlier, settings: order.settings.drift, signal }),
+    };
+  } catch (error) {
+    clusters.close();
+    throw error;
+  }
 }
 
 async function recordOf(
@@ -125,7 +134,7 @@ async function patch({ transcript }: Session, { drafts }: Diagnosis, findings: F
 }
 
 function forTheLedger({ secrets }: Session, notes: string[]): string[] {
-  return [...new Set(notes)].slice(0, MOST_NOTES).map((note) => secrets.mask(note).slice(0, LONGEST_NOTE));
+  return [...new Set(notes)].slice(0, MOST_NOTES).map((note) => shorten(secrets.mask(note), LONGEST_NOTE));
 }
 
 /** The fleet's path of a file that the engine read. Terragrunt's copy of a file is traced back to the stack's input. */

@@ -13,12 +13,10 @@ import type { Checkout } from "./checkout.ts";
 import { heldByCollapse, type PassOptions, pass } from "./pass.ts";
 import { type FleetStatus, isSettled, type StackStatus } from "./status.ts";
 
-const FAILED = "its last check failed";
-
 export interface SurveyOptions extends PassOptions {
   /**
-   * `quick` plans the stacks whose witness moved. `cautious` adds those that no witness can vouch for, `default` also
-   * those that were drifted, whose causes may have changed, and `full` plans all.
+   * `quick` plans the stacks whose witness moved or whose last check failed. `cautious` adds those that no witness can
+   * vouch for, `default` also those that were drifted, whose causes may have changed, and `full` plans all.
    */
   mode?: "quick" | "cautious" | "default" | "full" | undefined;
 }
@@ -58,7 +56,7 @@ export async function survey(checkout: Checkout, options: SurveyOptions = {}): P
   const reasons = new Map(candidates.map(({ path }) => [path, whyPlan(mode, standings.get(path), known.get(path))]));
   const due = [...reasons].flatMap(([path, reason]) => (reason === undefined ? [] : [path]));
   const results = due.length > 0 ? (await pass(checkout, "drift", { ...options, stacks: due })).stacks : [];
-  for (const { path, state } of results) if (state === "failed") await ledger.updateStack(path, distrust);
+  for (const { path, state } of results) if (state === "failed") await ledger.updateStack(path, markFailed);
 
   const [records, claims] = await Promise.all([due.length > 0 ? ledger.stacks() : known, ledger.claims()]);
   const ran = new Map(results.map((result) => [result.path, result]));
@@ -122,15 +120,14 @@ function whyPlan(
   record: StackRecord | undefined,
 ): string | undefined {
   if (standing === undefined) return "all stacks are planned";
+  // Objects that stand still say nothing of a plan that no longer works.
+  if (record?.drift?.failed) return "its last check failed";
   if (standing.is === "moved" || (standing.is === "uncovered" && mode !== "quick")) return standing.reason;
   return mode === "default" && !record?.drift?.witness?.clean ? "its last plan was not clean" : undefined;
 }
 
-/** Objects that stand still say nothing of a plan that no longer works. */
-function distrust(record: StackRecord): StackRecord {
-  const witness = record.drift?.witness;
-  if (!record.drift || !witness || witness.gaps.includes(FAILED)) return record;
-  return { ...record, drift: { ...record.drift, witness: { ...witness, gaps: [FAILED, ...witness.gaps] } } };
+function markFailed(record: StackRecord): StackRecord {
+  return { ...record, drift: { findings: [], ...record.drift, failed: true } };
 }
 
 function rowOf(status: StackStatus, record: StackRecord | undefined): SurveyedStack {

@@ -26,7 +26,10 @@ import {
   edit,
   externalSecret,
   helmStack,
+  loginSecret,
+  metadata,
   type Overheard,
+  pathOf,
   startRecorder,
   startWebhook,
 } from "./fixtures.ts";
@@ -61,14 +64,7 @@ module "site" {
 resource "kubernetes_namespace" "labelled" {
   metadata { name = "${labelled}" }
 }
-resource "kubernetes_secret_v1" "login" {
-  metadata {
-    name      = "login"
-    namespace = "${plain}"
-  }
-  data = { pin = "first-pin-value" }
-}
-${deployment("once", '"once"', `"${once}"`)}${deployment("hooked", '"hooked"', `"${hooked}"`)}
+${loginSecret(plain)}${deployment("once", '"once"', `"${once}"`)}${deployment("hooked", '"hooked"', `"${hooked}"`)}
 ${configMap("gone", plain)}${configMap("trimmed", plain, '{ a = "1", b = "2" }')}`,
     "applied/main.tf": `${BACKEND}${externalSecret("taken", plain)}${externalSecret("latent", plain)}
 ${externalSecret("forced", plain, "field_manager { force_conflicts = true }")}
@@ -79,10 +75,7 @@ resource "kubernetes_labels" "borrowed" {
   labels = { "example.com/tier" = "gold" }
 }
 resource "kubernetes_limit_range_v1" "limits" {
-  metadata {
-    name      = "limits"
-    namespace = "${plain}"
-  }
+  ${metadata("limits", plain)}
   spec {
     limit {
       type = "PersistentVolumeClaim"
@@ -138,7 +131,7 @@ beforeAll(async () => {
   await kubectl(["-n", stamped, "set", "env", "deployment/web", "DB_PASSWORD=typed-in-by-hand"]);
   await kubectl(["-n", plain, "scale", "deployment/shop", "--replicas=4"]);
   await kubectl(["-n", plain, "set", "image", "deployment/shop", "app=nginx:9"]);
-  await edit("kubectl-edit", `/apis/apps/v1/namespaces/${plain}/deployments/shop`, {
+  await edit("kubectl-edit", pathOf(plain, "deployments", "shop"), {
     spec: { template: { spec: { containers: [{ name: "app", resources: { limits: { cpu: null } } }] } } },
   });
   await api(`${core}/configmaps/shop`, { method: "DELETE" });
@@ -149,7 +142,7 @@ beforeAll(async () => {
   await edit("billing", core, { metadata: { labels: { "example.com/tier": "free" } } });
   await takeOverRefreshInterval(lab.cluster, plain, "taken");
   await takeOverRefreshInterval(lab.cluster, plain, "forced", "1h");
-  await edit("labeller", `/apis/external-secrets.io/v1/namespaces/${plain}/externalsecrets/latent`, {
+  await edit("labeller", pathOf(plain, "externalsecrets", "latent"), {
     metadata: { labels: { "example.com/team": "ops" } },
   });
   for (const file of [repository.path("other/note.txt"), outside]) rmSync(file);

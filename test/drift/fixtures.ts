@@ -46,6 +46,15 @@ export async function converge(repository: TestRepository): Promise<void> {
   expect(code, stdout + stderr).toBe(0);
 }
 
+const GROUPS: Record<string, string> = {
+  deployments: "/apis/apps/v1",
+  externalsecrets: "/apis/external-secrets.io/v1",
+};
+
+export function pathOf(namespace: string, plural: string, name: string): string {
+  return `${GROUPS[plural] ?? "/api/v1"}/namespaces/${namespace}/${plural}/${name}`;
+}
+
 /** A merge patch, or with `containers` in it a strategic one, as the given field manager. */
 export function edit(manager: string, path: string, body: object): Promise<KubeObject> {
   const strategic = JSON.stringify(body).includes('"containers"');
@@ -86,12 +95,25 @@ export function deployment(label: string, name: string, namespace: string, extra
 `;
 }
 
-export function configMap(name: string, namespace: string, data = '{ color = "blue" }'): string {
-  return `resource "kubernetes_config_map" "${name}" {
-  metadata {
+/** The `metadata` block of a typed resource. */
+export function metadata(name: string, namespace: string): string {
+  return `metadata {
     name      = "${name}"
     namespace = "${namespace}"
-  }
+  }`;
+}
+
+export function loginSecret(namespace: string): string {
+  return `resource "kubernetes_secret_v1" "login" {
+  ${metadata("login", namespace)}
+  data = { pin = "first-pin-value" }
+}
+`;
+}
+
+export function configMap(name: string, namespace: string, data = '{ color = "blue" }'): string {
+  return `resource "kubernetes_config_map" "${name}" {
+  ${metadata(name, namespace)}
   data = ${data}
 }
 `;

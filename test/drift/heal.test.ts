@@ -2,13 +2,13 @@ import { beforeAll, expect, test } from "vitest";
 import { keelUpdate } from "../../lab/stand-ins/keel.ts";
 import type { FleetStatus, StackStatus } from "../../src/reconcile/status.ts";
 import { api, createNamespace, createRepository, kubectl, lab, type TestRepository } from "../support/index.ts";
-import { BACKEND, configMap, converge, deployment, edit, helmStack } from "./fixtures.ts";
+import { BACKEND, configMap, converge, deployment, edit, helmStack, pathOf } from "./fixtures.ts";
 
 let repository: TestRepository;
 let namespace: string;
 
-const map = (name: string): string => `/api/v1/namespaces/${namespace}/configmaps/${name}`;
-const workload = (name: string): string => `/apis/apps/v1/namespaces/${namespace}/deployments/${name}`;
+const map = (name: string): string => pathOf(namespace, "configmaps", name);
+const workload = (name: string): string => pathOf(namespace, "deployments", name);
 
 async function sync(stack: string): Promise<StackStatus> {
   return (await repository.holdfast<FleetStatus>(["sync", stack, "--json"])).json.stacks[0] as StackStatus;

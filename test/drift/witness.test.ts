@@ -1,3 +1,5 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
@@ -11,6 +13,7 @@ import {
   ifNotFound,
   lab,
   type TestRepository,
+  temporaryDirectory,
 } from "../support/index.ts";
 import {
   BACKEND,
@@ -21,6 +24,9 @@ import {
   drift,
   edit,
   externalSecret,
+  loginSecret,
+  metadata,
+  pathOf,
   startRecorder,
 } from "./fixtures.ts";
 
@@ -28,24 +34,19 @@ let repository: TestRepository;
 let namespace: string;
 let first: Drift;
 
-const core = (plural: string, name: string): string => `/api/v1/namespaces/${namespace}/${plural}/${name}`;
-const web = (): string => `/apis/apps/v1/namespaces/${namespace}/deployments/web`;
-const external = (): string => `/apis/external-secrets.io/v1/namespaces/${namespace}/externalsecrets/vault`;
+const core = (plural: string, name: string): string => pathOf(namespace, plural, name);
+const web = (): string => pathOf(namespace, "deployments", "web");
+const external = (): string => pathOf(namespace, "externalsecrets", "vault");
 
 beforeAll(async () => {
   namespace = await createNamespace("witness");
   await installExternalSecretsCrds(lab.cluster);
-  const metadata = (name: string): string => `metadata {\n    name = "${name}"\n    namespace = "${namespace}"\n  }`;
   repository = createRepository({
-    "data/main.tf": `${BACKEND}${["a", "b", "c"].map((name) => configMap(name, namespace)).join("")}
-resource "kubernetes_secret" "login" {
-  ${metadata("login")}
-  data = { pin = "first-pin" }
-}
-`,
+    "data/main.tf":
+      BACKEND + ["a", "b", "c"].map((name) => configMap(name, namespace)).join("") + loginSecret(namespace),
     "net/main.tf": `${BACKEND}resource "kubernetes_service_v1" "web" {
   wait_for_load_balancer = false
-  ${metadata("web")}
+  ${metadata("web", namespace)}
   spec {
     type     = "LoadBalancer"
     selector = { app = "web", tier = "front" }
@@ -180,6 +181,25 @@ test("reports a stack that was applied from a newer revision as such", async () 
     newer: newest,
     reasons: [expect.stringContaining("newer than this checkout")],
   });
+});
+
+test("plans a stack again after a failed check, also in a quick one, until a check gets through", async () => {
+  const broken = join(temporaryDirectory(), "broken");
+  const fragile = createRepository({
+    "holdfast.yaml": `stacks:\n  - match: app\n    hooks: { before: ["test ! -e ${broken}"] }\n`,
+    "app/main.tf": `${BACKEND}resource "terraform_data" "a" {}\n`,
+  });
+  await converge(fragile);
+  // The first time round it has no witness, and the second time one that stands still.
+  for (let round = 0; round < 2; round++) {
+    writeFileSync(broken, "");
+    expect((await drift(fragile, ["--full"])).code).toBe(1);
+    const again = await drift(fragile, ["--quick"]);
+    expect(again).toMatchObject({ code: 1, stacks: [{ state: "failed", because: "its last check failed" }] });
+    rmSync(broken);
+    expect(await drift(fragile, ["--quick"])).toMatchObject({ code: 0, planned: ["app"] });
+  }
+  expect(await drift(fragile, ["--quick"])).toMatchObject({ code: 0, planned: [] });
 });
 
 test("does not vouch for a stack whose variable comes from a command", async () => {
