@@ -77,7 +77,7 @@ export class Clone {
   async reach(place: GitPlace, args: string[]): Promise<string> {
     return withDeadline(TRANSFER_MS, this.#signal, async (signal) => {
       try {
-        return await git(place, args, { env: this.#remote.env, signal });
+        return await git(place, args, { env: this.#remote.env, signal, unattended: true });
       } catch (cause) {
         const why = signal.aborted ? `git ${args[0]} did not finish` : messageOf(cause);
         throw new UserError(why, { hint: `check the address and the credentials of ${this.#remote.url}`, cause });
