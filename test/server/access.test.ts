@@ -154,6 +154,12 @@ test.each([
   expect(response.status).toBe(status);
 });
 
+test("does not claim to check a stack for drift that has not been applied", async () => {
+  expect(await daemon.post("/api/drift/check", {})).toEqual({
+    message: "checking 0 stacks for drift; not applied yet, so left out: app",
+  });
+});
+
 test("refuses a body past the limit on every route that reads one, whether or not it says its length", async () => {
   const routes = [...Object.keys(ACTIONS), "/api/session", "/api/session/end", "/webhook"];
   for (const route of routes) {

@@ -7,6 +7,7 @@ import { approve } from "../../guard/approval.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { statusOf } from "../../reconcile/pass.ts";
 import { slots } from "../../reconcile/schedule.ts";
+import { isSettled } from "../../reconcile/status.ts";
 import { fixProposer, openFix, viewOf } from "../pull-requests/drift-fix.ts";
 import type { Reviewer } from "../pull-requests/reviewer.ts";
 import type { Actor, Reader, Service } from "../service.ts";
@@ -112,8 +113,12 @@ function actor({ inForce, observer, syncer, lookout, reviewer, clone }: AllParts
     },
     async checkDrift(named) {
       const paths = (named?.map(stackAt) ?? inForce.required().fleet.stacks).map(({ path }) => path);
-      lookout.ask(paths);
-      return `checking ${count(paths.length, "stack")} for drift`;
+      const settled = new Set((await observer.refresh()).status.stacks.filter(isSettled).map(({ path }) => path));
+      const due = paths.filter((path) => settled.has(path));
+      const skipped = paths.filter((path) => !settled.has(path));
+      lookout.ask(due);
+      const rest = skipped.length > 0 ? `; not applied yet, so left out: ${some(skipped)}` : "";
+      return `checking ${count(due.length, "stack")} for drift${rest}`;
     },
     openDriftFix: (by) =>
       oneFixAtATime(async () => {
