@@ -95,7 +95,10 @@ resource "kubernetes_config_map_v1" "${name}" {
   // An edit by hand becomes a finding, with its actor.
   await page.goto(`${daemon.url}/drift`);
   await kubectl(["-n", namespace, "patch", "configmap", "site", "-p", '{"data":{"color":"red"}}']);
-  await page.getByRole("article", { name: /kubectl-patch/ }).waitFor();
+  await page
+    .getByRole("article", { name: /kubectl-patch/ })
+    .getByText("or keep it, by changing the HCL")
+    .waitFor();
 
   // Killed in the middle of an apply, it finishes the job once it is back, and the open page follows.
   const gate = checkpoint();

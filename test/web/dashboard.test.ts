@@ -80,6 +80,8 @@ it("can be searched and navigated by keyboard alone", async () => {
   await press("Escape");
   await page.goBack();
   await expect.poll(() => page.getByRole("searchbox").inputValue()).toBe("converged");
+  await press("k");
+  expect(await page.locator(":focus").innerText()).toBe("stacks/app");
 });
 
 it("shows a shared link's view after signing in, fits a phone, and lets a viewer change nothing", async () => {
@@ -95,6 +97,12 @@ it("shows a shared link's view after signing in, fits a phone, and lets a viewer
   await expect.poll(() => rows(other)).toEqual(["stacks/app"]);
   const overflows = (): Promise<unknown> => other.evaluate("document.documentElement.scrollWidth > innerWidth");
   expect(await overflows()).toBe(false);
+
+  await other.goto(`${daemon.url}/?q=img`);
+  const [name, cell] = await Promise.all(
+    (["link", "cell"] as const).map((role) => other.getByRole("table").getByRole(role, { name: ODD }).boundingBox()),
+  );
+  expect(name?.x, "a name that is too long loses its start, not its end").toBeLessThan(cell?.x ?? 0);
 
   await other.goto(stackUrl(ODD));
   expect(await button("Approve", other).isDisabled()).toBe(true);

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { BACKEND, serve, TOKEN } from "../server/served.ts";
-import { buildDashboard, createRepository } from "../support/index.ts";
+import { buildDashboard, createRepository, eventually } from "../support/index.ts";
 import { openBrowser } from "./browser.ts";
 
 it("goes from no stacks to 2,000 without a reload, and draws only the rows near the screen", async () => {
@@ -22,4 +22,19 @@ it("goes from no stacks to 2,000 without a reload, and draws only the rows near 
   await page.getByRole("searchbox").fill("s123");
   await expect.poll(() => links.count()).toBe(11);
   expect(mishaps).toEqual([]);
+});
+
+it("offers to approve a collapse only in its banner, and never as the plan of one stack", async () => {
+  buildDashboard();
+  const stacks = Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`lost/s${index}/main.tf`, BACKEND]));
+  const settings = "stacks: [{ match: '**', apply: manual }]\n";
+  const repo = createRepository({ ...stacks, "kept/main.tf": BACKEND, "holdfast.yaml": settings });
+  repo.commit({ lost: null });
+  const daemon = await serve(repo.dir);
+  await eventually(async () => (await daemon.get("/api/fleet")).daemon.hold?.approval !== undefined);
+  const { page } = await openBrowser();
+  await page.goto(`${daemon.url}/stack?path=kept#token=${TOKEN}`);
+  await page.getByRole("status", { name: "State" }).getByText("held").waitFor();
+  expect(await page.getByRole("button", { name: "Approve" }).count()).toBe(1);
+  expect(await page.getByRole("alert").getByRole("button", { name: "Approve" }).count()).toBe(1);
 });

@@ -10,14 +10,15 @@ import { Action } from "../parts/action.tsx";
 import { Command } from "../parts/command.tsx";
 import { Findings } from "../parts/findings.tsx";
 import { Empty, Loaded } from "../parts/notice.tsx";
+import { StackLinks } from "../parts/stack-link.tsx";
 import { Time } from "../parts/time.tsx";
 import { Fix } from "./fix.tsx";
 
 const CAUSES: Record<Cause, string> = {
   admission: "The cluster adds this to each object as it is written, so applying again does not remove it.",
   controller: "A controller manages this field, and would change it again after an apply.",
-  manual: "Someone changed this by hand. A sync puts back what git has.",
-  deleted: "The object is gone from the cluster. A sync makes it again.",
+  manual: "Someone changed this by hand.",
+  deleted: "The object is gone from the cluster.",
   conflict: "Another manager owns this field. The plan succeeds, and the next apply will fail.",
   normalized: "The API server stores the same value in another spelling.",
   unstable: "The configuration gives a new value at every plan.",
@@ -77,8 +78,10 @@ export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): 
 }
 
 function Group({ group, rule }: { group: DriftGroup; rule: DriftFix["rules"][number] | undefined }): ReactNode {
-  const { id, cause, title, resources, stacks, firstSeen, remedy, findings } = group;
+  const { id, cause, title, resources, stacks, firstSeen, remedy, advice, findings } = group;
   const linked = useRoute().searchParams.get("group") === id;
+  const listed = new Set(findings.map(({ stack }) => stack));
+  const unlisted = stacks.filter((stack) => !listed.has(stack));
 
   const article = useRef<HTMLElement>(null);
   useEffect(() => {
@@ -109,9 +112,23 @@ function Group({ group, rule }: { group: DriftGroup; rule: DriftFix["rules"][num
             )}
           </p>
         </div>
-        {remedy && <Command>{remedy}</Command>}
+        <div className="remedy">
+          {remedy && <Command>{remedy}</Command>}
+          {advice && <Advice>{advice}</Advice>}
+        </div>
       </header>
       <Findings findings={findings} limit={3} />
+      {unlisted.length > 0 && (
+        <p className="panel-bottom quiet">
+          Also found in <StackLinks paths={unlisted} limit={3} />
+        </p>
+      )}
     </article>
   );
+}
+
+/** Advice is written for a terminal, with its code between backticks. */
+function Advice({ children }: { children: string }): ReactNode {
+  const parts = children.split("`").map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
+  return <p className="quiet">{parts}</p>;
 }

@@ -1,11 +1,11 @@
-import { type ReactNode, useState } from "react";
-import { count } from "../../../src/base/words.ts";
+import type { ReactNode } from "react";
 import type { DriftGroup } from "../../../src/drift/report.ts";
 import type { StackState } from "../../../src/reconcile/status.ts";
 import type { StackRow } from "../../../src/server/api-types.ts";
 import { address } from "../data/api.ts";
 import { Link, stackAddress } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
+import { useFolded } from "../parts/folded.tsx";
 import { Counts } from "../parts/plan.tsx";
 import { StackLinks } from "../parts/stack-link.tsx";
 import { STATE_ORDER, STATES, State } from "../parts/state.tsx";
@@ -28,7 +28,9 @@ function mattersOf(stacks: StackRow[], drift: DriftGroup[]): Matter[] {
   const byCause = new Map<string, Matter>();
   for (const { path, state, reasons, counts } of stacks) {
     if (drifted.has(path) && explained.has(path)) continue;
-    const cause = reasons[0]?.split("\n")[0] ?? STATES[state].meaning;
+    // The reason of a removed stack is a command with its path, which no two would share.
+    const reason = state === "removed" ? undefined : reasons[0];
+    const cause = reason?.split("\n")[0] ?? STATES[state].meaning;
     const known = byCause.get(state + cause);
     if (known) known.stacks.push(path);
     else byCause.set(state + cause, { state, cause, stacks: [path], counts });
@@ -51,9 +53,7 @@ function mattersOf(stacks: StackRow[], drift: DriftGroup[]): Matter[] {
 export function Attention({ stacks, runs }: { stacks: StackRow[]; runs: number }): ReactNode {
   const findings = stacks.reduce((sum, row) => sum + row.findings, 0);
   const drift = useRead("/api/drift", {}, findings && `${findings} ${runs}`);
-  const [all, setAll] = useState(false);
-  const matters = mattersOf(stacks, drift.data?.groups ?? []);
-  const shown = all ? matters : matters.slice(0, FOLDED);
+  const [shown, more] = useFolded(mattersOf(stacks, drift.data?.groups ?? []), FOLDED, "cause");
   return (
     <section aria-label="Needs a person" className="panel attention">
       <ul>
@@ -73,11 +73,7 @@ export function Attention({ stacks, runs }: { stacks: StackRow[]; runs: number }
           </li>
         ))}
       </ul>
-      {matters.length > shown.length && (
-        <button type="button" className="plain more" onClick={() => setAll(true)}>
-          Show {count(matters.length - shown.length, "more cause")}
-        </button>
-      )}
+      {more}
     </section>
   );
 }

@@ -64,10 +64,12 @@ const Row = memo(({ row, number }: { row: StackRow; number: number }): ReactNode
       <td>
         <State state={state} />
       </td>
-      <td title={path}>
-        <Link className="stack-link" data-row to={stackAddress(path)}>
-          <StackName path={path} />
-        </Link>
+      <td className="keeps-end" title={path}>
+        <bdi>
+          <Link className="stack-link" data-row to={stackAddress(path)}>
+            <StackName path={path} />
+          </Link>
+        </bdi>
       </td>
       <td className="wide-only quiet" title={reasons.join("\n")}>
         {paused && <span className="tag">paused</span>} <Progress of={row} /> {reasons[0]}

@@ -150,7 +150,7 @@ const Node = memo(({ row, skip, found }: { row: StackRow; skip: number; found: b
         title={[`${path}: ${state}`, ...dependsOn.map((one) => `needs ${one}`)].join("\n")}
       >
         <StateIcon state={state} />
-        <span className="node-name">
+        <span className="keeps-end">
           <bdi>{path.slice(skip)}</bdi>
         </span>
       </Link>

@@ -1,6 +1,6 @@
-import { type ReactNode, useState } from "react";
-import { count } from "../../../src/base/words.ts";
+import type { ReactNode } from "react";
 import type { Finding } from "../../../src/ledger/drift-records.ts";
+import { useFolded } from "./folded.tsx";
 import { Identifier } from "./identifier.tsx";
 import { Difference } from "./plan.tsx";
 import { StackLink } from "./stack-link.tsx";
@@ -14,8 +14,7 @@ export function Findings({
   findings: (Finding & { stack?: string })[];
   limit: number;
 }): ReactNode {
-  const [all, setAll] = useState(false);
-  const shown = all ? findings : findings.slice(0, limit);
+  const [shown, more] = useFolded(findings, limit, "finding");
   return (
     <>
       <ul className="findings">
@@ -39,11 +38,7 @@ export function Findings({
           </li>
         ))}
       </ul>
-      {shown.length < findings.length && (
-        <button type="button" className="plain more" onClick={() => setAll(true)}>
-          Show {count(findings.length - shown.length, "more finding")}
-        </button>
-      )}
+      {more}
     </>
   );
 }

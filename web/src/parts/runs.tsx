@@ -41,11 +41,13 @@ function Row({ run, withStack }: { run: RunRecord; withStack: boolean }): ReactN
       <td>
         <Outcome run={run} />
       </td>
-      <td>
-        <Link className="stack-link" data-row to={stackAddress(stack, { run: id })}>
-          {withStack ? <StackName path={stack} /> : INTENTS[intent]}
-        </Link>{" "}
-        {withStack && intent !== "apply" && <span className="tag">{INTENTS[intent]}</span>}
+      <td className="keeps-end" title={stack}>
+        <bdi>
+          <Link className="stack-link" data-row to={stackAddress(stack, { run: id })}>
+            {withStack ? <StackName path={stack} /> : INTENTS[intent]}
+          </Link>{" "}
+          {withStack && intent !== "apply" && <span className="tag wide-only">{INTENTS[intent]}</span>}
+        </bdi>
       </td>
       <td className="wide-only quiet">
         {resultOf(run)}

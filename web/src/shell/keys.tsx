@@ -21,11 +21,21 @@ const HELP = [
 
 export const helpShown = createStore(false);
 
+/** The address of the row that last had the focus, for going on from there after coming back from its page. */
+let lastRow: string | undefined;
+addEventListener("focusin", ({ target }) => {
+  if (target instanceof HTMLAnchorElement && target.matches("[data-row]")) lastRow = target.href;
+});
+
 /** Moves the focus among the links that pages mark with `data-row`. */
 function focusRow(step: 1 | -1): void {
-  const rows = [...document.querySelectorAll<HTMLElement>("[data-row]")];
-  const at = rows.indexOf(document.activeElement as HTMLElement);
-  const next = at === -1 ? (rows.find((row) => row.getBoundingClientRect().top > 0) ?? rows[0]) : rows[at + step];
+  const rows = [...document.querySelectorAll<HTMLAnchorElement>("a[data-row]")];
+  const onScreen = rows.filter((row) => {
+    const { top } = row.getBoundingClientRect();
+    return top > 0 && top < innerHeight;
+  });
+  const from = rows.find((row) => row === document.activeElement) ?? onScreen.find(({ href }) => href === lastRow);
+  const next = from ? (rows[rows.indexOf(from) + step] ?? from) : (onScreen[0] ?? rows[0]);
   next?.focus();
 }
 

@@ -1,15 +1,16 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { StackDetail } from "../../../src/server/api-types.ts";
+import { useFolded } from "../parts/folded.tsx";
 import { Empty } from "../parts/notice.tsx";
 
 const FOLDED = 200;
 
 export function Inputs({ definition }: Pick<StackDetail, "definition">): ReactNode {
-  const [all, setAll] = useState(false);
+  const inputs = definition?.inputs.toSorted((a, b) => Number(b.changed) - Number(a.changed)) ?? [];
+  const [shown, more] = useFolded(inputs, FOLDED, "input");
   if (definition === undefined) return <Empty title="This stack is no longer in git" />;
   const { fingerprint, widenings } = definition;
-  const inputs = definition.inputs.toSorted((a, b) => Number(b.changed) - Number(a.changed));
   return (
     <>
       <p className="facts panel-top">
@@ -32,7 +33,7 @@ export function Inputs({ definition }: Pick<StackDetail, "definition">): ReactNo
           </tr>
         </thead>
         <tbody>
-          {(all ? inputs : inputs.slice(0, FOLDED)).map(({ name, kind, via, hash, changed }) => (
+          {shown.map(({ name, kind, via, hash, changed }) => (
             <tr key={kind + name}>
               <td>
                 <code>{name}</code> {changed && <span className="tag busy">changed</span>}{" "}
@@ -44,11 +45,7 @@ export function Inputs({ definition }: Pick<StackDetail, "definition">): ReactNo
           ))}
         </tbody>
       </table>
-      {!all && inputs.length > FOLDED && (
-        <button type="button" className="plain more" onClick={() => setAll(true)}>
-          Show {inputs.length - FOLDED} more
-        </button>
-      )}
+      {more}
     </>
   );
 }

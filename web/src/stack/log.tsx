@@ -14,6 +14,8 @@ export function Log({ lines }: { lines: string[] }): ReactNode {
       role="log"
       aria-label="Log"
       aria-live="off"
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: not every browser lets the keyboard reach what scrolls
+      tabIndex={0}
       onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
         following.current = scrollHeight - scrollTop - clientHeight < 24;
       }}

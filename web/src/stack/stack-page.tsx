@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { count, shellCommand } from "../../../src/base/words.ts";
+import { isSettled } from "../../../src/reconcile/status.ts";
 import type { FleetView, StackDetail, StackRow } from "../../../src/server/api-types.ts";
 import { act, address } from "../data/api.ts";
 import type { Live } from "../data/live-state.ts";
@@ -69,7 +70,7 @@ function Actions({ row: { path, state, paused }, manual }: { row: StackRow; manu
       <Action run={() => act(paused ? "/api/resume" : "/api/pause", { stack: path })}>
         {paused ? "Resume" : "Pause"}
       </Action>
-      <Action run={() => act("/api/drift/check", { stacks: [path] })}>Check for drift</Action>
+      {isSettled({ state }) && <Action run={() => act("/api/drift/check", { stacks: [path] })}>Check for drift</Action>}
       <Action run={() => act("/api/sync", { stacks: [path], force: drifted })} confirm={confirm}>
         Sync
       </Action>
@@ -79,6 +80,7 @@ function Actions({ row: { path, state, paused }, manual }: { row: StackRow; manu
 
 function Why({ stack }: { stack: StackDetail }): ReactNode {
   const { path, state, hold, paused, findings, run } = stack;
+  const collapse = hold?.objections.some(({ guard }) => guard === "collapse");
   const reasons = [...new Set(stack.reasons)].filter(
     (reason) => !hold?.objections.some((one) => one.reason === reason),
   );
@@ -94,7 +96,7 @@ function Why({ stack }: { stack: StackDetail }): ReactNode {
             <Progress of={stack} />
           </p>
           {hold && <Objections hold={hold} />}
-          {(state !== "drifted" || findings.length === 0) && reasons.length > 0 && (
+          {state !== "removed" && (state !== "drifted" || findings.length === 0) && reasons.length > 0 && (
             <ul className="reasons">
               {reasons.map((reason) => (
                 <li key={reason}>
@@ -111,8 +113,9 @@ function Why({ stack }: { stack: StackDetail }): ReactNode {
             </p>
           )}
         </div>
-        {hold && (
-          <Approve hold={hold} title={`Apply the plan of ${path}?`}>
+        {/* A collapse is approved in its banner. Here it would pass for an approval of this stack's plan. */}
+        {hold && !collapse && (
+          <Approve hold={hold} title={state === "removed" ? `Destroy ${path}?` : `Apply the plan of ${path}?`}>
             {run?.plan && <Counts counts={run.plan.counts} />}
           </Approve>
         )}
