@@ -21,12 +21,23 @@ export async function* terragruntRows(bench: Bench): AsyncGenerator<Row> {
   };
 
   bench.step(`first sync of ${stacks} units`);
+  const first = await sync(bench, ours, stacks);
+  const firstApply = { baseline: APPLY_ALL, baselineCost: await runAll("apply") };
+  const firstSync = `First \`sync\`, ${stacks} Terragrunt units`;
+  yield { work: firstSync, cost: first, ...firstApply, target: { kind: "at-most", times: 1.4 } };
+
+  bench.step("the same with reuseProviders");
+  const reusing = clusterFleet(bench, {
+    name: "units-reusing",
+    kind: "terragrunt",
+    stacks,
+    settings: { reuseProviders: true },
+  });
   yield {
-    work: `First \`sync\`, ${stacks} Terragrunt units`,
-    cost: await sync(bench, ours, stacks),
-    baseline: APPLY_ALL,
-    baselineCost: await runAll("apply"),
-    target: { kind: "at-most", times: 1.4 },
+    work: `${firstSync}, with \`reuseProviders\``,
+    cost: await sync(bench, reusing, stacks),
+    ...firstApply,
+    target: { kind: "at-most", times: 1 },
   };
 
   yield {

@@ -10,6 +10,7 @@ import { launch } from "./process.ts";
 import { hostProviders, type ProviderHost } from "./provider-host.ts";
 import { reusableProviders } from "./reusable-providers.ts";
 import { EngineError, followStep, type StepResult, wasKilled } from "./step.ts";
+import { initialisedSince } from "./terragrunt-copy.ts";
 
 const STARTS_PROVIDERS = new Set(["plan", "show", "apply", "import"]);
 
@@ -55,6 +56,7 @@ export class Caller {
   heard: { program: "tofu" | "terraform"; version: string | undefined } | undefined;
   readonly #options: CallerOptions;
   #files = 0;
+  #initAt = Number.POSITIVE_INFINITY;
   #providers: Promise<ProviderHost | undefined> | undefined;
 
   constructor(options: CallerOptions) {
@@ -70,6 +72,7 @@ export class Caller {
     const { invocation, directory, scratch, signal, timeouts, locate, onStart } = this.#options;
     const { document = false, quiet = false, cwd = directory, argv = invocation.argv } = how;
     const command = args[0] as string;
+    if (command === "init") this.#initAt = Date.now();
     const providers = await this.#hostedProviders(command);
     if (signal.aborted) {
       throw new EngineError(command, { exit: "unstarted", stopped: "interrupted", errors: [], stderr: "" }, locate);
@@ -131,22 +134,23 @@ export class Caller {
     said.changes ||= change === true;
   }
 
-  /**
-   * Never through Terragrunt. It can give the engine an environment that Holdfast does not see, and with it another
-   * cluster, and would hand the providers to the engines of the unit's dependencies too.
-   */
   #hostedProviders(command: string): Promise<ProviderHost | undefined> | undefined {
-    const { reuseProviders, invocation, directory, signal } = this.#options;
-    const { kind, env } = invocation;
-    if (!reuseProviders || kind === "terragrunt" || env.TF_REATTACH_PROVIDERS || !STARTS_PROVIDERS.has(command))
-      return undefined;
-    this.#providers ??= reusableProviders(directory, invocation.places().data).then(async (providers) => {
-      const files = this.scratchPath("providers");
-      const host = await hostProviders(providers, { cwd: directory, env, files, signal });
-      const names = host ? providers.map(({ source }) => source).join(", ") : "no provider";
-      this.#options.onMessage({ type: "text", text: `reusing ${names}` });
-      return host;
-    });
+    const { reuseProviders, invocation } = this.#options;
+    if (!reuseProviders || invocation.env.TF_REATTACH_PROVIDERS || !STARTS_PROVIDERS.has(command)) return undefined;
+    this.#providers ??= this.#hostProviders();
     return this.#providers;
+  }
+
+  async #hostProviders(): Promise<ProviderHost | undefined> {
+    const { invocation, signal, onMessage } = this.#options;
+    const { working, data } = invocation.places();
+    // Terragrunt's copy of a unit shows today's code only if this run's `init` has just made it.
+    const current = invocation.kind === "terraform" || initialisedSince(data, this.#initAt);
+    const providers = current ? await reusableProviders(working, data) : [];
+    const files = this.scratchPath("providers");
+    const host = await hostProviders(providers, { cwd: working, env: invocation.env, files, signal });
+    const names = host ? providers.map(({ source }) => source).join(", ") : "no provider";
+    onMessage({ type: "text", text: `reusing ${names}` });
+    return host;
   }
 }

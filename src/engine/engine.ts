@@ -9,6 +9,7 @@ import { LOCK_FILE, type LockFileLoan } from "./lock-file.ts";
 import { documentIn } from "./output.ts";
 import type { Plan } from "./plan.ts";
 import { withProviderCache } from "./provider-cache.ts";
+import { pinsReusableProvider } from "./reusable-providers.ts";
 import { parseState, type State } from "./state.ts";
 import { stateInPlan, watchLocalState } from "./state-files.ts";
 import { EngineError } from "./step.ts";
@@ -59,8 +60,7 @@ export class Engine {
   /** Does nothing where nothing that it depends on has changed since it last ran. */
   async init(): Promise<void> {
     const { invocation, init, directory, signal } = this.#options;
-    const intact = invocation.dataPaths.some((path) => existsSync(path));
-    if (intact && (await readFile(this.#stamp, "utf8").catch(ifMissing)) === (await this.#initKey())) return;
+    if (await this.#isReady()) return;
     await this.close();
     await this.forgetInit();
     await Promise.all(invocation.backendMemory.map((path) => rm(path, { force: true })));
@@ -215,6 +215,15 @@ export class Engine {
       await this.init();
       return command();
     }
+  }
+
+  async #isReady(): Promise<boolean> {
+    const { invocation, reuseProviders } = this.#options;
+    // Whether a provider can be reused is read from Terragrunt's copy of the code, which `init` brings up to date.
+    const needsCopy = reuseProviders && invocation.kind === "terragrunt" && !this.#initialised;
+    if (needsCopy && pinsReusableProvider(invocation.places().working)) return false;
+    const intact = invocation.dataPaths.some((path) => existsSync(path));
+    return intact && (await readFile(this.#stamp, "utf8").catch(ifMissing)) === (await this.#initKey());
   }
 
   async #initKey(): Promise<string> {

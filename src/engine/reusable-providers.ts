@@ -16,6 +16,10 @@ export interface ReusableProvider {
   binary: string;
 }
 
+export function pinsReusableProvider(directory: string): boolean {
+  return pinnedProviders(directory).some(({ source }) => REUSABLE.test(source));
+}
+
 /** `data` is the engine's data directory, after `init`. */
 export async function reusableProviders(directory: string, data: string): Promise<ReusableProvider[]> {
   const pinned = pinnedProviders(directory).filter(({ source }) => REUSABLE.test(source));

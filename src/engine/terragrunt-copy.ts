@@ -10,6 +10,11 @@ export function workingDirectoryOf(unit: string): string {
   return initialisedIn(join(unit, ".terragrunt-cache")).sort((a, b) => changed(b) - changed(a))[0] ?? unit;
 }
 
+/** Whether an `init` has set up a backend in this data directory since `time`. */
+export function initialisedSince(data: string, time: number): boolean {
+  return (statSync(join(data, "terraform.tfstate"), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= time;
+}
+
 function initialisedIn(parent: string): string[] {
   const entries = existsSync(parent) ? readdirSync(parent, { withFileTypes: true }) : [];
   const names = entries.flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { processTable } from "../../src/base/process-table.ts";
 import { reusableProviders } from "../../src/engine/reusable-providers.ts";
+import { obstacleToReuse } from "../../src/engine/terragrunt-environment.ts";
 import {
   api,
   createNamespace,
@@ -34,6 +35,7 @@ resource "helm_release" "release" {
 }
 `;
 const CHART = { "a/chart/Chart.yaml": "apiVersion: v2\nname: empty\nversion: 1.0.0" };
+const UNIT = { "a/terragrunt.hcl": 'inputs = { unused = "x" }' };
 
 /** The providers that run in a directory, by the variable that Holdfast gives them. */
 function providersIn(directory: string): number[] {
@@ -43,34 +45,43 @@ function providersIn(directory: string): number[] {
   return processTable().flatMap(({ pid, name }) => (name.startsWith("terraform-prov") && serves(pid) ? [pid] : []));
 }
 
-test("reused providers give the same plan, outlive a killed Holdfast, and end with the engine", async () => {
-  const { command, reached, open } = gate();
-  const namespace = await createNamespace();
-  const waits =
-    runs(command) +
-    `resource "kubernetes_secret_v1" "late" {\n  metadata {\n    name = "late"\n    namespace = "${namespace}"\n  }\n  depends_on = [terraform_data.script]\n}\n`;
-  const repo = createRepository({
-    ...CHART,
-    "holdfast.yaml": "reuseProviders: true",
-    "a/main.tf": stack(namespace, "one"),
-    "a/late.tf": waits,
-  });
-  const killed = repo.spawn(["sync", "--verbose"], { detached: true });
-  await reached();
-  expect(providersIn(repo.path("a"))).toHaveLength(2);
-  process.kill(-killed.pid, "SIGKILL");
-  expect((await killed.done).stderr).toMatch(/reusing \S+helm, \S+kubernetes/);
-  open();
-  await eventually(() => api(`/api/v1/namespaces/${namespace}/secrets/late`));
-  await eventually(() => providersIn(repo.path("a")).length === 0);
-  expect((await sync(repo)).of("a").why).toMatch(/^collected/);
+test.each([
+  ["a plain stack", {}],
+  ["a Terragrunt unit", UNIT],
+])(
+  "reused providers give %s the same plan, outlive a killed Holdfast, and end with the engine",
+  async (_kind, unit) => {
+    const { command, reached, open } = gate();
+    const namespace = await createNamespace();
+    const waits =
+      runs(command) +
+      `resource "kubernetes_secret_v1" "late" {\n  metadata {\n    name = "late"\n    namespace = "${namespace}"\n  }\n  depends_on = [terraform_data.script]\n}\n`;
+    const repo = createRepository({
+      ...CHART,
+      ...unit,
+      "holdfast.yaml": "reuseProviders: true",
+      "a/main.tf": stack(namespace, "one"),
+      "a/late.tf": waits,
+    });
+    const killed = repo.spawn(["sync", "--verbose"], { detached: true });
+    await reached();
+    expect(providersIn(repo.path("a"))).toHaveLength(2);
+    process.kill(-killed.pid, "SIGKILL");
+    expect((await killed.done).stderr).toMatch(/reusing \S+helm, \S+kubernetes/);
+    open();
+    await eventually(() => api(`/api/v1/namespaces/${namespace}/secrets/late`));
+    await eventually(() => providersIn(repo.path("a")).length === 0);
+    expect((await sync(repo)).of("a").why).toMatch(/^collected/);
 
-  repo.commit({ "a/main.tf": stack(namespace, "two") });
-  const reused = (await ask(repo, ["plan"])).of("a").plan;
-  repo.commit({ "holdfast.yaml": "" });
-  expect(reused?.counts).toEqual({ update: 3 });
-  expect((await ask(repo, ["plan"])).of("a").plan).toEqual(reused);
-});
+    repo.commit({ "a/main.tf": stack(namespace, "two") });
+    const preview = await ask(repo, ["plan", "--verbose"]);
+    expect(preview.stderr).toMatch(/reusing \S+helm, \S+kubernetes/);
+    const reused = preview.of("a").plan;
+    repo.commit({ "holdfast.yaml": "" });
+    expect(reused?.counts).toEqual({ update: 3 });
+    expect((await ask(repo, ["plan"])).of("a").plan).toEqual(reused);
+  },
+);
 
 test("reuses only a verified provider with one configuration that is known before the plan", async () => {
   const directory = temporaryDirectory();
@@ -104,4 +115,39 @@ test("reuses only a verified provider with one configuration that is known befor
   ]) {
     expect(await reused(files), JSON.stringify(files)).toBe(false);
   }
+});
+
+test("a Terragrunt unit stops reusing once its code, or an include, could reach a second cluster", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "reuseProviders: true",
+    "root.hcl": "",
+    "a/terragrunt.hcl": 'include "root" { path = find_in_parent_folders("root.hcl") }',
+    "a/main.tf": `${LOCAL}data "kubernetes_server_version" "cluster" {}`,
+  });
+  const reusing = async () => /reusing .*/.exec((await ask(repo, ["plan", "--verbose"])).stderr)?.[0];
+  expect(await reusing()).toMatch(/kubernetes$/);
+  repo.commit({ "a/other.tf": 'provider "kubernetes" { alias = "other" }' });
+  expect(await reusing()).toBe("reusing no provider");
+  repo.commit({ "a/other.tf": null, "root.hcl": extraArguments('env_vars = { KUBE_CTX = "" }') });
+  expect(await reusing()).toBe("reusing no provider: root.hcl has env_vars");
+});
+
+function extraArguments(line: string): string {
+  return `terraform {\n  extra_arguments "more" {\n    commands = ["plan"]\n    ${line}\n  }\n}`;
+}
+
+test.each([
+  [extraArguments('arguments = ["-var=a=b"]'), {}, undefined],
+  ['dependency "a" { skip_outputs = true }\ngenerate "b" {}\ninputs = {}', { TG_LOG_LEVEL: "debug" }, undefined],
+  ['dependency "a" { skip_outputs = local.skip }', {}, "root.hcl has a dependency whose outputs it reads"],
+  ['terraform {\n  before_hook "a" {}\n}', {}, "root.hcl has before_hook"],
+  ['locals { a = upper(run_cmd("./a")) }', {}, "root.hcl has run_cmd"],
+  ['iam_role = "a"', {}, "root.hcl has iam_role"],
+  ["engine {}", {}, "root.hcl has engine"],
+  ["inputs = {", {}, "root.hcl has syntax that Holdfast does not judge"],
+  ["", { TG_AUTH_PROVIDER_CMD: "./a" }, "TG_AUTH_PROVIDER_CMD is set"],
+])("what keeps a unit from reusing providers: %j with %j", (code, env, obstacle) => {
+  const root = temporaryDirectory();
+  writeFiles(root, { "root.hcl": code });
+  expect(obstacleToReuse([join(root, "root.hcl")], root, env)).toBe(obstacle);
 });

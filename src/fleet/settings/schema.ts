@@ -83,7 +83,7 @@ export const settingsSchema = z.strictObject({
   reuseProviders: z
     .boolean()
     .default(false)
-    .describe("Start the Kubernetes and Helm providers once for each run of a plain stack, where that is safe."),
+    .describe("Start the Kubernetes and Helm providers once for each run, where that is safe."),
   lockTimeout: duration.prefault("5m").describe("How long to wait for someone else's state lock or claim."),
   timeouts: z
     .strictObject({
