@@ -3,7 +3,7 @@ import type { Shape } from "./fleet.ts";
 import { type Kill, PHASES } from "./trial.ts";
 
 /** One fleet, killed once in each generation: in its first apply, and in a change to existing state. */
-export interface Bout extends Pick<Shape, "ledger" | "backend" | "reuseProviders"> {
+export interface Bout extends Pick<Shape, "ledger" | "backend" | "reuseProviders" | "terragrunt"> {
   kills: Kill[];
 }
 
@@ -23,6 +23,7 @@ export function campaign(seed: string, kills: number): Bout[] {
     ledger: index % 2 === 0 ? "kubernetes" : "embedded",
     backend: index % 4 < 2 ? "kubernetes" : "local",
     reuseProviders: index % 3 === 0,
+    terragrunt: index % 5 === 4,
     kills: all.slice(2 * index, 2 * index + 2),
   }));
 }

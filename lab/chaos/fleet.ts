@@ -4,11 +4,19 @@ export interface Shape {
   ledger: "embedded" | "kubernetes";
   backend: "local" | "kubernetes";
   reuseProviders?: boolean;
+  terragrunt?: boolean;
   /** The namespace that the fleet creates. */
   name: string;
   /** An existing namespace, for the ledger and the state. */
   home: string;
 }
+
+const TERRAGRUNT_WRITES = ".terragrunt-cache\n.terraform.lock.hcl\n";
+const STATE_BESIDE_UNIT = `remote_state {
+  backend = "local"
+  config  = { path = "\${get_terragrunt_dir()}/terraform.tfstate" }
+}
+`;
 
 /** The ConfigMaps that the fleet has in its namespace at one generation, and no others. */
 export function configMapsAt(generation: number): string[] {
@@ -16,13 +24,16 @@ export function configMapsAt(generation: number): string[] {
 }
 
 /** Two stacks, one after the other. Each generation replaces the first's objects with new ones. */
-export function chaosFleet({ ledger, backend, reuseProviders, name, home }: Shape, generation: number): Files {
+export function chaosFleet(shape: Shape, generation: number): Files {
+  const { ledger, backend, reuseProviders, terragrunt, name, home } = shape;
   const backendOf = (stack: string): string =>
     backend === "local"
       ? `terraform {\n  backend "local" {}\n}`
       : `terraform {\n  backend "kubernetes" {\n    secret_suffix = "${name}-${stack}"\n    namespace = "${home}"\n  }\n}`;
   const [late, manifest, typed] = configMapsAt(generation);
+  const unit = backend === "local" ? STATE_BESIDE_UNIT : "";
   return {
+    ...(terragrunt && { ".gitignore": TERRAGRUNT_WRITES, "base/terragrunt.hcl": unit, "app/terragrunt.hcl": unit }),
     "holdfast.yaml": JSON.stringify({
       ledger: ledger === "kubernetes" ? { kubernetes: { namespace: home, name } } : {},
       lockTimeout: "90s",

@@ -45,9 +45,9 @@ await script(async ({ signal, defer }) => {
         const verdict = await trial({ cli, env, cluster, repository, shape }, generation, kill);
         const row = `${shape.ledger} ledger, ${shape.backend} backend, ${kill.victim}`;
         rows.set(row, [...(rows.get(row) ?? []), verdict]);
-        console.log(
-          `${++done}  ${verdict.faults.length > 0 ? "FAULT" : "ok"}  ${row} killed in ${kill.phase} of generation ${generation}`,
-        );
+        const what = `${row} killed in ${kill.phase} of generation ${generation}`;
+        const how = [shape.terragrunt && "Terragrunt", shape.reuseProviders && "reuseProviders"].filter(Boolean);
+        console.log([++done, verdict.faults.length > 0 ? "FAULT" : "ok", what, ...how].join("  "));
         for (const fault of verdict.faults) console.log(fault);
       }
     }),
