@@ -6,7 +6,7 @@ import { type Command, CommanderError } from "commander";
 import { codeOf, hintOf, messageOf, messageWithHint, UserError } from "../base/errors.ts";
 import type { Act, Context, Report } from "./command.ts";
 import { createProgram } from "./program.ts";
-import { color, indent } from "./style.ts";
+import { color, indent, printable } from "./style.ts";
 
 const act: Act =
   (load) =>
@@ -43,7 +43,7 @@ function fail(error: unknown): void {
   if (!(error instanceof CommanderError)) {
     const trace = error instanceof Error ? error.stack : "";
     const text = expected ? messageWithHint(error) : `${messageOf(error)}\nThis is a bug in Holdfast.\n${trace}`;
-    process.stderr.write(`${color.red("error")}  ${indent(text, 7).trim()}\n`);
+    process.stderr.write(`${color.red("error")}  ${indent(printable(text), 7).trim()}\n`);
   }
   print({ json: { error: messageOf(error), hint }, text: "", exit: 1 }, asksForJson());
 }

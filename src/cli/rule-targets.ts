@@ -10,6 +10,7 @@ import { isModuleFile } from "../hcl/module-files.ts";
 import { compileRule, type Rule, selectRules } from "../rules/rule.ts";
 import { type Source, sourcesOf } from "../rules/sources.ts";
 import type { Context } from "./command.ts";
+import { printWarnings } from "./notices.ts";
 
 /** The rules and the files that `check` and `fix` were asked about. */
 export async function ruleTargets(
@@ -20,6 +21,9 @@ export async function ruleTargets(
   const tree = await workTree(await openFleetRepository(cwd, env));
   const rules = selectRules(loadSettings(tree).rules.map(compileRule), ruleIds);
   const { tracked, read } = sourcesOf(tree);
+  if (rules.length > 0 && paths.length === 0 && tracked.length === 0) {
+    printWarnings(["git tracks no .tf or .tofu file here, so none is read. `git add` them, or name them."]);
+  }
   const here = realpathSync(cwd);
   const named = paths.flatMap((path) => {
     const name = nameIn(tree, resolve(here, path));

@@ -38,7 +38,7 @@ export function loadFleet(tree: Tree, { env, settings = loadSettings(tree) }: Lo
   const warnings = [
     ...discovery.warnings,
     ...unmatched(settings, new Set([...paths, ...discovery.excluded])),
-    ...unlinkedReaders(discovery.stacks),
+    ...unlinkedReaders(settings, discovery.stacks),
     ...[...all.values()].flatMap((entry) => entry.warnings),
   ];
   return { settings, stacks, warnings, scopes: wideScopes(tree, discovery, stacks) };
@@ -90,9 +90,11 @@ function unmatched(settings: Settings, paths: ReadonlySet<string>): string[] {
   });
 }
 
-function unlinkedReaders(stacks: Discovered[]): string[] {
+/** Even an empty `dependsOn` settles it: the state that is read may belong to another fleet. */
+function unlinkedReaders(settings: Settings, stacks: Discovered[]): string[] {
+  const stated = settings.stacks.flatMap(({ match, dependsOn }) => (dependsOn ? match : []));
   const paths = stacks
-    .filter(({ declared, examined }) => examined.remoteState && examined.edges.length + declared.dependsOn.length === 0)
+    .filter(({ path, examined }) => examined.remoteState && examined.edges.length === 0 && !matchesStack(stated, path))
     .map(({ path }) => path);
   if (paths.length === 0) return [];
   return [`terraform_remote_state is read with no dependsOn, so changed outputs go unnoticed, in ${some(paths)}`];

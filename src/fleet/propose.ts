@@ -11,12 +11,15 @@ export interface Proposal {
   /** Root modules with no backend but a state file, which it names under `include`. */
   include: string[];
   exclude: string[];
+  warnings: string[];
 }
 
 const SHOWN = 20;
+const READERS_NOTE =
+  "#   # These read terraform_remote_state. Name the stacks that each reads, or none if those lie in another fleet.";
 
 export function proposeSettings(tree: Tree, env: NodeJS.ProcessEnv): Proposal {
-  const { stacks, unused } = discover(tree, parseSettings(""), env);
+  const { stacks, unused, warnings } = discover(tree, parseSettings(""), env);
   const paths = stacks.map(({ path }) => path);
   const samples = [...new Set(paths.flatMap((path) => samplePart(path) ?? []))];
   const exclude = paths.every(samplePart) ? [] : samples;
@@ -37,7 +40,7 @@ export function proposeSettings(tree: Tree, env: NodeJS.ProcessEnv): Proposal {
       readers.map(({ path }) => path),
     ),
   ];
-  return { text: `${sections.filter((section) => section !== "").join("\n\n")}\n`, include, exclude };
+  return { text: `${sections.filter((section) => section !== "").join("\n\n")}\n`, include, exclude, warnings };
 }
 
 /** A lock file names the registry of the engine that wrote it. */
@@ -65,12 +68,8 @@ function stacksSection(example: string, readers: string[]): string {
     "# stacks:",
     `#   - match: ${scalar(example)}`,
     "#     apply: approve # hold every plan until a person approves it",
-    ...readers
-      .slice(0, SHOWN)
-      .flatMap((path) => [
-        `#   - match: ${scalar(path)}`,
-        "#     dependsOn: [] # the stacks whose terraform_remote_state it reads",
-      ]),
+    ...(readers.length > 0 ? [READERS_NOTE] : []),
+    ...readers.slice(0, SHOWN).map((path) => `#   - { match: ${JSON.stringify(path)}, dependsOn: [] }`),
   ].join("\n");
 }
 

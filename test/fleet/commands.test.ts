@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { parseSettings } from "../../src/fleet/settings/load.ts";
 import { createRepository, holdfast, temporaryDirectory } from "../support/index.ts";
 import { BACKEND, calling, using } from "./fixture.ts";
 
@@ -115,4 +116,27 @@ describe("init", () => {
     const again = await repo.holdfast(["-C", "stacks", "init"]);
     expect([again.code, repo.read("holdfast.yaml")]).toEqual([1, "parallelism: 9\n"]);
   });
+
+  it("warns of a stack file, and drafts a valid dependsOn for each reader of remote state", async () => {
+    const repo = createRepository({
+      "a, b/main.tf": `${BACKEND}data "terraform_remote_state" "db" {}\n`,
+      "live/terragrunt.stack.hcl": "",
+    });
+    const { stdout, stderr } = await repo.holdfast(["init", "--dry-run"]);
+    expect(stderr).toContain("live/terragrunt.stack.hcl is not expanded");
+    const uncommented = stdout.slice(stdout.indexOf("# stacks:")).replace(/^# /gm, "");
+    expect(parseSettings(uncommented).stacks.at(-1)).toEqual({ match: ["a, b"], dependsOn: [] });
+  });
+});
+
+it("check says so if git tracks no file for it to read", async () => {
+  const repo = createRepository({ "holdfast.yaml": "rules: [{preset: goldilocks}]" });
+  repo.write({ "app/main.tf": BACKEND });
+  expect((await repo.holdfast(["check"])).stderr).toContain("git tracks no .tf or .tofu file here");
+});
+
+it("list keeps the control characters of a directory's name off the terminal", async () => {
+  const { stdout, stderr } = await createRepository({ "a\u001b[2Jb/main.tf": `${BACKEND}oops` }).holdfast(["list"]);
+  expect([stdout, stderr]).toEqual([expect.stringMatching(/^ab /), expect.stringContaining("stops ab")]);
+  expect(stdout + stderr).not.toContain("\u001b");
 });

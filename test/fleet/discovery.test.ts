@@ -177,6 +177,12 @@ describe("dependencies", () => {
     expect(fleet.warnings).toEqual([expect.stringMatching(/^terraform_remote_state .* in unlinked$/)]);
   });
 
+  it("takes an empty dependsOn to say that the remote state is another fleet's", () => {
+    const remote = `${BACKEND}data "terraform_remote_state" "db" {}\n`;
+    const fleet = fleetOf({ "holdfast.yaml": "stacks: [{match: app, dependsOn: []}]", "app/main.tf": remote });
+    expect(fleet.warnings).toEqual([]);
+  });
+
   it("prints a cycle on the stacks in it, and still orders the rest", () => {
     const fleet = fleetOf(units({ a: dependency("b"), b: dependency("c"), c: dependency("a"), d: dependency("a") }));
     expect(stackIn(fleet, "a").error).toBe("dependency cycle: a -> b -> c -> a");

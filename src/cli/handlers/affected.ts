@@ -8,7 +8,7 @@ import { revisionTree } from "../../git/revision-tree.ts";
 import { collapseOfTrees } from "../../guard/collapse-git.ts";
 import type { Handler } from "../command.ts";
 import { printStackErrors, printWarnings } from "../notices.ts";
-import { color, table } from "../style.ts";
+import { color, printable, table } from "../style.ts";
 
 const PAINT = { added: color.green, changed: color.yellow, removed: color.red };
 
@@ -25,7 +25,7 @@ export const affected: Handler<{ base: string; head: string }> = async ({ cwd, e
   // Also those that did not change: an error may hide the very input that did.
   printStackErrors(after.stacks);
   const total = `${count(stacks.length, "stack")} affected from ${shortRevision(base.id)} to ${shortRevision(head.id)}`;
-  const alarm = collapse ? [`${color.red("collapse")}  ${collapse.reason}`] : [];
+  const alarm = collapse ? [`${color.red("collapse")}  ${printable(collapse.reason)}`] : [];
   return {
     json: { stacks, collapse: collapse ?? null },
     text: [...table(stacks.map(row)), ...(stacks.length > 0 ? [""] : []), total, ...alarm].join("\n"),
@@ -33,5 +33,5 @@ export const affected: Handler<{ base: string; head: string }> = async ({ cwd, e
 };
 
 function row({ path, change, because }: Change): string[] {
-  return [PAINT[change](change), path, change === "changed" ? color.dim(some(because)) : ""];
+  return [PAINT[change](change), printable(path), change === "changed" ? color.dim(printable(some(because))) : ""];
 }

@@ -9,6 +9,7 @@ import { parseSettings, SETTINGS_FILE } from "../../fleet/settings/load.ts";
 import { openRepository } from "../../git/repository.ts";
 import { workTree } from "../../git/work-tree.ts";
 import type { Handler } from "../command.ts";
+import { printWarnings } from "../notices.ts";
 
 export const init: Handler<{ dryRun?: boolean }> = async ({ cwd, env }, _args, { dryRun = false }) => {
   const tree = await workTree(await openRepository(cwd, env));
@@ -17,7 +18,8 @@ export const init: Handler<{ dryRun?: boolean }> = async ({ cwd, env }, _args, {
     throw new UserError(`${existing} already exists`, { hint: "`holdfast init --dry-run` prints a fresh proposal." });
   }
   const file = join(tree.root, SETTINGS_FILE);
-  const { text, include, exclude } = proposeSettings(tree, env);
+  const { text, include, exclude, warnings } = proposeSettings(tree, env);
+  printWarnings(warnings);
   const stacks = stackPaths(tree, parseSettings(text), env);
   const json = { file, written: !dryRun, stacks, settings: text };
   if (dryRun) return { json, text };

@@ -8,7 +8,7 @@ import { revisionTree } from "../../git/revision-tree.ts";
 import { workTree } from "../../git/work-tree.ts";
 import type { Handler } from "../command.ts";
 import { printStackErrors, printWarnings } from "../notices.ts";
-import { color, table } from "../style.ts";
+import { color, printable, table } from "../style.ts";
 
 export const list: Handler<{ ref?: string }> = async ({ cwd, env, json }, _args, { ref }) => {
   const repo = await openFleetRepository(cwd, env);
@@ -36,10 +36,10 @@ export const list: Handler<{ ref?: string }> = async ({ cwd, env, json }, _args,
 function row({ path, kind, fingerprint, dependencies, error }: Stack): string[] {
   const upstream = dependencies.map((dependency) => dependency.path);
   return [
-    path,
+    printable(path),
     color.dim(kind),
     error === undefined ? color.dim(fingerprint.slice(0, 8)) : color.red("error"),
-    upstream.length > 0 ? `after ${some(upstream)}` : "",
+    upstream.length > 0 ? `after ${printable(some(upstream))}` : "",
   ];
 }
 

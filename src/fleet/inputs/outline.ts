@@ -99,9 +99,7 @@ function lineFinder(source: Pick<HclFile, "filename" | "text">): (offset: number
 
 function addBlock(outline: Outline, block: Block): void {
   const [label = ""] = block.labels;
-  findSites(block, (use, expression, within) =>
-    outline.sites.push({ use, expression, within, line: outline.lineOf(expression.start) }),
-  );
+  findSites(block, (use, expression, within) => outline.sites.push({ use, expression, within }));
   if (KEPT_BLOCKS.has(block.type)) outline.body.blocks.push(block);
   outline.resources ||= block.type === "resource" || block.type === "module";
   if (block.type === "terraform") {

@@ -24,7 +24,6 @@ export interface Site {
   use: Use;
   expression: Expression;
   within: Repetition[];
-  line: number;
 }
 
 const READERS = /^(core::)?(file(exists|set|md5|sha1|sha256|sha512|base64(sha256|sha512)?)?|template(file|string))$/;
