@@ -64,6 +64,8 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch (error) {
-    if (codeOf(error) !== "ESRCH") throw error;
+    // macOS refuses to signal a group that has only zombies left.
+    const gone = codeOf(error) === "ESRCH" || (pid < 0 && codeOf(error) === "EPERM");
+    if (!gone) throw error;
   }
 }

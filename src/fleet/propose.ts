@@ -1,9 +1,11 @@
 /** Drafts a first holdfast.yaml from what a repository holds. */
+
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { readText, type Tree } from "../git/tree.ts";
+import { LOCK_FILE } from "../hcl/module-files.ts";
 import { discover } from "./discover.ts";
-import { isShelved, LOCK_FILE, samplePart } from "./inputs/file-names.ts";
+import { isShelved, samplePart } from "./inputs/file-names.ts";
 import { parseSettings } from "./settings/load.ts";
 
 export interface Proposal {

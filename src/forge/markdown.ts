@@ -5,8 +5,6 @@
 
 import { shorten } from "../base/words.ts";
 
-export { shorten };
-
 /** Control characters, line separators, and the marks that reorder text on screen. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 

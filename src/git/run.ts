@@ -1,5 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { codeOf, UserError } from "../base/errors.ts";
+import { signalProcess } from "../base/process-table.ts";
 
 /** Where git runs. A `Repository` is one. */
 export interface GitPlace {
@@ -42,7 +43,7 @@ export function tryGit(place: GitPlace, args: string[], options: GitOptions = {}
     child.stderr.on("data", (chunk: Buffer) => stderr.push(chunk));
     child.on("error", (error) => {
       // A remote helper outlives its git for as long as the server stays silent.
-      if (unattended && child.pid !== undefined) endGroup(child.pid);
+      if (unattended && child.pid !== undefined) signalProcess(-child.pid, "SIGTERM");
       reject(notStarted(place, error));
     });
     child.on("close", (code) =>
@@ -66,14 +67,6 @@ export function gitSync(place: GitPlace, args: string[], input: string): Buffer 
 export function nestedPlace(outer: GitPlace, top: string): GitPlace {
   const cleared = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
   return { top, env: { ...outer.env, ...cleared } };
-}
-
-function endGroup(leader: number): void {
-  try {
-    process.kill(-leader, "SIGTERM");
-  } catch {
-    // All of it has ended already.
-  }
 }
 
 function succeeded(args: string[], { code, stdout, stderr }: GitResult): Buffer {

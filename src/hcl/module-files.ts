@@ -3,6 +3,8 @@ import { join } from "node:path";
 import type { HclFile } from "./ast.ts";
 import { parse } from "./parse.ts";
 
+export const LOCK_FILE = ".terraform.lock.hcl";
+
 /** Whether the engine loads a file as part of a module. It skips hidden ones, which editors leave behind. */
 export function isModuleFile(path: string): boolean {
   return /(^|\/)[^./][^/]*\.(tf|tofu)(\.json)?$/.test(path);

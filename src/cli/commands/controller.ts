@@ -36,12 +36,12 @@ export const controllerCommands: Declare = (program, act) => {
         "holdfast controller --runner local --namespace apps",
       ),
     )
-    .action(act(async () => (await import("../handlers/controller.ts")).controller));
+    .action(act(async () => (await import("../handlers/controller.ts")).controllerCommand));
 
   program
     .command("crds")
     .description("print the CRDs of Terraform and GitRepository")
     .option("--no-sources", "leave GitRepository out, for a cluster where Flux has installed its own")
     .addHelpText("after", examples("holdfast crds | kubectl apply --server-side -f -"))
-    .action(act(async () => (await import("../handlers/crds.ts")).crds));
+    .action(act(async () => (await import("../handlers/crds.ts")).crdsCommand));
 };

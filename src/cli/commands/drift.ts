@@ -21,5 +21,5 @@ export const driftCommands: Declare = (program, act) => {
       "after",
       examples("holdfast drift", "holdfast drift --full stacks/immich", "holdfast drift --markdown > drift.md"),
     )
-    .action(act(async () => (await import("../handlers/drift.ts")).drift));
+    .action(act(async () => (await import("../handlers/drift.ts")).driftCommand));
 };

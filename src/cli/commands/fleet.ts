@@ -7,7 +7,7 @@ export const fleetCommands: Declare = (program, act) => {
     .description("Propose a holdfast.yaml in this directory, which becomes the fleet's root. Never overwrites one.")
     .option("--dry-run", "print the proposal and write nothing")
     .addHelpText("after", examples("holdfast init", "holdfast -C infra init --dry-run"))
-    .action(act(async () => (await import("../handlers/init.ts")).init));
+    .action(act(async () => (await import("../handlers/init.ts")).initCommand));
 
   program
     .command("list")
@@ -15,7 +15,7 @@ export const fleetCommands: Declare = (program, act) => {
     .description("List the stacks in dependency order. Runs no engine, and exits 1 if a stack cannot be read.")
     .option("--ref <rev>", "read this revision from git, in place of the work tree")
     .addHelpText("after", examples("holdfast list", "holdfast list --ref origin/main --json"))
-    .action(act(async () => (await import("../handlers/list.ts")).list));
+    .action(act(async () => (await import("../handlers/list.ts")).listCommand));
 
   program
     .command("affected")
@@ -30,5 +30,5 @@ export const fleetCommands: Declare = (program, act) => {
         'holdfast affected --base "$(git merge-base origin/main HEAD)" --json',
       ),
     )
-    .action(act(async () => (await import("../handlers/affected.ts")).affected));
+    .action(act(async () => (await import("../handlers/affected.ts")).affectedCommand));
 };

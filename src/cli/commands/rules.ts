@@ -20,7 +20,7 @@ export const rulesCommands: Declare = (program, act) => {
       "after",
       examples("holdfast check", "holdfast check --rule ndots stacks/app", "holdfast check --sarif > holdfast.sarif"),
     )
-    .action(act(async () => (await import("../handlers/check.ts")).check));
+    .action(act(async () => (await import("../handlers/check.ts")).checkCommand));
 
   program
     .command("fix")
@@ -39,5 +39,5 @@ export const rulesCommands: Declare = (program, act) => {
       "after",
       examples("holdfast fix", "holdfast fix --dry-run > sweep.patch", "holdfast drift; holdfast fix --from-drift"),
     )
-    .action(act(async () => (await import("../handlers/fix.ts")).fix));
+    .action(act(async () => (await import("../handlers/fix.ts")).fixCommand));
 };

@@ -7,10 +7,10 @@ export const runnerCommands: Declare = (program, act) => {
     .description("do the work of one Kubernetes Job")
     .argument("<namespace>")
     .argument("<mailbox>", "the Secret that assigns the work and takes its result")
-    .action(act(async () => (await import("../handlers/runner.ts")).runner));
+    .action(act(async () => (await import("../handlers/runner.ts")).runnerCommand));
 
   program
     .command("keep-claims", { hidden: true })
     .description("renew the claims of a killed Holdfast while its engines finish")
-    .action(act(async () => (await import("../handlers/keep-claims.ts")).keepClaims));
+    .action(act(async () => (await import("../handlers/keep-claims.ts")).keepClaimsCommand));
 };

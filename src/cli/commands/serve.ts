@@ -38,7 +38,7 @@ export const serveCommands: Declare = (program, act) => {
     .description("keep a branch applied and watch for drift, with a dashboard and an API")
     .addHelpText("after", MORE)
     .addHelpText("after", examples("holdfast serve --repo git@git.example.com:ops/infra.git --data /var/lib/holdfast"))
-    .action(act(async () => (await import("../handlers/serve.ts")).serve));
+    .action(act(async () => (await import("../handlers/serve.ts")).serveCommand));
   for (const [flags, description, variable] of OPTIONS) {
     const option = new Option(flags, description);
     command.addOption(variable === undefined ? option : option.env(variable));

@@ -12,7 +12,7 @@ import { color, printable, table } from "../style.ts";
 
 const PAINT = { added: color.green, changed: color.yellow, removed: color.red };
 
-export const affected: Handler<{ base: string; head: string }> = async ({ cwd, env }, _args, options) => {
+export const affectedCommand: Handler<{ base: string; head: string }> = async ({ cwd, env }, _args, options) => {
   const repo = await openFleetRepository(cwd, env);
   const [base, head] = await Promise.all([resolveCommit(repo, options.base), resolveCommit(repo, options.head)]);
   const [baseTree, headTree] = await Promise.all([revisionTree(repo, base.id), revisionTree(repo, head.id)]);

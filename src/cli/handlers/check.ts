@@ -6,7 +6,7 @@ import type { Handler } from "../command.ts";
 import { checkLines, exitOf, NO_RULES, summaryLines } from "../rule-report.ts";
 import { ruleTargets } from "../rule-targets.ts";
 
-export const check: Handler<{ rule?: string[]; sarif?: boolean }> = async (context, paths, options) => {
+export const checkCommand: Handler<{ rule?: string[]; sarif?: boolean }> = async (context, paths, options) => {
   const { tree, rules, sources } = await ruleTargets(context, paths, options.rule);
   const result = checkSources(sources, rules);
   const exit = exitOf(result);

@@ -23,7 +23,7 @@ interface Options {
   leaseDuration: string;
 }
 
-export const controller: Handler<Options> = async ({ cwd, env, trapSignals }, _args, options) => {
+export const controllerCommand: Handler<Options> = async ({ cwd, env, trapSignals }, _args, options) => {
   const leaseMs = parseDuration(options.leaseDuration) ?? 0;
   if (leaseMs < 1000) throw new UserError("--lease-duration must be a duration of at least 1s, such as 15s");
   for (const [flag, url] of [

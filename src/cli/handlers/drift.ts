@@ -16,7 +16,7 @@ interface Options {
   verbose?: boolean;
 }
 
-export const drift: Handler<Options> = (
+export const driftCommand: Handler<Options> = (
   context,
   names,
   { quick, full, markdown, details = false, parallelism, verbose },

@@ -17,7 +17,7 @@ interface Options {
   accept?: string[];
 }
 
-export const fix: Handler<Options> = async (context, paths, options) => {
+export const fixCommand: Handler<Options> = async (context, paths, options) => {
   const prepared = await prepare(context, paths, options);
   if (!options.dryRun) await writeChanges(prepared.tree.root, prepared.plan.changes);
   return present(context, prepared, options.dryRun === true);

@@ -11,7 +11,7 @@ import { workTree } from "../../git/work-tree.ts";
 import type { Handler } from "../command.ts";
 import { printWarnings } from "../notices.ts";
 
-export const init: Handler<{ dryRun?: boolean }> = async ({ cwd, env }, _args, { dryRun = false }) => {
+export const initCommand: Handler<{ dryRun?: boolean }> = async ({ cwd, env }, _args, { dryRun = false }) => {
   const tree = await workTree(await openRepository(cwd, env));
   const existing = join((await openFleetRepository(cwd, env)).root, SETTINGS_FILE);
   if (tree.entry(existing) && !dryRun) {

@@ -4,7 +4,7 @@ import { type KeeperOrder, keepClaim } from "../../ledger/keeper.ts";
 import { KubernetesStore } from "../../ledger/kubernetes-store.ts";
 import type { Handler } from "../command.ts";
 
-export const keepClaims: Handler<object> = async ({ env }) => {
+export const keepClaimsCommand: Handler<object> = async ({ env }) => {
   const { address, held } = (await json(process.stdin)) as KeeperOrder;
   const store = new KubernetesStore(connect(env, { context: address.context }), address);
   await Promise.allSettled(held.map((holding) => keepClaim(store, holding)));

@@ -10,7 +10,7 @@ import type { Handler } from "../command.ts";
 import { printStackErrors, printWarnings } from "../notices.ts";
 import { color, printable, table } from "../style.ts";
 
-export const list: Handler<{ ref?: string }> = async ({ cwd, env, json }, _args, { ref }) => {
+export const listCommand: Handler<{ ref?: string }> = async ({ cwd, env, json }, _args, { ref }) => {
   const repo = await openFleetRepository(cwd, env);
   const tree = await (ref === undefined ? workTree(repo) : revisionTree(repo, (await resolveCommit(repo, ref)).id));
   const { stacks, warnings } = loadFleet(tree, { env });

@@ -8,7 +8,7 @@ const HANDLERS: Handlers = {
 };
 
 /** A run that fails is still a Job that has done its work: the exit code says only whether there is a result. */
-export const runner: Handler<object> = async ({ env, trapSignals }, [namespace = "", mailbox = ""]) => {
+export const runnerCommand: Handler<object> = async ({ env, trapSignals }, [namespace = "", mailbox = ""]) => {
   const ending = await serveJob({ client: connect(env), namespace, env, signal: trapSignals() }, mailbox, HANDLERS);
   if (ending.kind === "failed") return { json: { error: ending.reason }, text: ending.reason, exit: 1 };
   return { json: {}, text: "" };

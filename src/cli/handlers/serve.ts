@@ -4,7 +4,7 @@ import { runServer } from "../../server/serve.ts";
 import type { Handler } from "../command.ts";
 import { color } from "../style.ts";
 
-export const serve: Handler<ServeFlags> = async ({ cwd, env, trapSignals }, _args, flags) => {
+export const serveCommand: Handler<ServeFlags> = async ({ cwd, env, trapSignals }, _args, flags) => {
   // This overwrites the arguments that `ps` shows, where a password in --repo would stay for as long as we run.
   if (process.argv.some((argument) => /:\/\/[^/]*@/.test(argument))) process.title = "holdfast serve";
   await runServer(await serveOptions(flags, cwd, env), {

@@ -1,8 +1,7 @@
 /** What a file's name says about it. */
 import { ENGINE_DIRECTORIES } from "../../git/directory-tree.ts";
-import { isModuleFile } from "../../hcl/module-files.ts";
+import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 
-export const LOCK_FILE = ".terraform.lock.hcl";
 export const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 
 const ENGINE_WRITTEN =

@@ -1,9 +1,10 @@
 import { basename, dirname } from "node:path";
 import { type Followed, follow, isWithin, nameIn, type Tree } from "../../git/tree.ts";
+import { LOCK_FILE } from "../../hcl/module-files.ts";
 import { unknown, type Value } from "../../hcl/value.ts";
 import type { Input, StackSettings, Widening } from "../stack.ts";
 import { isCiphertext, readOutline } from "./content.ts";
-import { holdsEngineWritten, LOCK_FILE } from "./file-names.ts";
+import { holdsEngineWritten } from "./file-names.ts";
 import { type Dialect, type Outline, outlineOfText } from "./outline.ts";
 import { describeScope, programScope, type Scope } from "./scope.ts";
 import { secretHash } from "./secret-hash.ts";

@@ -1,10 +1,10 @@
 /** The directory where the engine runs: its module files, var files and lock file, and the variables it is given. */
 import { childOf } from "../../git/tree.ts";
-import { isModuleFile } from "../../hcl/module-files.ts";
+import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 import type { Value } from "../../hcl/value.ts";
 import { SETTINGS_FILE } from "../settings/load.ts";
 import { commandText } from "./commands.ts";
-import { automaticVarFiles, LOCK_FILE } from "./file-names.ts";
+import { automaticVarFiles } from "./file-names.ts";
 import type { Gathering } from "./gathering.ts";
 import { gatherModuleFiles, type ModuleFile, mergeModule } from "./module.ts";
 import { gatherModuleTree } from "./module-tree.ts";

@@ -1,11 +1,11 @@
 /** A scope is a set of files that count together: a chart, a declared glob, or what stands in for an unresolved path. */
 import { basename, dirname, resolve } from "node:path";
 import { childOf, isWithin, nameIn, type Tree } from "../../git/tree.ts";
-import { isModuleFile } from "../../hcl/module-files.ts";
+import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 import type { PartialText } from "../../hcl/value.ts";
 import { globMatcher } from "../globs.ts";
 import { committedText } from "./content.ts";
-import { isProgramInput, isReadme, LOCK_FILE, UNIT_FILES } from "./file-names.ts";
+import { isProgramInput, isReadme, UNIT_FILES } from "./file-names.ts";
 import { depthOf, type Walked, walkFiles } from "./walk.ts";
 
 export interface Scope {

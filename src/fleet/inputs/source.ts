@@ -5,9 +5,9 @@
 import { basename } from "node:path";
 import { sha256 } from "../../base/digest.ts";
 import type { Tree } from "../../git/tree.ts";
-import { isModuleFile } from "../../hcl/module-files.ts";
+import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 import { committedText, readOutline } from "./content.ts";
-import { isEngineWritten, LOCK_FILE } from "./file-names.ts";
+import { isEngineWritten } from "./file-names.ts";
 import { outlineKey, type Summary } from "./outline.ts";
 import { membersOf, type Scope } from "./scope.ts";
 import { secretHash } from "./secret-hash.ts";
