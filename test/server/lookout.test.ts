@@ -60,16 +60,17 @@ test("drift plans go on one after another without reading the whole ledger, and 
   await ledger.close();
 });
 
-test("a checkout narrowed to a stack has its upstreams, and the records that their states depend on", async () => {
+test("a checkout narrowed to a stack has two levels of upstreams, and takes none of them for removed", async () => {
   const chain = ["a", "b", "c", "d", "e"];
   const settings = { stacks: chain.slice(1).map((match, index) => ({ match, dependsOn: chain[index] })) };
   const files = Object.fromEntries(chain.map((name) => [`${name}/main.tf`, BACKEND]));
   const { inForce } = await partsFor({ ...files, "holdfast.yaml": JSON.stringify(settings) });
   const whole = inForce.required();
-  await whole.ledger.updateStack("d", (record) => ({ ...record, paused: { by: "someone", at: "2026-01-01T00:00Z" } }));
+  const attempted = { revision: whole.revision, kind: "terraform" as const };
+  for (const path of chain) await whole.ledger.updateStack(path, (record) => ({ ...record, attempted }));
 
   const narrow = narrowedTo(whole, "d");
   expect([...(await narrow.ledger.stacks()).keys()]).toEqual(["b", "c", "d"]);
-  expect((await statusOf(narrow)).stacks).toEqual((await statusOf(whole)).stacks.slice(2, 4));
+  expect((await statusOf(narrow)).stacks).toEqual((await statusOf(whole)).stacks.slice(1, 4));
   await whole.ledger.close();
 });

@@ -19,16 +19,16 @@ export function narrowedTo(checkout: Checkout, path: string): Checkout {
   const index = stacksByPath(checkout);
   const upstreamOf = (one: string): string[] => index.get(one)?.dependencies.map((upstream) => upstream.path) ?? [];
   // A heal waits for upstreams that have work left, which in turn depends on the outputs of theirs.
-  const assessed = new Set([...upstreamOf(path), path]);
-  const read = new Set([...assessed].flatMap((one) => [...upstreamOf(one), one]));
-  const stacks = [...assessed].flatMap((one) => index.get(one) ?? []);
+  const paths = [...new Set([...upstreamOf(path), path].flatMap((one) => [...upstreamOf(one), one]))];
+  // Each of them stays in the fleet: a record with no stack would be taken for that of a removed one.
+  const stacks = paths.flatMap((one) => index.get(one) ?? []);
   return {
     ...checkout,
     fleet: { ...fleet, stacks },
     ledger: {
       ...ledger,
       async stacks() {
-        const records = await Promise.all([...read].map((one) => ledger.stack(one)));
+        const records = await Promise.all(paths.map((one) => ledger.stack(one)));
         return new Map(records.map((record) => [record.path, record]));
       },
     },
