@@ -2,16 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { SECRET } from "../kube/kinds.ts";
+import { labelValue } from "../kube/names.ts";
 import type { HasMetadata } from "../kube/objects.ts";
-import {
-  keyOf,
-  labelValue,
-  type RawTerraform,
-  refOf,
-  splitKey,
-  TERRAFORM,
-  type Terraform,
-} from "./resource/terraform.ts";
+import { keyOf, type RawTerraform, refOf, splitKey, TERRAFORM, type Terraform } from "./resource/terraform.ts";
 
 const DEPENDANT = "tf.dependency.of.";
 

@@ -1,6 +1,7 @@
 /** A run, from the note that it has begun to the record of how it ended. */
+
 import { randomUUID } from "node:crypto";
-import { isOutage } from "../kube/outage.ts";
+import { isOutage } from "../kube/errors.ts";
 import { approvedContent } from "./approval.ts";
 import { begin, conclude, warn } from "./conclude.ts";
 import type { Context } from "./context.ts";

@@ -1,11 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { JobHandler } from "../reconcile/job/in-pod.ts";
+import { keepStateOrWait, type StateFile } from "../reconcile/job/kept-state.ts";
 import type { RunEvent } from "../reconcile/run-order.ts";
 import { explain } from "./failure.ts";
 import { runTask } from "./runner/run-task.ts";
 import { failedReport, type Report, type Task } from "./runner/task.ts";
-import { keepStateOrWait, type StateFile } from "./runner/unsaved-state.ts";
 import { download } from "./source/archive.ts";
 
 /** The pod's side of `--runner job`. Its one event says that the apply has begun; the engine's output is its log. */

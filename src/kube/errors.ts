@@ -35,6 +35,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** Whether the API server was out of reach or overloaded, so that the same request may yet succeed. */
+export function isOutage(error: unknown): boolean {
+  return hasStatus(error, 0, 429, 500, 502, 503, 504) && error.reason !== "TooLarge";
+}
+
 /** For `.catch()`: a write that someone else's came before gives `undefined`, and any other error stands. */
 export function ifConflict(error: unknown): undefined {
   if (hasStatus(error, 409)) return undefined;

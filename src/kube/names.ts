@@ -10,3 +10,8 @@ export function labelFor(text: string, length = 63, identity = text): string {
     .replace(/^-|-$/g, "");
   return readable === "" ? hash : `${readable}-${hash}`;
 }
+
+/** A name of any length, within the 63 characters of a label's value. */
+export function labelValue(name: string): string {
+  return name.length <= 63 ? name : `${name.slice(0, 46)}-${sha256(name).slice(0, 16)}`;
+}

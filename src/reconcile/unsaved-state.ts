@@ -7,6 +7,8 @@ import type { Engine } from "../engine/engine.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import type { Session } from "./session.ts";
 
+export const UNSAVED_STATE = "errored.tfstate";
+
 /**
  * An engine that cannot reach its backend at the end of an apply leaves the state in `errored.tfstate`. A plan without
  * it would create everything again. A file that none of Holdfast's own applies wrote is left alone.
@@ -15,7 +17,7 @@ export async function pushUnsavedState(session: Session, { interrupted }: StackR
   const { order, site, engine, invocation, transcript } = session;
   const dead = interrupted?.find(({ step }) => step?.command === "apply");
   if (!dead) return;
-  const file = join(invocation.places().working, "errored.tfstate");
+  const file = join(invocation.places().working, UNSAVED_STATE);
   const found = await stat(file).catch(ifMissing);
   if (!found || found.mtimeMs < Date.parse(dead.startedAt)) return;
 

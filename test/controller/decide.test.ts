@@ -5,8 +5,9 @@ import { basisOf, decide, retryDelay } from "../../src/controller/decide.ts";
 import { Draft } from "../../src/controller/draft.ts";
 import { MEMO, type Memo, memoText, readMemo } from "../../src/controller/resource/memo.ts";
 import { specSchema } from "../../src/controller/resource/spec.ts";
-import { labelValue, planIdOf, type Terraform } from "../../src/controller/resource/terraform.ts";
+import { planIdOf, type Terraform } from "../../src/controller/resource/terraform.ts";
 import type { Report } from "../../src/controller/runner/task.ts";
+import { labelValue } from "../../src/kube/names.ts";
 
 const HOUR = 3_600_000;
 const FACTS = { revision: "r1", seen: "s1", now: 1000, outputsGone: false };

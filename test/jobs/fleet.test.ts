@@ -7,6 +7,7 @@ import { openJobRunner } from "../../src/reconcile/job/job-runner.ts";
 import { pass } from "../../src/reconcile/pass.ts";
 import type { FleetStatus } from "../../src/reconcile/status.ts";
 import { installChart } from "../chart/install.ts";
+import { startBackend } from "../reconcile/http-backend.ts";
 import {
   createNamespace,
   createRepository,
@@ -46,11 +47,16 @@ function running(name: string, command: string): string {
 }
 
 /** A stack whose apply goes on until it is let go. */
-function slowFleet(): { repo: TestRepository; applying(): Promise<unknown>; letGo(): void; applies(): number } {
+function slowFleet(backend?: string): {
+  repo: TestRepository;
+  applying(): Promise<unknown>;
+  letGo(): void;
+  applies(): number;
+} {
   const [started, go] = ["started", "go"].map((name) => join(temporaryDirectory(), name)) as [string, string];
   const slow = running("slow", `echo >>${started}; until [ -e ${go} ]; do sleep 0.1; done`);
   return {
-    repo: createRepository({ ...settings(), "app/main.tf": stack(slow) }),
+    repo: createRepository({ ...settings(), "app/main.tf": backend ? backend + slow : stack(slow) }),
     applying: () => eventually(() => existsSync(started)),
     letGo: () => writeFileSync(go, ""),
     applies: () => readFileSync(started, "utf8").length,
@@ -166,6 +172,23 @@ test("leaves a stack pending, as a local run does, when its files change before 
   repo.write({ "app/more.tf": 'resource "terraform_data" "a" {}' });
   const { stacks } = await pass(checkout, "apply", { runner: jobs.runner });
   expect(stacks).toMatchObject([{ state: "pending", ran: false, reasons: ["its inputs changed during the run"] }]);
+});
+
+test("keeps a state that the backend did not take beyond its pod, and the next Job pushes it", async () => {
+  const backend = await startBackend();
+  const { repo, applying, letGo, applies } = slowFleet(backend.block);
+  const first = repo.spawn<FleetStatus>(SYNC, { env });
+  await applying();
+  backend.down = true;
+  letGo();
+  expect((await first.done).json.stacks).toMatchObject([
+    { state: "failed", reasons: expect.arrayContaining([expect.stringMatching(/kept in Secret tfunsaved-/)]) },
+  ]);
+  backend.down = false;
+  const { code, json } = await repo.holdfast<FleetStatus>(SYNC, { env });
+  expect([code, states(json), applies()]).toEqual([0, { app: "converged" }, 1]);
+  expect(backend).toMatchObject({ lock: "", state: expect.stringContaining('"slow"') });
+  expect(await kubectl(["-n", namespace, "get", "secrets", "-l", "holdfast.dev/unsaved-state", "-oname"])).toBe("");
 });
 
 test("lets a Job outlive a killed sync, and the next sync waits for it and applies nothing twice", async () => {

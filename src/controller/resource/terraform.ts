@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { sha256 } from "../../base/digest.ts";
 import type { HasMetadata, ObjectMeta, ObjectRef } from "../../kube/objects.ts";
 import { condition } from "./fields.ts";
 import type { Spec } from "./spec.ts";
@@ -88,9 +87,4 @@ export function workspaceOf({ spec }: Pick<RawTerraform, "spec">): string {
 export function planIdOf(revision: string): string {
   const [, ref, hash] = /^([^@]*)@[^@:]*:([^@]*)$/.exec(revision) ?? /^([^/]*)\/([^/]*)$/.exec(revision) ?? [];
   return hash === undefined ? `plan-${revision.slice(0, 10)}` : `plan-${ref}-${hash.slice(0, 10)}`;
-}
-
-/** Text of any length, within the 63 characters of a label's value. */
-export function labelValue(text: string): string {
-  return text.length <= 63 ? text : `${text.slice(0, 46)}-${sha256(text).slice(0, 16)}`;
 }

@@ -1,9 +1,10 @@
 import { readFile } from "node:fs/promises";
 import type { KubeClient } from "../../kube/client.ts";
+import { labelValue } from "../../kube/names.ts";
 import type { JobOutcome } from "../../reconcile/job/follow.ts";
 import type { JobKey } from "../../reconcile/job/manifest.ts";
 import { JobPool } from "../../reconcile/job/pool.ts";
-import { labelValue, type Terraform } from "../resource/terraform.ts";
+import type { Terraform } from "../resource/terraform.ts";
 import { type Following, failedReport, type Report, type Runners } from "./task.ts";
 
 /** A larger artifact would weigh on etcd at every run, so its Job fetches it from the controller. */
@@ -14,14 +15,13 @@ const DEADLINE_MS = 6 * 3_600_000;
 interface JobOptions {
   client: KubeClient;
   image: string;
-  limit: number;
   /** The controller's own HTTP server, as pods reach it. */
   address: string;
 }
 
 /** Runs each task as a Job in its object's namespace, under the object's service account. */
-export function jobRunners({ client, image, limit, address }: JobOptions): Runners {
-  const pool = new JobPool(client, limit);
+export function jobRunners({ client, image, address }: JobOptions): Runners {
+  const pool = new JobPool(client);
   const keyFor = ({ namespace, name }: Terraform["metadata"]): JobKey => ({ namespace, key: `tf-${name}` });
   const watch = ({ signal, onApply }: Following) =>
     ({ signal, onAbort: "detach", keep: true, onEvent: onApply }) as const;

@@ -2,13 +2,13 @@ import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { keepState, type StateFile } from "../../reconcile/job/kept-state.ts";
 import type { RunEvent } from "../../reconcile/run-order.ts";
 import { stage } from "../failure.ts";
 import { keyOf, type Terraform } from "../resource/terraform.ts";
 import { readReferences, type Selector } from "../workspace/references.ts";
 import { REFUSED_VARIABLES, runTask } from "./run-task.ts";
 import type { Runners } from "./task.ts";
-import { keepState, type StateFile } from "./unsaved-state.ts";
 
 interface LocalOptions {
   client: KubeClient;

@@ -1,10 +1,12 @@
 /** Plans in Secrets and ConfigMaps, where `tfctl show plan` looks for them. */
+
 import { gzipSync } from "node:zlib";
 import { sha256 } from "../../base/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { CONFIG_MAP, SECRET } from "../../kube/kinds.ts";
+import { labelValue } from "../../kube/names.ts";
 import type { HasMetadata, ObjectRef } from "../../kube/objects.ts";
-import { labelValue, ownerOf, type RawTerraform, workspaceOf } from "../resource/terraform.ts";
+import { ownerOf, type RawTerraform, workspaceOf } from "../resource/terraform.ts";
 
 const PREFIX = "infra.contrib.fluxcd.io/plan";
 const CHUNK_BYTES = 2 ** 20;

@@ -15,14 +15,17 @@ import type { KubeClient } from "../../kube/client.ts";
 import { kubernetesLedger } from "../../ledger/kubernetes.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { engineAlive } from "../../reconcile/assess.ts";
+import { describeKeptState, type StateFile } from "../../reconcile/job/kept-state.ts";
 import { reconcile } from "../../reconcile/reconcile.ts";
 import type { RunEvent, RunResult } from "../../reconcile/run-order.ts";
+import { UNSAVED_STATE } from "../../reconcile/unsaved-state.ts";
 import { annotateCommand } from "../approval.ts";
 import { explain, type Failure, type FailureReason, StageError, stage } from "../failure.ts";
 import { milliseconds } from "../resource/fields.ts";
 import { APPROVE, GUARDS, ledgerOf, workspaceOf } from "../resource/terraform.ts";
 import { unpack } from "../source/archive.ts";
 import { snapshotOf } from "../source/snapshot.ts";
+import { stateOwnerOf } from "../workspace/backend.ts";
 import type { Changes } from "../workspace/overlay.ts";
 import { prepare } from "../workspace/prepare.ts";
 import { inputSelectors, readReferences } from "../workspace/references.ts";
@@ -30,7 +33,6 @@ import { claimDirectory } from "./directory.ts";
 import { destroys, extensionFor, lockToBreak, type Run } from "./extension.ts";
 import { labelStateSecret, leaseHolder, releaseLease } from "./state-secret.ts";
 import type { Report, Task } from "./task.ts";
-import { describeKeptState, type StateFile, stateOwnerOf } from "./unsaved-state.ts";
 
 /** Each would change a plan behind the fingerprint's back, or break the engine's JSON output. */
 export const REFUSED_VARIABLES = /^TF_(VAR_.*|CLI_ARGS.*|WORKSPACE|LOG.*|DATA_DIR)$/;
@@ -61,7 +63,7 @@ export async function runTask(task: Task, site: TaskSite): Promise<Report> {
     const directory = await claimDirectory(task.object, { ...site, env: site.ownEnv });
     try {
       const run = await setUp(task, site, { root: directory.path, ledger, report, secrets });
-      const file = join(directory.path, run.prepared.directory, "errored.tfstate");
+      const file = join(directory.path, run.prepared.directory, UNSAVED_STATE);
       // One that is there already came with the source.
       if (!existsSync(file)) await directory.protect({ owner: stateOwnerOf(task.object, run.prepared.backend), file });
       const result = await drive(run, site, ledger);

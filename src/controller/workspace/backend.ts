@@ -1,6 +1,8 @@
+import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
+import type { StateOwner } from "../../reconcile/job/kept-state.ts";
 import type { Spec } from "../resource/spec.ts";
-import type { Terraform } from "../resource/terraform.ts";
+import { type Terraform, workspaceOf } from "../resource/terraform.ts";
 import { pick, type References } from "./references.ts";
 
 export interface Backend {
@@ -15,6 +17,12 @@ export interface Backend {
 /** Under these, tofu-controller judges every destroy plan to be empty. */
 export function isBackendOff(spec: Partial<Spec>): boolean {
   return spec.cloud !== undefined || spec.backendConfig?.disable === true;
+}
+
+/** `backendConfigsFrom` is left out, since new credentials there may be what lets a kept state be pushed. */
+export function stateOwnerOf(object: Terraform, { override }: Backend): StateOwner {
+  const { namespace, name } = object.metadata;
+  return { namespace, name, backend: digest([workspaceOf(object), override]).slice(0, 16) };
 }
 
 export function backendOf({ metadata, spec }: Terraform, references: References): Backend {

@@ -1,10 +1,9 @@
 import { formatDuration } from "../../base/duration.ts";
 import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { ifNotFound } from "../../kube/errors.ts";
+import { ifNotFound, isOutage } from "../../kube/errors.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
-import { isOutage } from "../../kube/outage.ts";
 import { DELIVERY_MS, type Ending, type Mailbox, readMailbox } from "./mailbox.ts";
 import { JOB, type Job, MAILBOX_LABEL, START_TIMEOUT_NOTE } from "./manifest.ts";
 import type { Secret } from "./parcel.ts";

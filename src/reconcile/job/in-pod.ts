@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { messageWithHint, UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { isOutage } from "../../kube/errors.ts";
 import { SECRET } from "../../kube/kinds.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
-import { isOutage } from "../../kube/outage.ts";
 import {
   type Assignment,
   DELIVERY_MS,

@@ -1,33 +1,30 @@
 /**
  * An engine that cannot write to its backend leaves the state in `errored.tfstate`, in a directory that goes with the
- * run. The file is moved into Secrets, and the object's next run pushes it before it plans.
+ * run. The file is moved into Secrets, and the stack's next run pushes it before it plans.
  */
 import { readFile } from "node:fs/promises";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { digest, sha256 } from "../../base/digest.ts";
-import { ifMissing, UserError } from "../../base/errors.ts";
+import { sha256 } from "../../base/digest.ts";
+import { ifMissing, messageOf, UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import { shellCommand } from "../../base/words.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRET } from "../../kube/kinds.ts";
-import { labelFor } from "../../kube/names.ts";
-import { describeParcel, type Secret, sendParcel } from "../../reconcile/job/parcel.ts";
-import { pushIfNewer } from "../../reconcile/unsaved-state.ts";
-import { explain } from "../failure.ts";
-import { labelValue, type Terraform, workspaceOf } from "../resource/terraform.ts";
-import type { Backend } from "../workspace/backend.ts";
+import { labelFor, labelValue } from "../../kube/names.ts";
+import { pushIfNewer } from "../unsaved-state.ts";
+import { describeParcel, type Secret, sendParcel } from "./parcel.ts";
 
 const OBJECT = "holdfast.dev/unsaved-state";
 const BACKEND = "holdfast.dev/backend";
 const PARTS = "holdfast.dev/parts";
 const RETRY_MS = 2000;
 
-/** Whose state it is. It has no uid: like the state itself, it outlives its object and goes to one of the same name. */
+/** Whose state it is: a fleet's stack, or a `Terraform` object. Like the state itself, it goes to whatever has the name next. */
 export interface StateOwner {
   namespace: string;
   name: string;
-  /** A hash of where the spec puts the state. It leaves out `backendConfigsFrom`, whose credentials may be the cure. */
+  /** A hash that changes with where the state belongs. */
   backend: string;
 }
 
@@ -38,11 +35,6 @@ export interface StateFile {
 }
 
 type Named = Pick<StateOwner, "namespace" | "name">;
-
-export function stateOwnerOf(object: Terraform, { override }: Backend): StateOwner {
-  const { namespace, name } = object.metadata;
-  return { namespace, name, backend: digest([workspaceOf(object), override]).slice(0, 16) };
-}
 
 /** Does nothing if there is no such file. It can be repeated after a failure. */
 export async function keepState(client: KubeClient, { owner, file }: StateFile): Promise<void> {
@@ -56,7 +48,7 @@ export async function keepState(client: KubeClient, { owner, file }: StateFile):
   );
   const labels = { [OBJECT]: labelValue(owner.name), [BACKEND]: owner.backend, [PARTS]: String(parcel.parts) };
   await sendParcel(client, parcel, bytes, { labels }).catch((error: unknown) => {
-    throw new UserError(`the only copy of the state is ${file}, and it cannot be put in a Secret: ${explain(error)}`);
+    throw new UserError(`the only copy of the state is ${file}, and it cannot be put in a Secret: ${messageOf(error)}`);
   });
 }
 
@@ -67,7 +59,7 @@ export async function keepStateOrWait(
   say: (line: string) => void,
 ): Promise<void> {
   for (let said = ""; ; await pause(RETRY_MS)) {
-    const problem = await keepState(client, state).then(() => undefined, explain);
+    const problem = await keepState(client, state).then(() => undefined, messageOf);
     if (problem === undefined) return;
     if (problem !== said) say(`${problem}\nThis pod stays, and keeps trying.`);
     said = problem;
@@ -85,13 +77,14 @@ export async function pushKeptState(
   const allSay = (label: string, value: string): boolean =>
     parts.every(({ metadata }) => metadata.labels?.[label] === value);
   if (!allSay(PARTS, String(parts.length))) throw refusal(owner, "its Secrets do not make up one whole state");
-  if (!allSay(BACKEND, owner.backend)) throw refusal(owner, "the spec's workspace or backend has changed since");
+  if (!allSay(BACKEND, owner.backend))
+    throw refusal(owner, "the configuration of its workspace or backend has changed since");
   const state = gunzipSync(Buffer.concat(parts.map(({ data }) => Buffer.from(data?.part ?? "", "base64"))));
   if (!(await pushIfNewer(engine, state.toString()))) throw refusal(owner, "the backend's state has changed since");
   for (const { metadata } of parts) await client.delete({ ...SECRET, namespace: owner.namespace, name: metadata.name });
 }
 
-/** A line for the status of an object whose run has failed, if it has a state in Secrets. */
+/** A line for the reasons of a run that has failed, if it has a state in Secrets. */
 export async function describeKeptState(client: KubeClient, owner: Named): Promise<string | undefined> {
   const names = (await findParts(client, owner)).map(({ metadata }) => metadata.name);
   if (names.length === 0) return undefined;
