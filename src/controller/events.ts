@@ -4,9 +4,9 @@ import { digest } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ifNotFound } from "../kube/errors.ts";
+import { EVENT } from "../kube/kinds.ts";
 import { type RawTerraform, TERRAFORM } from "./resource/terraform.ts";
 
-const EVENT = { apiVersion: "v1", kind: "Event", plural: "events" };
 /** Flux's alerts and people's filters know the controller by this name. */
 const REPORTER = "tf-controller";
 const FORWARDED = "event.toolkit.fluxcd.io/";

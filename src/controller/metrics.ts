@@ -1,7 +1,10 @@
-import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { Counter, collectDefaultMetrics, Histogram, Registry } from "prom-client";
+import { gaugesIn, type Sample } from "../base/gauge.ts";
 import type { Context } from "./context.ts";
 import type { WorkQueue } from "./queue.ts";
 import type { Wakeups } from "./wakeups.ts";
+
+const PREFIX = "holdfast_controller_";
 
 /** What there is to measure while this process leads. */
 export interface Term {
@@ -19,21 +22,8 @@ export function createMetrics(term: () => Term | undefined): Metrics {
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
-  const named = (name: string, help: string) => ({ name: `holdfast_controller_${name}`, help, registers }) as const;
-  const gauge = (
-    name: string,
-    help: string,
-    labelNames: string[],
-    samples: () => [Record<string, string>, number][],
-  ): Gauge =>
-    new Gauge({
-      ...named(name, help),
-      labelNames,
-      collect() {
-        this.reset();
-        for (const [labels, value] of samples()) this.set(labels, value);
-      },
-    });
+  const named = (name: string, help: string) => ({ name: PREFIX + name, help, registers }) as const;
+  const gauge = gaugesIn(registry, PREFIX);
 
   gauge("leader", "1 while this process holds the Lease.", [], () => [[{}, term() ? 1 : 0]]);
   gauge(
@@ -48,10 +38,7 @@ export function createMetrics(term: () => Term | undefined): Metrics {
   );
   gauge("queue", "Objects that wait for, or have, a look or a run.", ["lane", "state"], () =>
     (["look", "run"] as const).flatMap((lane) =>
-      Object.entries(term()?.queue.load(lane) ?? {}).map(([state, amount]): [Record<string, string>, number] => [
-        { lane, state },
-        amount,
-      ]),
+      Object.entries(term()?.queue.load(lane) ?? {}).map(([state, amount]): Sample => [{ lane, state }, amount]),
     ),
   );
   const runs = new Counter({ ...named("runs_total", "Runners that have ended."), labelNames: ["goal", "outcome"] });

@@ -1,5 +1,8 @@
 import { sha256 } from "../base/digest.ts";
 
+/** The label on what Holdfast creates for its own use. */
+export const MANAGED_BY_HOLDFAST = { "app.kubernetes.io/managed-by": "holdfast" };
+
 /** Any text as a DNS label of at most `length` characters: as much as fits of it for people, and a hash to tell it apart. */
 export function labelFor(text: string, length = 63, identity = text): string {
   const hash = sha256(identity).slice(0, 16);

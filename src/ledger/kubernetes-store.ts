@@ -5,7 +5,7 @@ import { shellCommand } from "../base/words.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus, ifConflict, isOutage, KubeError } from "../kube/errors.ts";
 import { CONFIG_MAP, LEASE, SECRET } from "../kube/kinds.ts";
-import { labelFor } from "../kube/names.ts";
+import { labelFor, MANAGED_BY_HOLDFAST } from "../kube/names.ts";
 import { type HasMetadata, type Kind, microTime, type ObjectRef } from "../kube/objects.ts";
 import { CLAIM_EXPIRY_MS, type ClaimRecord } from "./claims.ts";
 import { MAX_ENTRY_BYTES, tooLarge } from "./entries.ts";
@@ -143,7 +143,7 @@ export class KubernetesStore implements Store {
       name: this.#ref(kind, key).name,
       namespace: this.#namespace,
       resourceVersion: version,
-      labels: { ...this.#labels(kind), "app.kubernetes.io/managed-by": "holdfast" },
+      labels: { ...this.#labels(kind), ...MANAGED_BY_HOLDFAST },
       annotations: { [FORMAT_NOTE]: String(FORMAT), [KEY_NOTE]: key, ...(kind === "claim" && { [CLAIM_NOTE]: text }) },
     };
     if (kind === "claim") return { metadata, spec: leaseSpec(JSON.parse(text) as ClaimRecord) };

@@ -1,4 +1,5 @@
-import { Gauge, Histogram, Registry } from "prom-client";
+import { Histogram, Registry } from "prom-client";
+import { gaugesIn, type Sample } from "../base/gauge.ts";
 import type { Cause } from "../ledger/drift-records.ts";
 import type { RunRecord, StackRecord } from "../ledger/records.ts";
 import type { FleetStatus, StackState, StackStatus } from "../reconcile/status.ts";
@@ -46,8 +47,6 @@ const NO_FINDINGS: Record<Cause, number> = {
   unknown: 0,
 };
 
-type Sample = [labels: Record<string, string>, value: number];
-
 const seconds = (time: string | number): number => Math.floor(new Date(time).getTime() / 1000);
 
 export function createMetrics(): Metrics {
@@ -57,20 +56,7 @@ export function createMetrics(): Metrics {
   let pendingSince = new Map<string, number>();
   let succeededAt: number | undefined;
 
-  /** Series are rebuilt at each scrape, so that those of a stack that has recovered or gone do not linger. */
-  const gauge = (name: string, help: string, labelNames: string[], samples: () => Sample[]): void => {
-    new Gauge({
-      name,
-      help,
-      labelNames,
-      registers: [registry],
-      collect(): void {
-        this.reset();
-        this.remove({});
-        for (const [labels, value] of samples()) this.set(labels, value);
-      },
-    });
-  };
+  const gauge = gaugesIn(registry);
   const time = (at: string | number | undefined, labels = {}): Sample[] => (at ? [[labels, seconds(at)]] : []);
 
   gauge("holdfast_stacks", "Stacks in each state.", ["state"], () => stateCounts(fleet.status));

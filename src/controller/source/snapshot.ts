@@ -5,7 +5,7 @@ import { splitGlob } from "../../fleet/globs.ts";
 import type { Tree } from "../../git/tree.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRET } from "../../kube/kinds.ts";
-import { labelFor } from "../../kube/names.ts";
+import { labelFor, MANAGED_BY_HOLDFAST } from "../../kube/names.ts";
 import type { HasMetadata, ObjectRef } from "../../kube/objects.ts";
 import type { RawTerraform } from "../resource/terraform.ts";
 import type { Prepared } from "../workspace/prepare.ts";
@@ -39,7 +39,7 @@ export async function saveSnapshot(client: KubeClient, object: RawTerraform, sna
   const ref = snapshotRef(object);
   const metadata = {
     name: ref.name,
-    labels: { "app.kubernetes.io/managed-by": "holdfast" },
+    labels: MANAGED_BY_HOLDFAST,
     annotations: { [REVISION]: snapshot.revision, [PATH]: snapshot.path },
   };
   const body = {

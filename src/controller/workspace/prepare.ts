@@ -1,9 +1,11 @@
 import { posix } from "node:path";
 import { digest, sha256 } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
+import { UNIT_FILES } from "../../fleet/inputs/file-names.ts";
 import { loadStack } from "../../fleet/load.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { readText, type Tree } from "../../git/tree.ts";
+import { UNSAVED_STATE } from "../../reconcile/unsaved-state.ts";
 import { StageError, stage } from "../failure.ts";
 import { type Terraform, workspaceOf } from "../resource/terraform.ts";
 import { renderFile } from "../template/render.ts";
@@ -14,7 +16,7 @@ import type { References } from "./references.ts";
 import { variablesOf } from "./variables.ts";
 
 const VARIABLES_FILE = "generated.auto.tfvars.json";
-const STATE_FILES = ["terraform.tfstate", "terraform.tfstate.d", "errored.tfstate"];
+const STATE_FILES = ["terraform.tfstate", "terraform.tfstate.d", UNSAVED_STATE];
 
 /** Something that does not stop a run, and that its owner should know. */
 export interface Warning {
@@ -81,9 +83,7 @@ export async function prepare(
 function stackOf({ metadata, spec }: Terraform, source: Tree, prepared: Omit<Prepared, "stack">): Stack {
   const { directory, changes, home, backend } = prepared;
   // The engine is called directly, whatever else the directory holds.
-  const terragrunt = ["terragrunt.hcl", "terragrunt.hcl.json"].map(
-    (name) => [posix.join(directory, name), null] as const,
-  );
+  const terragrunt = UNIT_FILES.map((name) => [posix.join(directory, name), null] as const);
   const tree = overlay(source, new Map([...changes, ...terragrunt]));
   const varFiles = (spec.tfVarsFiles ?? []).map((file) => {
     if (tree.entry(confined(file))?.type === "file") return posix.relative(`/${directory}`, `/${confined(file)}`);

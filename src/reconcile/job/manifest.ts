@@ -1,4 +1,4 @@
-import { labelFor } from "../../kube/names.ts";
+import { labelFor, MANAGED_BY_HOLDFAST } from "../../kube/names.ts";
 import type { HasMetadata, Kind, ObjectRef } from "../../kube/objects.ts";
 
 export const JOB: Kind = { apiVersion: "batch/v1", kind: "Job", plural: "jobs" };
@@ -68,7 +68,7 @@ export function jobManifest(shape: JobShape, mailbox: string): HasMetadata & Rec
   const labels = {
     ...shape.labels,
     "app.kubernetes.io/name": "tf-runner",
-    "app.kubernetes.io/managed-by": "holdfast",
+    ...MANAGED_BY_HOLDFAST,
     [MAILBOX_LABEL]: mailbox,
   };
   const annotations = {

@@ -1,4 +1,5 @@
 import type { KubeClient } from "../../kube/client.ts";
+import { EVENT } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { type Job, MAILBOX_LABEL } from "./manifest.ts";
 
@@ -61,7 +62,7 @@ async function refusalOf(client: KubeClient, { metadata }: Job): Promise<string 
     namespace: metadata.namespace,
     fieldSelector: `involvedObject.uid=${metadata.uid},reason=FailedCreate`,
   };
-  const listing = client.list<Explained>({ apiVersion: "v1", kind: "Event", plural: "events" }, options);
+  const listing = client.list<Explained>(EVENT, options);
   return (await listing.catch(() => undefined))?.items.at(-1)?.message;
 }
 

@@ -4,6 +4,7 @@ import { pause } from "../../base/pause.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { ifConflict } from "../../kube/errors.ts";
 import { SECRET } from "../../kube/kinds.ts";
+import { MANAGED_BY_HOLDFAST } from "../../kube/names.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { Follower, type JobOutcome, type JobWatch, refOf } from "./follow.ts";
 import { type Assignment, type HandlerName, JOB_FORMAT, mailboxData, pack } from "./mailbox.ts";
@@ -102,7 +103,7 @@ export class JobPool {
 
   async #deliver(job: Job, mailbox: string, { namespace, handler, payload, files }: JobRequest): Promise<void> {
     const metadata = {
-      labels: { "app.kubernetes.io/managed-by": "holdfast", [MAILBOX_LABEL]: mailbox },
+      labels: { ...MANAGED_BY_HOLDFAST, [MAILBOX_LABEL]: mailbox },
       ownerReferences: [
         { apiVersion: JOB.apiVersion, kind: JOB.kind, name: job.metadata.name, uid: job.metadata.uid ?? "" },
       ],

@@ -8,6 +8,7 @@ import { git } from "../../git/run.ts";
 import { isWithin } from "../../git/tree.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRET } from "../../kube/kinds.ts";
+import { MANAGED_BY_HOLDFAST } from "../../kube/names.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { JOB } from "./manifest.ts";
 import { describeParcel, MAX_PARCEL_BYTES, type Parcel, sendParcel, tooLargeToSend } from "./parcel.ts";
@@ -41,7 +42,7 @@ export class Source {
 
   /** Called before each Job, since another sync may have swept it away while none was running. */
   send(client: KubeClient): Promise<void> {
-    const labels = { "app.kubernetes.io/managed-by": "holdfast", [SOURCE_LABEL]: this.parcel.name };
+    const labels = { ...MANAGED_BY_HOLDFAST, [SOURCE_LABEL]: this.parcel.name };
     this.#sending ??= sendParcel(client, this.parcel, this.#bytes, { labels }).finally(() => {
       this.#sending = undefined;
     });

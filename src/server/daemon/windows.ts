@@ -1,10 +1,9 @@
 import picomatch from "picomatch";
 import { matchesStack } from "../../fleet/globs.ts";
-import type { ServeSettings } from "../../fleet/settings/serve.ts";
+import { DAYS, type ServeSettings } from "../../fleet/settings/serve.ts";
 
 type SyncWindow = ServeSettings["windows"][number];
 
-const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const MINUTE = 60_000;
 const DAY = 24 * 60;
 const WEEK = 7 * DAY;
@@ -79,7 +78,7 @@ function weekClock(timeZone: string): (time: number) => number {
     const quarter = time - (time % QUARTER);
     if (quarter !== known.quarter) {
       const parts = Object.fromEntries(format.formatToParts(quarter).map(({ type, value }) => [type, value]));
-      const day = DAYS.indexOf(String(parts.weekday).toLowerCase());
+      const day = DAYS.findIndex((name) => name === String(parts.weekday).toLowerCase());
       known = { quarter, minute: day * DAY + Number(parts.hour) * 60 + Number(parts.minute) };
     }
     return known.minute + Math.floor((time - quarter) / MINUTE);

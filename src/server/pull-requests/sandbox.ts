@@ -7,6 +7,7 @@ import { ENGINE_DIRECTORIES } from "../../git/directory-tree.ts";
 import { findCommit, openRepository, resolveCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
 import { workTree } from "../../git/work-tree.ts";
+import { LOCK_FILE } from "../../hcl/module-files.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { openLedger } from "../../ledger/open.ts";
 import type { Checkout } from "../../reconcile/checkout.ts";
@@ -14,7 +15,7 @@ import type { Clone } from "../daemon/clone.ts";
 import { AS_HOLDFAST } from "./committer.ts";
 import { hookPaths } from "./hook-paths.ts";
 
-const NOT_COPIED = [...ENGINE_DIRECTORIES.map((name) => `${name}/`), ".terraform.lock.hcl", "*.lock.info"];
+const NOT_COPIED = [...ENGINE_DIRECTORIES.map((name) => `${name}/`), LOCK_FILE, "*.lock.info"];
 
 /** The pull request cannot be planned as it is, and trying again will not help. */
 export class Unplannable extends UserError {}
