@@ -60,7 +60,8 @@ export function refingerprint(tree: Tree, fleet: Fleet, stack: Stack, env: NodeJ
 }
 
 function toStack({ path, declared, examined }: Discovered, dependencies: Dependency[], more: string[]): Stack {
-  const { kind, fingerprint, initFingerprint, lockFile, downloadsModules, inputs, widenings } = examined;
+  const { kind, fingerprint, initFingerprint, lockFile, downloadsModules, terragruntFiles, inputs, widenings } =
+    examined;
   const settings = examined.skipped ? { ...declared.settings, apply: "manual" as const } : declared.settings;
   const errors = [...examined.errors, ...more];
   const stack: Stack = {
@@ -72,6 +73,7 @@ function toStack({ path, declared, examined }: Discovered, dependencies: Depende
     initFingerprint,
     lockFile,
     downloadsModules,
+    terragruntFiles,
     inputs,
     widenings,
   };

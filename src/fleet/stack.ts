@@ -25,6 +25,8 @@ export interface Stack {
   lockFile: boolean;
   /** Whether it may call a module from a registry or a URL. */
   downloadsModules?: boolean;
+  /** The inputs that Terragrunt reads as configuration, if they are all known. */
+  terragruntFiles?: string[];
   inputs: Input[];
   /** Where an input could not be resolved, and what stands in for it. */
   widenings: Widening[];

@@ -1,7 +1,8 @@
 import { lstat, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { ifMissing, UserError } from "../base/errors.ts";
-import { identify, livenessOf } from "../base/process-id.ts";
+import { parseJson } from "../base/json.ts";
+import { identify, livenessOf, type ProcessId } from "../base/process-id.ts";
 import { shortRevision } from "../base/words.ts";
 import { loadFleet } from "../fleet/load.ts";
 import { ENGINE_DIRECTORIES } from "../git/directory-tree.ts";
@@ -70,8 +71,10 @@ async function removeAbandoned(now: Checkout): Promise<void> {
   for (const name of await readdir(now.home)) {
     if (!name.startsWith(PREFIX)) continue;
     const parent = join(now.home, name);
-    const owner = await readFile(join(parent, OWNER), "utf8").catch(ifMissing);
-    if (!owner || livenessOf(JSON.parse(owner)) !== "dead") continue;
+    const owner = parseJson((await readFile(join(parent, OWNER), "utf8").catch(ifMissing)) ?? "") as
+      | ProcessId
+      | undefined;
+    if (!owner || livenessOf(owner) !== "dead") continue;
     const records = [...(await now.ledger.stacks()).values()];
     if (records.some(({ flight, interrupted }) => flight ?? interrupted)) return;
     await remove(now, parent);

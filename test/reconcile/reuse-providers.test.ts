@@ -119,7 +119,7 @@ test("reuses only a verified provider with one configuration that is known befor
 
 test("a Terragrunt unit stops reusing once its code, or an include, could reach a second cluster", async () => {
   const repo = createRepository({
-    "holdfast.yaml": "reuseProviders: true",
+    "holdfast.yaml": "reuseProviders: true\nstacks: [{ match: a, inputs: [root.hcl] }]",
     "root.hcl": "",
     "a/terragrunt.hcl": 'include "root" { path = find_in_parent_folders("root.hcl") }',
     "a/main.tf": `${LOCAL}data "kubernetes_server_version" "cluster" {}`,
@@ -130,6 +130,8 @@ test("a Terragrunt unit stops reusing once its code, or an include, could reach 
   expect(await reusing()).toBe("reusing no provider");
   repo.commit({ "a/other.tf": null, "root.hcl": extraArguments('env_vars = { KUBE_CTX = "" }') });
   expect(await reusing()).toBe("reusing no provider: root.hcl has env_vars");
+  repo.commit({ "root.hcl": "", "a/terragrunt.hcl": 'include "root" { path = run_cmd("echo", "../root.hcl") }' });
+  expect(await reusing()).toBe("reusing no provider: it includes a file that Holdfast cannot see");
 });
 
 function extraArguments(line: string): string {

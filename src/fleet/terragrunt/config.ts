@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { childOf } from "../../git/tree.ts";
 import type { Block, Body, Expression } from "../../hcl/ast.ts";
 import { evaluate, type Scope } from "../../hcl/evaluate.ts";
-import { choice, lazy, memberOf, object, unknown, type Value } from "../../hcl/value.ts";
+import { alternatives, choice, lazy, memberOf, object, textOf, unknown, type Value } from "../../hcl/value.ts";
 import { attributeOf, blocksOf, stringOf, walkBody } from "../../hcl/walk.ts";
 import type { Gathering } from "../inputs/gathering.ts";
 import { memoized } from "../inputs/memo.ts";
@@ -37,6 +37,8 @@ export interface Unit {
   read: Map<string, Config | undefined>;
   /** The files that it includes. */
   included: Set<string>;
+  /** Whether it includes a file that could not be found or read. */
+  unseenInclude?: boolean;
 }
 
 export const VALUES_FILE = "terragrunt.values.hcl";
@@ -111,12 +113,15 @@ function openIncludes(
     gathering.errors.add(`${reading.at}: includes go round in a circle, or more than ${MAX_INCLUDE_DEPTH} deep`);
     return includes;
   }
-  eachPath(reading, valueIn(scope, block.body, "path") ?? null, ([path = ""]) => {
+  const named = valueIn(scope, block.body, "path") ?? null;
+  unit.unseenInclude ||= alternatives(named).some((option) => typeof textOf(option) !== "string");
+  eachPath(reading, named, ([path = ""]) => {
     const parents = [{ label, directory: dirname(path) }];
     unit.included.add(path);
     const config = open(unit, path, `include at ${reading.at}`, { home, parents }, depth + 1);
     if (config === "absent") gathering.errors.add(`${reading.at}: there is no ${gathering.name(path)} to include`);
-    if (typeof config !== "string") includes.push({ label, config, strategy });
+    if (typeof config === "string") unit.unseenInclude = true;
+    else includes.push({ label, config, strategy });
     return null;
   });
   return includes;

@@ -22,6 +22,7 @@ import { eachPath, type Reading } from "../inputs/reads.ts";
 import { gatherLockFile, gatherRootModule, plainRoot } from "../inputs/root-module.ts";
 import { programScope } from "../inputs/scope.ts";
 import { type Assignments, fromArguments, fromText, fromVarFile } from "../inputs/variables.ts";
+import type { Stack } from "../stack.ts";
 import { mergedBlocks } from "./blocks.ts";
 import {
   addAutoinclude,
@@ -37,7 +38,7 @@ import {
 import { type Edge, edgesOf } from "./dependencies.ts";
 import { gatherGenerated } from "./generated.ts";
 
-export interface UnitFacts {
+export interface UnitFacts extends Pick<Stack, "terragruntFiles"> {
   edges: Edge[];
   lockFile: boolean;
   /** The files that it includes. */
@@ -93,10 +94,12 @@ export function gatherUnit(gathering: Gathering, directory: string, file: string
     files.some((one) => !generated.includes(one));
   const generatesCode = generated.some(({ outline }) => outline.resources);
   const edges = edgesOf(config, read);
+  const configs = [config, ...read].flatMap((one) => [one, ...allIncludes(one)]);
   return {
     edges,
     lockFile: gatherLockFile(gathering, bases),
     includes: [...unit.included],
+    terragruntFiles: unit.unseenInclude ? undefined : configs.map(({ path }) => gathering.name(path)),
     runnable:
       (hasCode || generatesCode || edges.length > 0 || gathering.errors.size > 0) && !isTemplate(config, directory),
     skipped: isSkipped(config),
