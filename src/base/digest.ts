@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { isObject } from "./json.ts";
 
 export function sha256(content: string | Uint8Array): string {
   return hash("sha256", content);
@@ -14,8 +15,4 @@ export function canonicalJson(value: unknown): string {
 /** A hash of plain data that does not depend on the order of keys. */
 export function digest(value: unknown): string {
   return sha256(canonicalJson(value ?? null));
-}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

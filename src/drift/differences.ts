@@ -1,4 +1,5 @@
-import { canonicalJson, isObject } from "../base/digest.ts";
+import { canonicalJson } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import type { ResourceChange } from "../engine/plan.ts";
 import { markAt } from "../engine/sensitive.ts";
 import { type PathStep, printPath } from "../hcl/attribute-path.ts";

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { canonicalJson, isObject } from "../base/digest.ts";
+import { canonicalJson } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus, KubeError } from "../kube/errors.ts";
 import type { KubeObject, ObjectRef } from "../kube/objects.ts";

@@ -1,5 +1,5 @@
 /** The one mapping from the Kubernetes provider's attributes to Kubernetes fields. */
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { APPEND, type Difference } from "./differences.ts";
 import type { Field } from "./fields.ts";
 import type { Shape } from "./openapi.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 import { APPEND, elementKey } from "./differences.ts";
 import { includes, type Step, textAt, valueAt, withValue } from "./values.ts";

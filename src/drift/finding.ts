@@ -1,7 +1,7 @@
 import { MASK, type Secrets } from "../base/secrets.ts";
 import { shorten } from "../base/words.ts";
 import type { ResourceChange } from "../engine/plan.ts";
-import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
+import { hasMark, markAt, sensitiveMarks } from "../engine/sensitive.ts";
 import type { Finding } from "../ledger/drift-records.ts";
 import type { Subject } from "./dry-run.ts";
 import type { Field } from "./fields.ts";
@@ -22,9 +22,7 @@ export interface Draft extends Omit<Finding, "wanted" | "found" | "firstSeen"> {
 
 /** Whether the engine marks anything at, above or below these steps. */
 export function isMarked(resource: ResourceChange, side: "before" | "after", steps: readonly Step[]): boolean {
-  const within = (marks: unknown): boolean =>
-    marks === true || (typeof marks === "object" && marks !== null && Object.values(marks).some(within));
-  return within(steps.reduce(markAt, sensitiveMarks(resource, side)));
+  return hasMark(steps.reduce(markAt, sensitiveMarks(resource, side)));
 }
 
 /** Masks and clips a draft. */

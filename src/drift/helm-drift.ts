@@ -1,6 +1,7 @@
 /** A `helm_release` plans clean whatever happens to its objects, so they are compared with the release's manifest. */
-import { isObject } from "../base/digest.ts";
+
 import { UserError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Kind, KubeObject, ObjectRef } from "../kube/objects.ts";
 import type { Sighting } from "../ledger/drift-records.ts";

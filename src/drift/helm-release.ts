@@ -1,8 +1,8 @@
 import { gunzipSync } from "node:zlib";
 import { parseAllDocuments, type Tags } from "yaml";
 import { z } from "zod";
-import { isObject } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { KubeObject, ObjectMeta, ObjectRef } from "../kube/objects.ts";
 import { textAt } from "./values.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import type { ObjectRef } from "../kube/objects.ts";
 import { kindOfType } from "./resource-types.ts";
 import { textAt, valueAt } from "./values.ts";

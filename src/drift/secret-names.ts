@@ -1,5 +1,5 @@
 /** Nothing marks what a person or a webhook has written into a cluster, so such a secret is known only by its name. */
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { looksSecret, MASK } from "../base/secrets.ts";
 import { LAST_APPLIED } from "./sighting.ts";
 import { type Step, textAt, valueAt } from "./values.ts";

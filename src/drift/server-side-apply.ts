@@ -1,5 +1,5 @@
 /** What the Kubernetes provider sends in a server-side apply, and whether the server would refuse it. */
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { MASK } from "../base/secrets.ts";
 import type { ResourceChange } from "../engine/plan.ts";
 import type { KubeClient } from "../kube/client.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 
 /** One step into plain data: a key, or a position in a list. */
 export type Step = string | number;

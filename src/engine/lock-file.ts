@@ -2,8 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { copyFile, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ifMissing } from "../base/errors.ts";
-
-export const LOCK_FILE = ".terraform.lock.hcl";
+import { LOCK_FILE } from "../hcl/module-files.ts";
 
 export interface PinnedProvider {
   source: string;

@@ -1,10 +1,15 @@
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { type Plan, priorResources, type ResourceChange } from "./plan.ts";
 import type { State } from "./state.ts";
 
 /** The mark for a part of a value. A mark on the whole covers every part. */
 export function markAt(marks: unknown, key: string | number): unknown {
   return typeof marks === "object" && marks !== null ? (marks as Record<string | number, unknown>)[key] : marks;
+}
+
+/** Whether a value or any part of it is marked. */
+export function hasMark(marks: unknown): boolean {
+  return marks === true || (typeof marks === "object" && marks !== null && Object.values(marks).some(hasMark));
 }
 
 /** The engine's marks for one side of a change, plus the data of a Secret in a manifest, which it leaves unmarked. */

@@ -1,5 +1,6 @@
-import { digest, isObject } from "../base/digest.ts";
+import { digest } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { actionOf, type Plan } from "../engine/plan.ts";
 import type { Ledger } from "../ledger/ledger.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { count, some } from "../base/words.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/plan.ts";
 import type { Settings } from "../fleet/settings/schema.ts";

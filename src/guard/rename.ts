@@ -1,4 +1,5 @@
-import { digest, isObject } from "../base/digest.ts";
+import { digest } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { shellCommand } from "../base/words.ts";
 import { actionOf, type Plan } from "../engine/plan.ts";
 import { managedCount, type State } from "../engine/state.ts";

@@ -1,5 +1,4 @@
-import { isObject } from "../base/digest.ts";
-import { parseJson } from "../base/json.ts";
+import { isObject, parseJson } from "../base/json.ts";
 import { type Builtin, isPlainAscii } from "./string-functions.ts";
 import {
   booleanOf,

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isObject } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
-import { parseJson } from "../base/json.ts";
+import { isObject, parseJson } from "../base/json.ts";
 import { turnsByKey } from "../base/turns.ts";
 import type { Entry, EntryKind, Store } from "./store.ts";
 

@@ -1,6 +1,7 @@
 /** Looks in the cluster for what interrupted applies meant to create, and decides what is provably theirs. */
-import { isObject } from "../base/digest.ts";
+
 import { UserError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
 import { shellCommand, some } from "../base/words.ts";
 import { Clusters } from "../drift/clusters.ts";
 import { readRelease, releaseNameOf } from "../drift/helm-release.ts";

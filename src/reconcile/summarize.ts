@@ -1,9 +1,10 @@
-import { canonicalJson, isObject } from "../base/digest.ts";
+import { canonicalJson } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import { MASK, type Secrets } from "../base/secrets.ts";
 import { shorten } from "../base/words.ts";
 import { isNamedSecret, jsonWithoutSecrets } from "../drift/secret-names.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/plan.ts";
-import { markAt, sensitiveMarks } from "../engine/sensitive.ts";
+import { hasMark, markAt, sensitiveMarks } from "../engine/sensitive.ts";
 import type { AttributeChange, PlanSummary } from "../ledger/records.ts";
 
 const MOST_CHANGES = 500;
@@ -100,10 +101,6 @@ function isEmpty(value: unknown): boolean {
     value === "" ||
     (typeof value === "object" && Object.keys(value).length === 0)
   );
-}
-
-function hasMark(marks: unknown): boolean {
-  return marks === true || (typeof marks === "object" && marks !== null && Object.values(marks).some(hasMark));
 }
 
 /** The parts to compare one by one, or `undefined` where the sides are compared whole. */

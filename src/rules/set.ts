@@ -1,4 +1,4 @@
-import { isObject } from "../base/digest.ts";
+import { isObject } from "../base/json.ts";
 import type { Expression } from "../hcl/ast.ts";
 import { type AttributePath, type PathStep, printPath } from "../hcl/attribute-path.ts";
 import { annotate, appendToBlock, appendToList, appendToObject, isPlain, type Page, pageOf } from "../hcl/insert.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { isObject } from "../../src/base/digest.ts";
+import { isObject } from "../../src/base/json.ts";
 import type { Expression } from "../../src/hcl/ast.ts";
 import { evaluate, type Scope } from "../../src/hcl/evaluate.ts";
 import { parseExpression } from "../../src/hcl/parse.ts";

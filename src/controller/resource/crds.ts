@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isObject } from "../../base/digest.ts";
+import { isObject } from "../../base/json.ts";
 import { GIT_REPOSITORY, gitSpecSchema, sourceStatusSchema } from "./git-repository.ts";
 import { specSchema } from "./spec.ts";
 import { statusSchema, TERRAFORM } from "./terraform.ts";

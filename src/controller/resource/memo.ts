@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { canonicalJson, isObject } from "../../base/digest.ts";
+import { canonicalJson } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
-import { parseJson } from "../../base/json.ts";
+import { isObject, parseJson } from "../../base/json.ts";
 import type { RawTerraform } from "./terraform.ts";
 
 /** An annotation, because tofu-controller's CRD would prune a field of our own from the status. */

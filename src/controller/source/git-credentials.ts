@@ -1,8 +1,8 @@
 import { createSign } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { isObject } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import { shellCommand } from "../../base/words.ts";
 import { configVariables, type GitConfig, passwordFor } from "../../git/environment.ts";
 import { explain } from "../failure.ts";

@@ -1,7 +1,7 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { z } from "zod";
-import { isObject } from "../../base/digest.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { readText, type Tree } from "../../git/tree.ts";
 import { describeSpace, findOddSpace } from "./odd-spaces.ts";

@@ -1,5 +1,4 @@
-import { isObject } from "../../base/digest.ts";
-import { parseJson } from "../../base/json.ts";
+import { isObject, parseJson } from "../../base/json.ts";
 import type { RuleSettings } from "../../fleet/settings/rules.ts";
 import { type AttributePath, parsePath, printPath } from "../../hcl/attribute-path.ts";
 import { attributeOf } from "../../hcl/walk.ts";

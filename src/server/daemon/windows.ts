@@ -78,7 +78,7 @@ function weekClock(timeZone: string): (time: number) => number {
     const quarter = time - (time % QUARTER);
     if (quarter !== known.quarter) {
       const parts = Object.fromEntries(format.formatToParts(quarter).map(({ type, value }) => [type, value]));
-      const day = DAYS.findIndex((name) => name === String(parts.weekday).toLowerCase());
+      const day = DAYS.indexOf(String(parts.weekday).toLowerCase() as (typeof DAYS)[number]);
       known = { quarter, minute: day * DAY + Number(parts.hour) * 60 + Number(parts.minute) };
     }
     return known.minute + Math.floor((time - quarter) / MINUTE);
