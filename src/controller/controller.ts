@@ -163,7 +163,7 @@ async function lead(host: Host, signal: AbortSignal): Promise<void> {
 }
 
 function contextFor(host: Host, term: Pick<Context, "signal" | "git" | "dependenciesAt" | "heldBy">): Context {
-  const { client, env, log, store, engine, data, runner, address, allowCrossNamespace } = host;
+  const { client, env, log, store, engine, data, runner, address, concurrency, allowCrossNamespace } = host;
   const record = announcer(client, host.eventsAddress, (error) => log.warn(`an Event was lost: ${explain(error)}`));
   return {
     ...term,
@@ -173,7 +173,7 @@ function contextFor(host: Host, term: Pick<Context, "signal" | "git" | "dependen
     policy: { runner: runner.kind, allowCrossNamespace },
     runners:
       runner.kind === "job"
-        ? jobRunners({ client, image: runner.image, address })
+        ? jobRunners({ client, image: runner.image, limit: concurrency, address })
         : localRunners({ client, env, data, log: (object, line) => log.info({ object }, line) }),
     announce(object, event) {
       log[event.type === "Normal" ? "info" : "warn"]({ object: keyOf(object), reason: event.reason }, event.message);

@@ -73,7 +73,7 @@ test("carries files larger than a Secret and a pod template there, the result ba
   order.pod.template = { metadata: { labels: { team: "a" } }, spec };
   let missed = 0;
   const watch = { ...watching(), onGap: (amount: number) => (missed += amount) };
-  const outcome = await new JobPool(client).run(order, watch);
+  const outcome = await new JobPool(client, 1).run(order, watch);
   expect(outcome).toEqual({ kind: "done", result: { stopped: false, files: sha256(files), region: "north" } });
   expect([missed + watch.events.length, watch.events.at(-1)]).toEqual([20_000, "event 19999"]);
   expect(latestPod().pod).toMatchObject({
@@ -88,12 +88,12 @@ test("picks up a Job that its starter left, and keeps the result until it is rem
   const order = request({ until });
   const before = kubelet.pods.length;
   const first = watching();
-  const running = new JobPool(client).run(order, first);
+  const running = new JobPool(client, 1).run(order, first);
   await eventually(() => first.events.length > 0);
   first.abort();
   expect(await running).toEqual({ kind: "detached" });
   open();
-  const successor = new JobPool(client);
+  const successor = new JobPool(client, 1);
   const done = { kind: "done", result: { stopped: false } };
   expect(await successor.run(order, { ...watching(), keep: true })).toEqual(done);
   expect(await successor.attach(order, { ...watching(), keep: true })).toEqual(done);
@@ -106,17 +106,17 @@ test("lets other work under the same key finish first, and gives each its own re
   const { until, open } = gate();
   const order = request({ until });
   const first = watching();
-  const running = new JobPool(client).run(order, first);
+  const running = new JobPool(client, 1).run(order, first);
   await eventually(() => first.events.length > 0);
   const other = { ...order, work: "two", payload: { fail: "the second one ran" } };
-  expect(await new JobPool(client).run({ ...other, patienceMs: 0 }, watching())).toMatchObject({ kind: "busy" });
-  const waiting = new JobPool(client).run(other, { ...watching(), onWait: open });
+  expect(await new JobPool(client, 1).run({ ...other, patienceMs: 0 }, watching())).toMatchObject({ kind: "busy" });
+  const waiting = new JobPool(client, 1).run(other, { ...watching(), onWait: open });
   expect(await running).toMatchObject({ kind: "done" });
   expect(await waiting).toEqual({ kind: "failed", reason: "the second one ran" });
 });
 
 test("starts no more Jobs than its limit, and a stopped runner still gives its result", async () => {
-  const pool = new JobPool(client);
+  const pool = new JobPool(client, 1);
   const [first, abandoned, last] = [watching("stop"), watching("stop"), watching()];
   const outcomes = [pool.run(request(gate()), first), pool.run(request({}), abandoned), pool.run(request({}), last)];
   await eventually(() => first.events.length > 0);
@@ -137,7 +137,7 @@ test.each<[string, (pod: PodProcess) => Promise<unknown>, RegExp]>([
   ],
 ])("reports a runner that %s as lost", async (_how, end, reason) => {
   const watch = watching();
-  const running = new JobPool(client).run(request(gate()), watch);
+  const running = new JobPool(client, 1).run(request(gate()), watch);
   await eventually(() => watch.events.length > 0);
   await end(latestPod());
   expect(await running).toEqual({ kind: "lost", reason: expect.stringMatching(reason) });
@@ -146,7 +146,7 @@ test.each<[string, (pod: PodProcess) => Promise<unknown>, RegExp]>([
 
 test("has Kubernetes stop a runner at its deadline, with nobody watching", async () => {
   const order = request(gate(), { deadlineMs: 600_000 });
-  const [pool, watch] = [new JobPool(client), watching()];
+  const [pool, watch] = [new JobPool(client, 1), watching()];
   const running = pool.run(order, watch);
   await eventually(() => watch.events.length > 0);
   watch.abort();
@@ -158,7 +158,7 @@ test("has Kubernetes stop a runner at its deadline, with nobody watching", async
 });
 
 test("says why a pod never starts", async () => {
-  const pool = new JobPool(client);
+  const pool = new JobPool(client, 2);
   const unknown = request({});
   unknown.pod.serviceAccount = "nobody";
   expect(await pool.run(unknown, watching())).toEqual({
@@ -176,5 +176,5 @@ test("says why a pod never starts", async () => {
 
 test("refuses files past the limit before it creates anything", async () => {
   const order = request({}, { files: Buffer.alloc(33 * 2 ** 20) });
-  await expect(new JobPool(client).run(order, watching())).rejects.toThrow("larger than the 32 MiB");
+  await expect(new JobPool(client, 1).run(order, watching())).rejects.toThrow("larger than the 32 MiB");
 });

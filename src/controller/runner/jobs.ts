@@ -15,13 +15,14 @@ const DEADLINE_MS = 6 * 3_600_000;
 interface JobOptions {
   client: KubeClient;
   image: string;
+  limit: number;
   /** The controller's own HTTP server, as pods reach it. */
   address: string;
 }
 
 /** Runs each task as a Job in its object's namespace, under the object's service account. */
-export function jobRunners({ client, image, address }: JobOptions): Runners {
-  const pool = new JobPool(client);
+export function jobRunners({ client, image, limit, address }: JobOptions): Runners {
+  const pool = new JobPool(client, limit);
   const keyFor = ({ namespace, name }: Terraform["metadata"]): JobKey => ({ namespace, key: `tf-${name}` });
   const watch = ({ signal, onApply }: Following) =>
     ({ signal, onAbort: "detach", keep: true, onEvent: onApply }) as const;

@@ -58,7 +58,15 @@ export function openJobRunner(checkout: {
   const client = connect(env, { context: address.context });
   let packing: Promise<Source> | undefined;
   const source = (): Promise<Source> => (packing ??= Source.pack(repo, address.namespace));
-  const dispatch = { client, pool: new JobPool(client), address, image, prefix: repo.prefix, source };
+  // The loop itself starts no more than `parallelism` runs at once.
+  const dispatch = {
+    client,
+    pool: new JobPool(client, Number.POSITIVE_INFINITY),
+    address,
+    image,
+    prefix: repo.prefix,
+    source,
+  };
   return {
     runner: (order, site) => runAsJob(dispatch, order, site),
     async close() {

@@ -35,33 +35,44 @@ export interface JobRequest extends JobShape {
 /** With `keep`, a finished Job and its result stay until `remove`, so that a crash before that loses nothing. */
 type Watch<Event> = JobWatch<Event> & { keep?: boolean };
 
-/** Runs work as Kubernetes Jobs. Its caller decides how many run at once. The Jobs do not depend on this process. */
+/** Runs work as Kubernetes Jobs, at most `limit` at once. The Jobs do not depend on this process. */
 export class JobPool {
   readonly #client: KubeClient;
+  readonly #limit: number;
+  readonly #waiting = new Set<() => void>();
+  #active = 0;
 
-  constructor(client: KubeClient) {
+  constructor(client: KubeClient, limit: number) {
     this.#client = client;
+    this.#limit = limit;
   }
 
   /** Starts the work, or picks up the Job that is already doing it. Other work under its key is waited for first. */
   async run<Result, Event = unknown>(request: JobRequest, watch: Watch<Event>): Promise<JobOutcome<Result>> {
     if ((request.files?.length ?? 0) > MAX_PARCEL_BYTES) throw tooLargeToSend();
-    while (!watch.signal.aborted) {
-      const job = (await this.#client.get<Job>(jobRef(request))) ?? (await this.#launch(request));
-      if (!job) continue;
-      if (typeof job === "string") return { kind: "failed", reason: job };
-      if (job.metadata.annotations?.[WORK_NOTE] === request.work) return await this.#follow(job, watch);
-      if (!(await this.#outwait(job, request, watch)) && !watch.signal.aborted) {
-        return { kind: "busy", reason: `the Job ${request.namespace}/${job.metadata.name} is still at work on it` };
+    await this.#takeTurn(watch.signal);
+    try {
+      while (!watch.signal.aborted) {
+        const job = (await this.#client.get<Job>(jobRef(request))) ?? (await this.#launch(request));
+        if (!job) continue;
+        if (typeof job === "string") return { kind: "failed", reason: job };
+        if (job.metadata.annotations?.[WORK_NOTE] === request.work) return await this.#follow(job, watch);
+        if (!(await this.#outwait(job, request, watch)) && !watch.signal.aborted) {
+          return { kind: "busy", reason: `the Job ${request.namespace}/${job.metadata.name} is still at work on it` };
+        }
       }
+      return { kind: "detached" };
+    } finally {
+      this.#endTurn();
     }
-    return { kind: "detached" };
   }
 
-  /** Follows whatever Job there is under a key. */
+  /** Follows whatever Job there is under a key. It counts against the limit, but does not wait: it runs already. */
   async attach<Result, Event = unknown>(key: JobKey, watch: Watch<Event>): Promise<JobOutcome<Result> | undefined> {
     const job = await this.#client.get<Job>(jobRef(key));
-    return job && this.#follow<Result, Event>(job, watch);
+    if (!job) return undefined;
+    this.#active++;
+    return this.#follow<Result, Event>(job, watch).finally(() => this.#endTurn());
   }
 
   async remove(key: JobKey): Promise<void> {
@@ -149,5 +160,29 @@ export class JobPool {
     for (const { metadata } of (await this.#client.list<HasMetadata>(SECRET, selector)).items) {
       await this.#client.delete({ ...SECRET, namespace, name: metadata.name });
     }
+  }
+
+  /** An abort ends the wait too. The caller then has a turn, and only to give it back. */
+  async #takeTurn(signal: AbortSignal): Promise<void> {
+    if (this.#active < this.#limit || signal.aborted) {
+      this.#active++;
+      return;
+    }
+    await new Promise<void>((resolve) => {
+      const wake = (): void => {
+        this.#waiting.delete(wake);
+        signal.removeEventListener("abort", wake);
+        this.#active++;
+        resolve();
+      };
+      this.#waiting.add(wake);
+      signal.addEventListener("abort", wake);
+    });
+  }
+
+  #endTurn(): void {
+    this.#active--;
+    const [next] = this.#waiting;
+    if (this.#active < this.#limit) next?.();
   }
 }
