@@ -57,5 +57,8 @@ export function versionOf(engine: string, env: NodeJS.ProcessEnv): Promise<strin
 }
 
 export function atLeast(version: string | undefined, least: string): boolean {
-  return version !== undefined && version.localeCompare(least, "en", { numeric: true }) >= 0;
+  if (version === undefined) return false;
+  const parts = version.split(".").map((part) => Number.parseInt(part, 10));
+  const differences = least.split(".").map((part, index) => (parts[index] ?? 0) - Number(part));
+  return (differences.find((difference) => difference !== 0) ?? 0) >= 0;
 }

@@ -13,6 +13,9 @@ import { EngineError, followStep, type StepResult, wasKilled } from "./step.ts";
 import { initialisedSince } from "./terragrunt-copy.ts";
 
 const STARTS_PROVIDERS = new Set(["plan", "show", "apply", "import"]);
+/** Where one of these is a run's first and finds that `init` is needed after all, `Engine` runs it. */
+const ORDINARY = new Set(["plan", "apply", "state"]);
+const AUTO_INIT_WARNING = /Detected that init is needed, but Auto-Init is disabled/;
 
 export interface CallerOptions {
   invocation: Invocation;
@@ -22,6 +25,8 @@ export interface CallerOptions {
   scratch: string;
   /** Run the Kubernetes and Helm providers once for all commands, where that is safe. */
   reuseProviders: boolean;
+  /** Keep Terragrunt from running `init` by itself before the commands of an ordinary run. */
+  skipAutoInit: boolean;
   timeouts: { init: number; plan: number; apply: number; stop: number };
   signal: AbortSignal;
   locate(file: string): string;
@@ -69,7 +74,7 @@ export class Caller {
   }
 
   async run(args: string[], deadline: Deadline, how: How = {}): Promise<Called> {
-    const { invocation, directory, scratch, signal, timeouts, locate, onStart } = this.#options;
+    const { invocation, directory, scratch, signal, timeouts, locate, onStart, skipAutoInit } = this.#options;
     const { document = false, quiet = false, cwd = directory, argv = invocation.argv } = how;
     const command = args[0] as string;
     if (command === "init") this.#initAt = Date.now();
@@ -81,7 +86,8 @@ export class Caller {
     if (full)
       throw new UserError(`${full}, so the engine might lose state`, { hint: "Free some space, and run again." });
     const files = this.scratchPath(command);
-    const env = { ...invocation.env, ...providers?.env };
+    const noAutoInit = skipAutoInit && ORDINARY.has(command) && { TG_NO_AUTO_INIT: "true" };
+    const env = { ...invocation.env, ...providers?.env, ...noAutoInit };
     const running = await launch(
       { argv: [...argv, ...args], cwd, env, files, lifeline: providers?.lifeline },
       (process) => onStart({ command, files, process }, document),
@@ -89,7 +95,7 @@ export class Caller {
     const said: Said = { error: false, changes: false };
     const onMessage = (message: Message): void => {
       this.#hear(message, said);
-      if (!quiet) this.#options.onMessage(message);
+      if (!quiet && !(noAutoInit && AUTO_INIT_WARNING.test(message.text))) this.#options.onMessage(message);
     };
     const watch = { signal, deadline: Date.now() + timeouts[deadline], grace: timeouts.stop, document, onMessage };
     const result = await followStep(running, watch);

@@ -3,6 +3,13 @@ import { isAbsolute, join } from "node:path";
 import { findEngine, findTerragrunt } from "./binary.ts";
 import { workingDirectoryOf } from "./terragrunt-copy.ts";
 
+export const ENGINE_TUNING = {
+  // Engines and providers are short-lived, and spend a tenth of their time collecting garbage at Go's default of 100.
+  GOGC: "200",
+  // A provider's SDK writes a trace of every call, which an engine that keeps no log parses only to drop it.
+  TF_LOG_SDK: "off",
+};
+
 /** How to call the engine for one stack: all that differs between calling it directly and through Terragrunt. */
 export interface Invocation {
   kind: "terraform" | "terragrunt";
@@ -53,10 +60,8 @@ export function invocationFor(options: InvocationOptions): Invocation {
   const providerCache = options.env.TF_PLUGIN_CACHE_DIR || options.providerCache;
   const env = {
     TF_IN_AUTOMATION: "1",
-    // Engines and providers are short-lived, and spend a tenth of their time collecting garbage at Go's default of 100.
-    GOGC: "200",
-    // A provider's SDK writes a trace of every call, which an engine that keeps no log parses only to drop it.
-    ...(!options.env.TF_LOG && !options.env.TF_LOG_PROVIDER && { TF_LOG_SDK: "off" }),
+    ...ENGINE_TUNING,
+    ...((options.env.TF_LOG || options.env.TF_LOG_PROVIDER) && { TF_LOG_SDK: undefined }),
     // Otherwise each stack with no lock file downloads its providers again, over the copies that others are running.
     TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: "true",
     ...options.env,

@@ -6,8 +6,8 @@ import { type Invocation, invocationFor } from "../engine/invocation.ts";
 import { lendLockFile, preserveLockFile } from "../engine/lock-file.ts";
 import type { FlightRecorder } from "./flight.ts";
 import { environmentFor, type RunContext, runHooks } from "./hooks.ts";
-import { mayReuseProviders } from "./provider-reuse.ts";
 import { sensitiveVariables } from "./sensitive-variables.ts";
+import { shortcutsFor } from "./shortcuts.ts";
 import { type StackHome, withStackHome } from "./stack-home.ts";
 
 interface Opening extends RunContext {
@@ -113,7 +113,7 @@ async function withEngine<T>(
       workspace: stack.settings.workspace,
     },
     variables: stack.settings.varFiles.map((file) => `-var-file=${resolve(directory, file)}`),
-    reuseProviders: mayReuseProviders({ order, site, transcript }, env),
+    ...shortcutsFor({ order, site, transcript }, env),
     timeouts: settings.timeouts,
     signal: site.signal,
     locate,

@@ -1,5 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { workingDirectoryOf } from "../../src/engine/terragrunt-copy.ts";
 import { createRepository, engineEnv, eventually, oldTerragruntEnv, succeed } from "../support/index.ts";
 import { ask, data, gate, inputsIn, LOCAL, runs, sync } from "./fleets.ts";
 
@@ -111,6 +113,27 @@ inputs = { used = dependency.up.outputs.used }`,
 
     repo.commit({ "down/main.tf": `variable "used" {}\n${data("${var.nope}")}` });
     expect((await ask(repo, ["sync"], env())).of("down").why).toMatch(/^down\/main.tf:2: Reference to undeclared/);
+  });
+
+  test("an edit that needs no init gets none, and a copy that has lost its init gets one", async () => {
+    const { "root.hcl": root, "up/terragrunt.hcl": unit } = fleet("");
+    const repo = createRepository({
+      ".gitignore": ".terraform.lock.hcl\n",
+      "root.hcl": root,
+      "a/terragrunt.hcl": `${unit}\nterraform { source = "../code" }`,
+      "code/main.tf": RANDOM + data("one"),
+    });
+    await ask(repo, ["sync"], env());
+    repo.commit({ "code/main.tf": RANDOM + data("two") });
+    expect(await ask(repo, ["sync", "--verbose"], env())).toMatchObject({
+      code: 0,
+      stderr: expect.not.stringMatching(/initializ|Auto-Init/i),
+    });
+
+    rmSync(join(workingDirectoryOf(repo.path("a")), ".terraform"), { recursive: true });
+    repo.commit({ "code/main.tf": RANDOM + data("three") });
+    expect((await ask(repo, ["sync"], env())).code).toBe(0);
+    expect(inputsIn(repo, "a").main).toBe("three");
   });
 
   test("a plan made from mock outputs is never applied", async () => {

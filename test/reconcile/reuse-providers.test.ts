@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { processTable } from "../../src/base/process-table.ts";
 import { reusableProviders } from "../../src/engine/reusable-providers.ts";
-import { obstacleToReuse } from "../../src/engine/terragrunt-environment.ts";
+import { whyNotSelfContained } from "../../src/engine/self-contained.ts";
 import {
   api,
   createNamespace,
@@ -151,5 +151,5 @@ test.each([
 ])("what keeps a unit from reusing providers: %j with %j", (code, env, obstacle) => {
   const root = temporaryDirectory();
   writeFiles(root, { "root.hcl": code });
-  expect(obstacleToReuse([join(root, "root.hcl")], root, env)).toBe(obstacle);
+  expect(whyNotSelfContained([join(root, "root.hcl")], root, env)).toBe(obstacle);
 });

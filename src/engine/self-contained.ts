@@ -1,6 +1,7 @@
 /**
- * A reused provider is started by Holdfast, outside Terragrunt. It must see the environment that the engine sees, or it
- * could reach another cluster, and no other engine may find it. This tells from a unit's files whether both hold.
+ * A Terragrunt unit is self-contained if Terragrunt starts no program for it but its own engine, and gives that no
+ * environment but variables' values. A provider that Holdfast starts then reaches the engine's cluster and serves no other
+ * engine, and no hook or dependency relies on Terragrunt running `init` by itself.
  */
 import { relative } from "node:path";
 import type { Block, Body } from "../hcl/ast.ts";
@@ -24,8 +25,8 @@ const HARMLESS = new Set([
 const TERRAGRUNT_VARIABLE = /^(TG|TERRAGRUNT)_/;
 const HARMLESS_VARIABLE = /_(LOG_\w+|NON_INTERACTIVE|NO_COLOR|TF_?PATH|TF_FORWARD_STDOUT|PARALLELISM)$/;
 
-/** What stands in the way of reusing providers, if anything. `files` are all of the unit's Terragrunt files. */
-export function obstacleToReuse(files: string[], root: string, env: NodeJS.ProcessEnv): string | undefined {
+/** What keeps a unit from being self-contained, if anything. `files` are all of the unit's Terragrunt files. */
+export function whyNotSelfContained(files: string[], root: string, env: NodeJS.ProcessEnv): string | undefined {
   const variable = Object.keys(env).find((name) => TERRAGRUNT_VARIABLE.test(name) && !HARMLESS_VARIABLE.test(name));
   if (variable !== undefined) return `${variable} is set`;
   for (const { filename, body, diagnostics } of readFiles(files)) {
