@@ -1,6 +1,7 @@
 /** Works out one directory as a stack: its inputs, and the fingerprints made from them. */
 import { resolve } from "node:path";
 import { digest, sha256 } from "../base/digest.ts";
+import { UserError } from "../base/errors.ts";
 import { childOf, follow } from "../git/tree.ts";
 import { isGlob, normalPath, splitGlob } from "./globs.ts";
 import { countNamedFiles } from "./inputs/commands.ts";
@@ -21,6 +22,7 @@ export interface Examined
   errors: string[];
   /** The absolute directories of the modules that it uses. */
   modules: string[];
+  absentSubmodules: string[];
   remoteState: boolean;
   /** False if a file could not be read, which may not happen next time. */
   repeatable: boolean;
@@ -46,7 +48,8 @@ export function examine(inquiry: Inquiry, path: string, declared: Declared, engi
   /** A file that cannot be read is this stack's error, and does not stop the others. */
   const attempt = (step: () => void): void =>
     unlessUnreadable(step, (error) => {
-      gathering.errors.add(error.message);
+      const hint = error instanceof UserError ? error.hint : undefined;
+      gathering.errors.add(hint ? `${error.message}. ${hint}` : error.message);
       repeatable = false;
     });
   attempt(() => {
@@ -73,6 +76,7 @@ export function examine(inquiry: Inquiry, path: string, declared: Declared, engi
     initFingerprint: gathering.variableSetup ? fingerprint : sha256([...gathering.setup].sort().join("\n")),
     errors: [...gathering.errors],
     modules: [...gathering.modules],
+    absentSubmodules: [...gathering.absentSubmodules].sort(),
     remoteState: gathering.remoteState,
     downloadsModules: gathering.downloadsModules,
     repeatable,

@@ -1,5 +1,6 @@
+import { posix } from "node:path";
 import { didYouMean } from "../base/suggest.ts";
-import { some } from "../base/words.ts";
+import { shellCommand, some } from "../base/words.ts";
 import { nameIn, type Tree } from "../git/tree.ts";
 import { link } from "./dependencies.ts";
 import { type Discovered, type Discovery, discover } from "./discover.ts";
@@ -38,6 +39,7 @@ export function loadFleet(tree: Tree, { env, settings = loadSettings(tree) }: Lo
   const warnings = [
     ...discovery.warnings,
     ...unmatched(settings, new Set([...paths, ...discovery.excluded])),
+    ...innerFleets(tree, paths),
     ...unlinkedReaders(settings, discovery.stacks),
     ...[...all.values()].flatMap((entry) => entry.warnings),
   ];
@@ -76,6 +78,7 @@ function toStack({ path, declared, examined }: Discovered, dependencies: Depende
     terragruntFiles,
     inputs,
     widenings,
+    ...(examined.absentSubmodules.length > 0 && { absentSubmodules: examined.absentSubmodules }),
   };
   return errors.length > 0 ? { ...stack, error: errors.join("\n") } : stack;
 }
@@ -89,6 +92,21 @@ function unmatched(settings: Settings, paths: ReadonlySet<string>): string[] {
     if (isGlob(path)) return [`${SETTINGS_FILE} names ${path}, which matches no stack`];
     const guess = didYouMean(path, paths);
     return [`${SETTINGS_FILE} names ${path}, which is not a stack${guess ? `; ${guess}` : ""}`];
+  });
+}
+
+/** Run from above a fleet's root, its stacks would be applied without their settings, guards and ledger. */
+function innerFleets(tree: Tree, paths: ReadonlySet<string>): string[] {
+  const files = tree.files().filter((file) => file.endsWith(`/${SETTINGS_FILE}`));
+  return files.flatMap((file) => {
+    const root = posix.dirname(file);
+    const inside = [...paths].filter((path) => `${path}/`.startsWith(`${root}/`));
+    if (inside.length === 0) return [];
+    const command = shellCommand("holdfast", "-C", root);
+    return [
+      `${file} is not read from here, so its settings and ledger do not hold for ${some(inside)}. ` +
+        `Run \`${command}\` (for serve, give --path), or exclude that directory.`,
+    ];
   });
 }
 

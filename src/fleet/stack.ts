@@ -27,6 +27,8 @@ export interface Stack {
   downloadsModules?: boolean;
   /** The inputs that Terragrunt reads as configuration, if they are all known. */
   terragruntFiles?: string[];
+  /** The submodules that it reads from and that are not checked out, if there are any. */
+  absentSubmodules?: string[];
   inputs: Input[];
   /** Where an input could not be resolved, and what stands in for it. */
   widenings: Widening[];

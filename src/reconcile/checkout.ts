@@ -4,6 +4,7 @@ import { loadFleet, refingerprint } from "../fleet/load.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import type { Fleet } from "../fleet/stack.ts";
+import { requireSubmodules } from "../fleet/submodules.ts";
 import { type Commit, type Repository, resolveCommit } from "../git/repository.ts";
 import type { Tree } from "../git/tree.ts";
 import { workTree } from "../git/work-tree.ts";
@@ -41,7 +42,7 @@ export async function openCheckout(
   const former = settings ? undefined : await beforeCollapse(found, cwd, { fetch });
   const repo = former?.repo ?? found;
   const [head, tree] = await Promise.all([resolveCommit(repo, "HEAD"), workTree(repo)]);
-  const fleet = loadFleet(tree, { env, settings });
+  const fleet = requireSubmodules(loadFleet(tree, { env, settings }));
   const ledger = await openLedger(
     ledgerAddress(repo, settings?.ledger ?? former?.ledger ?? fleet.settings.ledger),
     env,

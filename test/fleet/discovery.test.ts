@@ -97,7 +97,7 @@ describe("discovery", () => {
     ["a broken module", { "mod/main.tf": "locals {\n  a = = 1\n}\n" }, /^mod\/main\.tf:2:/],
     ["a missing module", {}, /^app\/main\.tf:4: the source of module "m", \.\.\/mod, is not a directory/],
     ["a module that calls itself", { "mod/main.tf": calling("../mod") }, /calls itself/],
-    ["a symlink loop", { mod: { symlink: "loop" }, loop: { symlink: "mod" } }, /^mod is a symlink loop/],
+    ["a symlink loop", { mod: { symlink: "loop" }, loop: { symlink: "mod" } }, /^mod is a symlink loop\. Point it/],
     ["a broken var file", { "mod/a.tf": "", "app/terraform.tfvars": "a = [\n" }, /^app\/terraform\.tfvars:/],
   ])("makes %s an error on its stack alone", (_name, files, error) => {
     const fleet = fleetOf({ "app/main.tf": BACKEND + calling("../mod"), "other/main.tf": BACKEND, ...files });
@@ -114,6 +114,14 @@ describe("discovery", () => {
   it("warns of a path in the settings that names no stack", () => {
     const fleet = fleetOf({ "holdfast.yaml": "stacks: [{match: valt, apply: manual}]", "vault/main.tf": BACKEND });
     expect(fleet.warnings).toEqual(["holdfast.yaml names valt, which is not a stack; did you mean vault?"]);
+  });
+
+  it("warns when it is run above the settings of the stacks that it finds", () => {
+    const files = { "my infra/holdfast.yaml": "", "my infra/app/main.tf": BACKEND, "notes/holdfast.yaml": "" };
+    expect(fleetOf(files).warnings).toEqual([
+      expect.stringMatching(/^my infra\/holdfast\.yaml is not read .* my infra\/app\. Run `holdfast -C 'my infra'`/),
+    ]);
+    expect(fleetOf({ ...files, "holdfast.yaml": "exclude: [my infra]" }).warnings).toEqual([]);
   });
 
   it("leaves to a person a unit that Terragrunt would skip", () => {

@@ -31,6 +31,8 @@ export class Gathering {
   readonly setup = new Set<string>();
   /** Files and directories that the stack writes itself. */
   readonly products = new Set<string>();
+  /** Submodules that the engine would read from, and that are not checked out. */
+  readonly absentSubmodules = new Set<string>();
   variableSetup = false;
   remoteState = false;
   downloadsModules = false;
@@ -64,6 +66,11 @@ export class Gathering {
     if (entry?.type === "submodule") this.#add(path, "data", this.tree.id(path), via);
   }
 
+  /** Notes where the engine itself reads, as against what is counted only in case something does. */
+  needs(places: Followed[]): void {
+    for (const { path, entry } of places) if (entry?.type === "submodule") this.absentSubmodules.add(this.name(path));
+  }
+
   /** Counts a file by its bytes, or its absence. */
   data(path: string, via: string): Followed {
     const found = this.reach(path, via);
@@ -80,6 +87,7 @@ export class Gathering {
   /** Counts an HCL file by its tokens. A syntax error becomes the stack's error. */
   hcl(path: string, dialect: Dialect, via: string): Outline | "absent" | "sealed" {
     const found = this.reach(path, via);
+    this.needs([found]);
     if (found.entry?.type === "submodule") return "sealed";
     if (found.entry?.type !== "file") {
       this.#add(found.path, "hcl", "absent", via);

@@ -192,6 +192,7 @@ function modulesAt(parent: Instance, source: string, at: string, call: string): 
   const via = `${call} at ${at}`;
   const written = posix.isAbsolute(source) ? source : posix.join(parent.path, source);
   const places = placesOf(bases, written).map((place) => gathering.reach(place, via));
+  gathering.needs(places);
   const found = places.filter(({ entry }) => entry?.type === "directory");
   if (places.some(({ entry }) => entry?.type === "submodule")) {
     for (const base of bases) gathering.widen(programScope(base), at, `${call} lies in a submodule that is not here`);

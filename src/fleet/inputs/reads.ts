@@ -113,6 +113,7 @@ export function likely(gathering: Gathering, candidates: string[], via: string):
 /** Counts the candidates by their bytes, and gives those that are files. */
 function readData({ gathering }: Reading, candidates: string[], via: string): Followed[] {
   const found = likely(gathering, candidates, via).map((path) => gathering.data(path, via));
+  gathering.needs(found);
   return found.filter(({ entry }) => entry?.type === "file");
 }
 
@@ -155,6 +156,7 @@ function render(reading: Reading, text: string, variables: Value): Value {
 function exists({ gathering }: Reading, candidates: string[], via: string): Value {
   const found = candidates.map((path) => gathering.reach(path, via));
   for (const one of found) gathering.presence(one, via);
+  gathering.needs(found);
   if (found.some(({ entry }) => entry?.type === "submodule")) return unknown("the file lies in an absent submodule");
   return found.some(({ entry }) => entry !== undefined);
 }
@@ -184,13 +186,25 @@ export function matchFiles(
   const { directory, glob } = splitGlob(start, pattern);
   if (glob === "") return [];
   const matches = globMatcher(glob);
-  return walkFiles(gathering.tree, directory, { depth: depthOf(glob), ignored: true })
+  const files = walkFiles(gathering.tree, directory, { depth: depthOf(glob), ignored: true });
+  const submodules = files.filter(({ entry }) => entry?.type === "submodule");
+  gathering.needs(submodules.filter(({ name }) => name === "" || mayLeadInto(glob, name)));
+  return files
     .filter(({ name, entry }) => entry?.type === "submodule" || (entry !== undefined && name !== "" && matches(name)))
     .map((file) => {
       gathering.passed(file, via);
       gathering.presence(file, via);
       return { ...file, name: relative(start, join(directory, file.name)) };
     });
+}
+
+/** Whether a glob can match something inside a directory. */
+function mayLeadInto(glob: string, directory: string): boolean {
+  const [steps, names] = [glob.split("/"), directory.split("/")];
+  const open = steps.findIndex((step) => step.includes("**") || step.includes("{"));
+  if (open === -1 && steps.length <= names.length) return false;
+  const fixed = open === -1 ? names : names.slice(0, open);
+  return fixed.every((name, index) => globMatcher(steps[index] ?? "")(name));
 }
 
 function absolute(bases: readonly string[], path: Value): Value {

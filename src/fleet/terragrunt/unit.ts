@@ -123,7 +123,9 @@ function sourceOf(config: Config): { directories: string[]; unseen?: Reading } {
       continue;
     }
     const local = resolve(reading.bases[0] ?? "", text.replace(/^file:(:|\/\/)|\?.*/g, ""));
-    const { path, entry } = gathering.reach(local, `terraform.source at ${reading.at}`);
+    const found = gathering.reach(local, `terraform.source at ${reading.at}`);
+    gathering.needs([found]);
+    const { path, entry } = found;
     if (entry?.type === "directory") {
       result.directories.push(path);
       gathering.modules.add(path);
