@@ -27,6 +27,14 @@ test("commits the last good tree plus what was added or changed since, on top, a
   expect([again.code, again.stderr]).toEqual([1, expect.stringContaining("nothing to restore")]);
 });
 
+test("gives a push command that works from a detached HEAD", async () => {
+  const repo = createRepository(fleetFiles());
+  const bad = collapse(repo);
+  expect((await repo.holdfast(["restore", bad])).stdout).toMatch(/publish: git push\n/);
+  repo.git("checkout", "--quiet", "--detach", bad);
+  expect((await repo.holdfast(["restore", bad])).stdout).toContain("publish: git push origin HEAD:BRANCH");
+});
+
 test("leaves uncommitted work as it is, and out of the commit", async () => {
   const repo = createRepository(fleetFiles());
   const good = repo.git("rev-parse", "HEAD");

@@ -42,6 +42,13 @@ describe("list", () => {
   });
 });
 
+describe("forget", () => {
+  it("says that a stack which is still in git will run again", async () => {
+    const { code, stdout } = await createRepository(FILES).holdfast(["forget", "base"]);
+    expect([code, stdout]).toEqual([0, expect.stringContaining("still in git, so the next sync runs it")]);
+  });
+});
+
 describe("affected", () => {
   it("gives what was added, changed and removed, whatever the work tree holds", async () => {
     const repo = createRepository(FILES);

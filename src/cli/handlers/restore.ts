@@ -1,5 +1,6 @@
 import { count, shortRevision, some } from "../../base/words.ts";
 import { openRepository } from "../../git/repository.ts";
+import { tryGit } from "../../git/run.ts";
 import { damageOf, findDamage, type Restored, restore } from "../../guard/restore.ts";
 import { openCheckout } from "../../reconcile/checkout.ts";
 import type { Context, Handler } from "../command.ts";
@@ -13,10 +14,16 @@ export const restoreCommand: Handler<object> = async (context, [revision]) => {
     ...(differing.length > 0
       ? [`          left as they are in the work tree, where they differ: ${some(differing)}`]
       : []),
-    `          review: git show --stat ${shortRevision(commit)}    publish: git push`,
+    `          review: git show --stat ${shortRevision(commit)}    publish: ${await pushCommand(context)}`,
   ];
   return { json: restored, text: lines.join("\n") };
 };
+
+/** A detached HEAD, as CI checks out, has no branch that a plain push could go to. */
+async function pushCommand({ cwd, env }: Context): Promise<string> {
+  const { code } = await tryGit({ top: cwd, env }, ["symbolic-ref", "--quiet", "HEAD"]);
+  return code === 0 ? "git push" : "git push origin HEAD:BRANCH";
+}
 
 async function restoreCollapse({ cwd, env }: Context): Promise<Restored> {
   const { repo, ledger } = await openCheckout(cwd, env);

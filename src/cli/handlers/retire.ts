@@ -23,7 +23,12 @@ export const forgetCommand: Handler<object> = (context, [name = ""]) =>
   withCheckout(context, async (checkout) => {
     const path = await pathNamed(context, checkout, name);
     await forgetStack(checkout, path);
-    return { json: { forgotten: path }, text: printable(`Forgot ${path}. Its state and resources are as they were.`) };
+    const inGit = checkout.fleet.stacks.some((stack) => stack.path === path);
+    const lines = [
+      `Forgot ${path}. Its state and resources are as they were.`,
+      ...(inGit ? ["It is still in git, so the next sync runs it. To stop that, delete or exclude it."] : []),
+    ];
+    return { json: { forgotten: path }, text: printable(lines.join("\n")) };
   });
 
 export const moveCommand: Handler<object> = (context, [old = "", name = ""]) =>
