@@ -34,7 +34,7 @@ export function exitCodeOf({ stacks, hold }: FleetStatus): number {
 export function statusReport(status: FleetStatus, { plans = false, footnote = "" } = {}): Report {
   const order = Object.keys(PAINT);
   const shown = status.stacks
-    .filter(({ state, plan }) => state !== "converged" || (plans && plan))
+    .filter(({ state, plan, driftCheckFailed }) => state !== "converged" || driftCheckFailed || (plans && plan))
     .sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state));
   const blocks = status.hold ? [describeCollapse(status.hold)] : grouped(shown, plans);
   const tally = order.flatMap((state) => {
@@ -84,7 +84,8 @@ function settleLines(hold: Hold | undefined): string[] {
   return [...commands].map((command) => color.dim(`settle: ${printable(command)}`));
 }
 
-function nextSteps({ path, state, approval, run, hold }: StackStatus, planShown: boolean): string[] {
+function nextSteps(status: StackStatus, planShown: boolean): string[] {
+  const { path, state, approval, run, hold, driftCheckFailed } = status;
   const holdfast = (label: string, ...words: string[]): string => `${label}: ${shellCommand("holdfast", ...words)}`;
   const steps = [
     state === "held" && !planShown && holdfast("review", "plan", path),
@@ -95,7 +96,7 @@ function nextSteps({ path, state, approval, run, hold }: StackStatus, planShown:
       holdfast("to get an id for approval", "sync", path),
     state === "failed" && run && holdfast("output", "logs", run),
     state === "manual" && holdfast("apply", "sync", path),
-    state === "drifted" && "causes: holdfast drift",
+    driftCheckFailed ? "check again: holdfast drift" : state === "drifted" && "causes: holdfast drift",
   ].filter(Boolean);
   return steps.length > 0 ? [color.dim(printable(steps.join("    ")))] : [];
 }

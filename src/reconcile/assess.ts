@@ -33,9 +33,11 @@ export function assessStack(stack: Stack, records: Records, claims: Claims): Sta
   const reasons = workLeft(stack, record, consumedBy(stack, records));
   if (reasons.length === 0) {
     const findings = drift?.findings ?? [];
-    if (findings.length === 0) return { ...base, state: "converged", reasons };
+    const checked = { ...base, ...(drift?.failed && { driftCheckFailed: drift.failed }) };
+    if (drift?.failed) reasons.push("its last drift check failed");
+    if (findings.length === 0) return { ...checked, state: "converged", reasons };
     const causes = [...new Set(findings.map(({ cause }) => cause))].join(", ");
-    return { ...base, state: "drifted", reasons: [`drift: ${causes}`], findings };
+    return { ...checked, state: "drifted", reasons: [`drift: ${causes}`, ...reasons], findings };
   }
   if (!flight && setback?.fingerprint === stack.fingerprint && setback.state !== "pending") {
     const approved = approvedBy(record);

@@ -18,6 +18,8 @@ export interface StackStatus {
   plan?: PlanSummary;
   findings?: Finding[];
   paused?: boolean;
+  /** Its state then says nothing of drift since the check before. */
+  driftCheckFailed?: true;
 }
 
 export interface FleetStatus {

@@ -196,9 +196,15 @@ test("plans a stack again after a failed check, also in a quick one, until a che
     expect((await drift(fragile, ["--full"])).code).toBe(1);
     const again = await drift(fragile, ["--quick"]);
     expect(again).toMatchObject({ code: 1, stacks: [{ state: "failed", because: "its last check failed" }] });
+    const status = await fragile.holdfast(["status"]);
+    expect([status.code, status.stdout]).toEqual([
+      0,
+      expect.stringMatching(/^converged +app\n +its last drift check failed\n +check again: holdfast drift\n/),
+    ]);
     rmSync(broken);
     expect(await drift(fragile, ["--quick"])).toMatchObject({ code: 0, planned: ["app"] });
   }
+  expect((await fragile.holdfast(["status"])).stdout).not.toContain("drift check");
   expect(await drift(fragile, ["--quick"])).toMatchObject({ code: 0, planned: [] });
 });
 
