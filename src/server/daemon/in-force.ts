@@ -18,6 +18,7 @@ export class InForce {
   /** For reading the fleet and the ledger. Whatever needs the files goes through `use`. */
   checkout: Checkout | undefined;
   readonly #clone: Clone;
+  readonly #log: DaemonContext["log"];
   readonly #path: string;
   /** Exists while an apply may be under way, and so after a daemon that was killed in one. */
   readonly #mark: string;
@@ -26,8 +27,9 @@ export class InForce {
   /** Whether the files may be part one revision's and part another's. */
   #torn = false;
 
-  constructor({ options }: DaemonContext, clone: Clone) {
+  constructor({ options, log }: DaemonContext, clone: Clone) {
     this.#clone = clone;
+    this.#log = log;
     this.#path = options.path;
     this.#mark = join(options.data, "applying");
   }
@@ -100,6 +102,8 @@ export class InForce {
   /** Reads the files again: inputs that git does not track can change with no new revision. */
   async reread(): Promise<Checkout> {
     const next = await openCheckout(join(this.#clone.place.top, this.#path), this.#clone.place.env);
+    const told = new Set(this.checkout?.fleet.warnings);
+    for (const warning of next.fleet.warnings ?? []) if (!told.has(warning)) this.#log.warn(warning);
     const kept = this.checkout?.ledger;
     const same = kept !== undefined && canonicalJson(kept.address) === canonicalJson(next.ledger.address);
     this.checkout = same ? { ...next, ledger: kept } : next;
