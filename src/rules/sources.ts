@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
@@ -17,6 +18,8 @@ export interface Source {
   file: HclFile;
   /** Why it must not be edited. */
   sealed: string | undefined;
+  /** The submodule that it lies in, whose files no commit of this repository can change. */
+  submodule?: string | undefined;
   module: Module;
 }
 
@@ -89,9 +92,15 @@ export function sourcesOf(tree: Tree): Sources {
     const module = modules.get(directory) ?? moduleOf(() => inDirectory(directory));
     modules.set(directory, module);
     const sealed = outside ? "the file is not part of this repository" : whySealed(name, file, bytes);
-    const source = { path, names: [...new Set([path, name, ...(links.get(absolute) ?? [])])], file, sealed, module };
+    const names = [...new Set([path, name, ...(links.get(absolute) ?? [])])];
+    const source = { path, names, file, sealed, submodule: submoduleOf(posix.dirname(absolute)), module };
     byPath.set(absolute, source);
     return [source];
+  }
+
+  function submoduleOf(directory: string): string | undefined {
+    if (directory === tree.top || !isWithin(tree.top, directory)) return undefined;
+    return existsSync(`${directory}/.git`) ? nameIn(tree, directory) : submoduleOf(posix.dirname(directory));
   }
 
   function read(names: readonly string[]): Source[] {

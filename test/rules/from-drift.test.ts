@@ -2,10 +2,12 @@ import { describe, expect, it } from "vitest";
 import { loadFleet } from "../../src/fleet/load.ts";
 import { parseSettings } from "../../src/fleet/settings/load.ts";
 import { directoryTree } from "../../src/git/directory-tree.ts";
+import { openRepository } from "../../src/git/repository.ts";
+import { workTree } from "../../src/git/work-tree.ts";
 import type { Finding } from "../../src/ledger/drift-records.ts";
 import { addRules } from "../../src/rules/from-drift/add-rules.ts";
 import { type Proposal, proposeRules } from "../../src/rules/from-drift/propose.ts";
-import { type Files, temporaryDirectory, writeFiles } from "../support/index.ts";
+import { createRepository, type Files, temporaryDirectory, writeFiles } from "../support/index.ts";
 import { nested, resource } from "./sweep.ts";
 
 const BACKEND = 'terraform {\n  backend "local" {}\n}\n';
@@ -226,5 +228,38 @@ describe("adding to holdfast.yaml", () => {
     expect(() => addRules("x-r: &r [{ preset: metallb }]\nrules: *r\n", [{ preset: "keel" }])).toThrow(
       "cannot be added",
     );
+  });
+});
+
+describe("a module that check does not read", () => {
+  const RULE = 'rules: [{ id: ndots, match: { type: workload }, ignoreChanges: ["$pod.dns_config"] }]\n';
+  const app = `${BACKEND}module "m" {\n  source = "../../lib"\n}\n`;
+
+  async function proposeIn(root: string): Promise<Proposal> {
+    const tree = await workTree(await openRepository(root, process.env));
+    const findings = new Map([["app", [{ ...stamped, address: `module.m.${stamped.address}` }]]]);
+    return proposeRules(tree, loadFleet(tree, { env: {} }), findings);
+  }
+
+  it("gets the rule that exists already, if it lies above the fleet's root", async () => {
+    const repo = createRepository({
+      "infra/holdfast.yaml": RULE,
+      "infra/app/main.tf": app,
+      "lib/main.tf": deployment(),
+    });
+    expect(await proposeIn(repo.path("infra"))).toMatchObject({ rules: [], changes: [{ path: "../lib/main.tf" }] });
+  });
+
+  it("is reported and not edited, with or without a rule, if it lies in a submodule", async () => {
+    const repo = createRepository({ "infra/app/main.tf": app });
+    const library = createRepository({ "main.tf": deployment() });
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", library.dir, "lib");
+    for (const settings of ["", RULE]) {
+      repo.commit({ "infra/holdfast.yaml": settings });
+      expect(await proposeIn(repo.path("infra"))).toMatchObject({
+        changes: [],
+        unresolved: [{ reason: "its block is in the submodule ../lib: change it in that repository" }],
+      });
+    }
   });
 });

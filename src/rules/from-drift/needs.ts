@@ -61,14 +61,17 @@ export function gatherNeeds(sources: Sources, fleet: Fleet, findings: ReadonlyMa
     if (verdicts.length === 0) return undefined;
     const obstacle = verdicts.find((verdict) => verdict.kind === "unfixable");
     if (obstacle) return `${resource.source.path}: ${obstacle.reason}`;
+    const { submodule } = resource.source;
+    if (submodule !== undefined) return `its block is in the submodule ${submodule}: change it in that repository`;
     const provider = rules.find((rule) => provides(rule, probe, resource));
     if (provider && optOutOf(resource, provider.id)) return `it opts out of the rule ${provider.id}`;
+    // It is not among the tracked files if its module lies above the fleet's root.
+    resources.add(resource);
     if (provider) existing.add(provider);
     else {
       const need = needs.get(JSON.stringify(remedy)) ?? { remedy, evidence: new Map<Resource, StackFinding[]>() };
       need.evidence.set(resource, [...(need.evidence.get(resource) ?? []), shown]);
       needs.set(JSON.stringify(remedy), need);
-      resources.add(resource);
     }
     return undefined;
   }
