@@ -12,7 +12,7 @@ import type { Plan } from "./plan.ts";
 import { withProviderCache } from "./provider-cache.ts";
 import { pinsReusableProvider } from "./reusable-providers.ts";
 import { parseState, type State } from "./state.ts";
-import { stateInPlan, watchLocalState } from "./state-files.ts";
+import { watchLocalState } from "./state-files.ts";
 import { EngineError } from "./step.ts";
 
 /** Holdfast does its own waiting for a lock, to show the holder and to tell its own dead run's from anyone else's. */
@@ -140,11 +140,6 @@ export class Engine {
     return parseState(await this.pullState());
   }
 
-  /** The state that a plan was made from. */
-  async stateBehind({ file }: SavedPlan): Promise<State> {
-    return stateInPlan(file) ?? this.state();
-  }
-
   async pullState(): Promise<string> {
     return documentIn(await this.#afterInit(() => this.#caller.read(["state", "pull"], "init")));
   }
@@ -229,7 +224,7 @@ export class Engine {
 
   async #initKey(): Promise<string> {
     const { invocation, init } = this.#options;
-    const shared = await Promise.all(invocation.sharedFiles.map((file) => readFile(file, "utf8").catch(ifMissing)));
+    const shared = await Promise.all(invocation.sharedFiles().map((file) => readFile(file, "utf8").catch(ifMissing)));
     return digest([init.key, init.args, init.workspace, invocation.identity, invocation.providerCache, shared]);
   }
 

@@ -26,7 +26,7 @@ export interface Invocation {
   /** Files in which `init` remembers the backend. Without them it takes the backend as declared, and migrates nothing. */
   backendMemory: string[];
   /** What `init` has set up, where a person's own commands can change it. */
-  sharedFiles: string[];
+  sharedFiles(): string[];
   /** Known once the engine has been initialised. */
   places(): Places;
   initArgs: string[];
@@ -91,7 +91,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
       providerCache,
       dataPaths: [shared ? data : home],
       backendMemory: shared ? [backend] : [backend, selection],
-      sharedFiles: shared ? [backend, selection, join(data, "modules", "modules.json")] : [],
+      sharedFiles: () => (shared ? [backend, selection, join(data, "modules", "modules.json")] : []),
       places: () => ({ working: directory, data }),
       initArgs: [],
     };
@@ -117,7 +117,7 @@ export function invocationFor(options: InvocationOptions): Invocation {
     providerCache,
     dataPaths: [options.env.TG_DOWNLOAD_DIR ?? join(directory, ".terragrunt-cache"), join(directory, ".terraform")],
     backendMemory: [],
-    sharedFiles: [],
+    sharedFiles: () => [join(workingDirectoryOf(directory), ".terraform", "terraform.tfstate")],
     places() {
       const working = workingDirectoryOf(directory);
       return { working, data: join(working, ".terraform") };

@@ -4,11 +4,12 @@
  */
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { unzipSync } from "fflate";
+import { type Unzipped, unzipSync } from "fflate";
 import { z } from "zod";
 import { parseJson } from "../base/json.ts";
 import type { Places } from "./invocation.ts";
 import { DOCUMENT_LIMIT } from "./output.ts";
+import type { Plan } from "./plan.ts";
 import { type State, stateInFile } from "./state.ts";
 
 const backendSchema = z.object({
@@ -20,18 +21,29 @@ const backendSchema = z.object({
     .optional(),
 });
 
-/** The state that a saved plan was made from. A plan file is a ZIP archive that holds it from before and after the refresh. */
-export function stateInPlan(file: string): State | undefined {
-  const archive = readFileSync(file);
-  if (archive.toString("latin1", 0, 2) !== "PK") return undefined;
-  const entries = unzipSync(archive, {
-    filter: ({ name, originalSize }) => name.startsWith("tfstate") && originalSize <= DOCUMENT_LIMIT,
-  });
+/**
+ * The state that a saved plan was made from. A plan file is a ZIP archive that holds it from before and after the refresh.
+ * Both already show the plan's imports and moves, so a plan that has any does not tell.
+ */
+export function stateInPlan(file: string, { resource_changes = [] }: Plan = {}): State | undefined {
+  if (resource_changes.some(({ previous_address, change }) => previous_address || change.importing)) return undefined;
+  const entries = statesInArchive(readFileSync(file));
   const [stored, refreshed] = ["tfstate-prev", "tfstate"].map((name) =>
     stateInFile(new TextDecoder().decode(entries[name])),
   );
   // Only the refreshed one says which state it is.
   return stored && refreshed?.lineage ? { ...stored, lineage: refreshed.lineage } : undefined;
+}
+
+/** Nothing for what is no whole archive, such as an encrypted plan, or a bookmark for a run in HCP Terraform. */
+function statesInArchive(archive: Uint8Array): Unzipped {
+  try {
+    return unzipSync(archive, {
+      filter: ({ name, originalSize }) => name.startsWith("tfstate") && originalSize <= DOCUMENT_LIMIT,
+    });
+  } catch {
+    return {};
+  }
 }
 
 /** Call it before an apply. The function that it returns gives the state that the apply wrote to a `local` backend. */

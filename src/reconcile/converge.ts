@@ -2,7 +2,8 @@
 import { actionOf, type Plan } from "../engine/plan.ts";
 import { sensitiveInPlan, sensitiveInState } from "../engine/sensitive.ts";
 import type { State } from "../engine/state.ts";
-import { judgeState } from "../guard/state-identity.ts";
+import { stateInPlan } from "../engine/state-files.ts";
+import { judgeState, lineageOf } from "../guard/state-identity.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import { appliedBy, basisOf } from "./applied.ts";
 import { runHooks } from "./hooks.ts";
@@ -89,8 +90,12 @@ async function makePlan(session: Session, record: StackRecord): Promise<Planned>
   secrets.add(sensitiveInPlan(plan));
   // The guards ask which state this is, unless there is no earlier one to compare it with.
   const creates = plan.resource_changes?.some((resource) => actionOf(resource) === "create");
-  const state = record.applied || (creates && order.removed.length > 0) ? await engine.stateBehind(saved) : undefined;
-  return { saved, plan, state };
+  if (!record.applied && !(creates && order.removed.length > 0)) return { saved, plan, state: undefined };
+  // The ledger's lineage may have come from `state pull`, which a unit's `extra_arguments` can send to another state than
+  // its plans. So the plan's copy can confirm it, and anything else is for the backend to say.
+  const copy = stateInPlan(saved.file, plan);
+  const confirms = copy !== undefined && lineageOf(copy) === record.applied?.lineage;
+  return { saved, plan, state: confirms ? copy : await engine.state() };
 }
 
 /** Reads what the run has left, and runs the `after` hooks. */

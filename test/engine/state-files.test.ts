@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseState } from "../../src/engine/state.ts";
@@ -35,7 +35,7 @@ async function stack(program: string, code: string) {
     pull: async () => parseState(await call("state pull")),
     async planned() {
       await call("plan -out=saved");
-      return stateInPlan(join(working, "saved"));
+      return stateInPlan(join(working, "saved"), JSON.parse(await call("show -json saved")));
     },
   };
 }
@@ -79,4 +79,19 @@ test("an encrypted state or plan is left to the engine", async () => {
   const written = watch();
   await call("apply -auto-approve");
   expect([written(), await planned()]).toEqual([undefined, undefined]);
+});
+
+test("a plan that imports or moves, or whose file is cut short, does not tell the state", async () => {
+  const { working, call, planned } = await stack("tofu", LOCAL + data("one"));
+  await call("apply -auto-approve");
+  expect(await planned()).toBeDefined();
+  truncateSync(join(working, "saved"), 300);
+  expect(stateInPlan(join(working, "saved"))).toBeUndefined();
+
+  const imported = 'import {\n  to = terraform_data.other\n  id = "other"\n}\n';
+  const moved = "moved {\n  from = terraform_data.main\n  to = terraform_data.other\n}\n";
+  for (const block of [imported, moved]) {
+    writeFiles(working, { "main.tf": LOCAL + data("one", "other") + block });
+    expect(await planned(), block).toBeUndefined();
+  }
 });

@@ -136,6 +136,23 @@ inputs = { used = dependency.up.outputs.used }`,
     expect(inputsIn(repo, "a").main).toBe("three");
   });
 
+  test("a unit that a person has initialised for another backend is applied to its own", async () => {
+    const repo = createRepository({
+      ".gitignore": ".terraform*\n.terragrunt-cache\n*.tfstate*\n",
+      "a/terragrunt.hcl": `remote_state {
+  backend = "local"
+  config  = { path = "\${get_terragrunt_dir()}/\${get_env("STATE", "terraform")}.tfstate" }
+}`,
+      "a/main.tf": LOCAL + data("one"),
+    });
+    await ask(repo, ["plan"], env());
+    const byHand = { cwd: repo.path("a"), env: engineEnv({ ...env(), STATE: "dev" }) };
+    await succeed("terragrunt", ["run", "--", "init", "-reconfigure"], byHand);
+    await ask(repo, ["sync"], env());
+    expect(existsSync(repo.path("a/dev.tfstate"))).toBe(false);
+    expect(inputsIn(repo, "a").main).toBe("one");
+  });
+
   test("a plan made from mock outputs is never applied", async () => {
     const repo = createRepository({
       ...fleet('mock_outputs = { used = "mock" }\n  mock_outputs_merge_strategy_with_state = "shallow"'),
@@ -203,4 +220,23 @@ test("an engine that a wrapper script starts after the interrupt is interrupted 
   await eventually(() => existsSync(repo.path(".git/interrupted")));
   before.open();
   expect((await running.done).code).toBe(1);
+});
+
+test("a unit whose plans use another workspace than its `state pull` is not held for a changed lineage", async () => {
+  const repo = createRepository({
+    ".gitignore": ".terragrunt-cache\n",
+    "a/terragrunt.hcl": "",
+    "a/main.tf": LOCAL + data("one"),
+  });
+  await sync(repo);
+  const unit = `terraform {
+  extra_arguments "workspace" {
+    commands = ["plan", "apply"]
+    env_vars = { TF_WORKSPACE = "prod" }
+  }
+}`;
+  repo.commit({ "a/terragrunt.hcl": unit });
+  await sync(repo);
+  repo.commit({ "a/main.tf": LOCAL + data("two") });
+  expect((await sync(repo)).of("a")).toMatchObject({ state: "converged", plan: { counts: { update: 1 } } });
 });
