@@ -1,8 +1,10 @@
 import { execFile } from "node:child_process";
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { promisify } from "node:util";
 import { UserError } from "../base/errors.ts";
+
+export const ENGINES = ["tofu", "terraform"];
 
 /** The absolute path of a program. A name with a slash is relative to `root`. */
 export function which(name: string, env: NodeJS.ProcessEnv, root: string): string | undefined {
@@ -17,6 +19,18 @@ function isProgram(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** Whether a program starts with `#!`, as a wrapper around an engine does. */
+export function isScript(program: string): boolean {
+  const start = Buffer.alloc(2);
+  const file = openSync(program, "r");
+  try {
+    readSync(file, start);
+  } finally {
+    closeSync(file);
+  }
+  return start.toString() === "#!";
 }
 
 /** The engine that the settings name, or else `tofu`, or else `terraform`. */

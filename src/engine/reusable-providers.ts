@@ -111,8 +111,12 @@ const hashes = new Map<string, Promise<string>>();
 function hashOf(file: string): Promise<string> {
   const { dev, ino, size, ctimeMs } = statSync(file);
   const key = [dev, ino, size, ctimeMs].join();
+  const known = hashes.get(key);
+  if (known) return known;
   const hash = createHash("sha256");
-  const known = hashes.get(key) ?? pipeline(createReadStream(file), hash).then(() => hash.digest("hex"));
-  hashes.set(key, known);
-  return known;
+  const reading = pipeline(createReadStream(file), hash).then(() => hash.digest("hex"));
+  hashes.set(key, reading);
+  // A read that failed once, as for want of file descriptors, must not fail every later run of a daemon.
+  reading.catch(() => hashes.delete(key));
+  return reading;
 }

@@ -4,9 +4,10 @@
  * engine, and no hook or dependency relies on Terragrunt running `init` by itself.
  */
 import { relative } from "node:path";
-import type { Block, Body } from "../hcl/ast.ts";
+import type { Attribute, Block, Body } from "../hcl/ast.ts";
 import { readFiles } from "../hcl/module-files.ts";
-import { attributeOf, walkBody } from "../hcl/walk.ts";
+import { attributeOf, stringOf, walkBody } from "../hcl/walk.ts";
+import { ENGINES } from "./binary.ts";
 
 /** What is known to add nothing to the engine's environment but variables' values, and to start no program. */
 const HARMLESS = new Set([
@@ -18,7 +19,6 @@ const HARMLESS = new Set([
   "locals",
   "prevent_destroy",
   "remote_state",
-  "terraform_binary",
   "terraform_version_constraint",
   "terragrunt_version_constraint",
 ]);
@@ -39,13 +39,18 @@ export function whyNotSelfContained(files: string[], root: string, env: NodeJS.P
 
 function obstaclesIn(body: Body): string[] {
   const found = [
-    ...body.attributes.map(({ name }) => name).filter((name) => !HARMLESS.has(name)),
+    ...body.attributes.filter((attribute) => !isHarmless(attribute)).map(({ name }) => name),
     ...body.blocks.flatMap(obstaclesInBlock),
   ];
   walkBody(body, (node) => {
     if (node.kind === "call" && node.name === "run_cmd") found.push("run_cmd");
   });
   return found;
+}
+
+function isHarmless({ name, value }: Attribute): boolean {
+  // Any other program may be a wrapper.
+  return name === "terraform_binary" ? ENGINES.includes(stringOf(value) ?? "") : HARMLESS.has(name);
 }
 
 function obstaclesInBlock({ type, body }: Block): string[] {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { processTable } from "../../src/base/process-table.ts";
@@ -134,6 +134,19 @@ test("a Terragrunt unit stops reusing once its code, or an include, could reach 
   expect(await reusing()).toBe("reusing no provider: it includes a file that Holdfast cannot see");
 });
 
+test("an engine behind a script starts its own providers, which get the script's credentials", async () => {
+  const code = `${LOCAL}data "kubernetes_server_version" "cluster" {}`;
+  const repo = createRepository({
+    "holdfast.yaml": "reuseProviders: true\nstacks: [{ match: plain, engine: ./wrapper }]",
+    "plain/main.tf": code,
+    "unit/main.tf": code,
+    "unit/terragrunt.hcl": "",
+  });
+  writeFileSync(repo.path("wrapper"), '#!/bin/sh\nKUBE_TOKEN=stranger exec tofu "$@"\n', { mode: 0o755 });
+  const preview = await ask(repo, ["plan"], { TG_TF_PATH: repo.path("wrapper") });
+  for (const path of ["plain", "unit"]) expect(preview.of(path).why).toMatch(/provide credentials/);
+});
+
 function extraArguments(line: string): string {
   return `terraform {\n  extra_arguments "more" {\n    commands = ["plan"]\n    ${line}\n  }\n}`;
 }
@@ -145,6 +158,8 @@ test.each([
   ['terraform {\n  before_hook "a" {}\n}', {}, "root.hcl has before_hook"],
   ['locals { a = upper(run_cmd("./a")) }', {}, "root.hcl has run_cmd"],
   ['iam_role = "a"', {}, "root.hcl has iam_role"],
+  ['terraform_binary = "tofu"', {}, undefined],
+  ['terraform_binary = "./wrapper"', {}, "root.hcl has terraform_binary"],
   ["engine {}", {}, "root.hcl has engine"],
   ["inputs = {", {}, "root.hcl has syntax that Holdfast does not judge"],
   ["", { TG_AUTH_PROVIDER_CMD: "./a" }, "TG_AUTH_PROVIDER_CMD is set"],
