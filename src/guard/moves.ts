@@ -2,27 +2,35 @@
 import { posix } from "node:path";
 import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
 import { follow, type Tree } from "../git/tree.ts";
-import type { Block } from "../hcl/ast.ts";
+import type { Block, HclFile } from "../hcl/ast.ts";
 import { parse } from "../hcl/parse.ts";
+import { attributeOf, blocksOf, stringOf } from "../hcl/walk.ts";
 import { isConfiguration, type Turnover } from "./collapse.ts";
 
 /** The blocks that say where state is kept, which a rename is expected to change. */
 const STATE_BLOCKS = ["backend", "cloud", "remote_state"];
 
 /**
- * The gone stacks that live on in no new directory. One lives on in a directory that has its name, if no other stack
- * had that name, or that has at least half of its lines. Each new directory stands for one stack.
+ * The gone stacks that live on in no new directory. One lives on in a directory that has its name, that calls it as a
+ * module, or that has at least half of its lines. Each new directory stands for one stack.
  */
 export function notMoved(before: Tree, after: Tree, { stacks, gone, arrived }: Turnover): string[] {
   const free = new Set(arrived);
   const take = (heir: string | undefined): boolean => heir !== undefined && free.delete(heir);
+  const takeOneOf = (heirs: Iterable<string> = []): boolean => [...heirs].some(take);
 
-  const oldNames = holdersOf(stacks, (stack) => [posix.basename(stack)]);
-  const newNames = holdersOf(arrived, (directory) => [posix.basename(directory)]);
-  const unnamed = gone.filter((stack) => {
-    const name = posix.basename(stack);
-    return !(oldNames.get(name)?.size === 1 && take([...(newNames.get(name) ?? [])][0]));
+  // A stack's name is the shortest end of its path that no other stack had: `mail`, or else `prod/mail`.
+  const oldNames = holdersOf(stacks, endsOf);
+  const newNames = holdersOf(arrived, endsOf);
+  const renamed = gone.filter((stack) => {
+    const name = endsOf(stack).find((end) => oldNames.get(end)?.size === 1);
+    return name === undefined || !takeOneOf(newNames.get(name));
   });
+  if (renamed.length === 0) return [];
+  const callers = holdersOf(free, (directory) => modulesOf(after, directory));
+  const unnamed = renamed.filter(
+    (stack) => !(configurationIn(after, stack).length > 0 && takeOneOf(callers.get(stack))),
+  );
   if (free.size === 0) return unnamed;
 
   const oldLines = new Map(unnamed.map((stack) => [stack, linesIn(before, stack)]));
@@ -59,23 +67,42 @@ function holdersOf(directories: Iterable<string>, itemsOf: (directory: string) =
   return holders;
 }
 
+/** Shortest first: `c`, `b/c` and `a/b/c`. */
+function endsOf(directory: string): string[] {
+  const names = directory.split("/");
+  return names.map((_, index) => names.slice(-index - 1).join("/"));
+}
+
+/** The directories that its `module` blocks, or a unit's `terraform` block, name by a relative path. */
+function modulesOf(tree: Tree, directory: string): string[] {
+  return configurationIn(tree, directory)
+    .flatMap(({ body }) => [...blocksOf(body, "module"), ...blocksOf(body, "terraform")])
+    .flatMap(({ body }) => stringOf(attributeOf(body, "source")?.value) ?? [])
+    .map((source) => posix.join(directory, source).replace(/\/$/, ""));
+}
+
 /** The distinct lines of a directory's configuration, without the spacing and the `../` that a move may change. */
 function linesIn(tree: Tree, directory: string): string[] {
-  const files = tree.children(directory).filter(isConfiguration);
-  const texts = files.map((name) =>
-    unlessUnreadable(
-      () => withoutState(tree, posix.join(directory, name)),
-      () => "",
-    ),
-  );
+  const texts = configurationIn(tree, directory).map(withoutState);
   const lines = texts.flatMap((text) => text.split("\n")).map((line) => line.replace(/\s|\.\.\//g, ""));
   return [...new Set(lines)].filter((line) => /\w/.test(line));
 }
 
-function withoutState(tree: Tree, file: string): string {
-  const { path, entry } = follow(tree, file);
-  if (entry?.type !== "file") return "";
-  const { text, body } = parse(tree.read(path).toString("utf8"), file);
+function configurationIn(tree: Tree, directory: string): HclFile[] {
+  const read = (file: string): HclFile[] => {
+    const { path, entry } = follow(tree, file);
+    return entry?.type === "file" ? [parse(tree.read(path).toString("utf8"), file)] : [];
+  };
+  const names = tree.children(directory).filter(isConfiguration);
+  return names.flatMap((name) =>
+    unlessUnreadable(
+      () => read(posix.join(directory, name)),
+      () => [],
+    ),
+  );
+}
+
+function withoutState({ text, body }: HclFile): string {
   const blocks = body.blocks.flatMap((block): Block[] => (block.type === "terraform" ? block.body.blocks : [block]));
   return blocks
     .filter(({ type }) => STATE_BLOCKS.includes(type))

@@ -33,6 +33,9 @@ const beside = (file: string, text: (name: string) => string): Files => ({
 });
 const units = beside("terragrunt.hcl", () => UNIT);
 const roots = beside("backend.tf", backend);
+const callers = each(OLD, (name) => ({
+  [`envs/prod-${name}/main.tf`]: `${backend(name)}module "app" { source = "../../stacks/${name}" }`,
+}));
 const alike = (names: string[]): Files => each(names, (name) => ({ [`stacks/${name}/terragrunt.hcl`]: UNIT }));
 
 function lost(before: Files, after: Files): number {
@@ -47,6 +50,7 @@ function lost(before: Files, after: Files): number {
 test.each<[string, Files, Files]>([
   ["only the terragrunt.hcl files", units, bare],
   ["only the backend files", roots, bare],
+  ["the stacks that new ones call as modules", roots, callers],
   ["ten stacks, and adding ten others with the same boilerplate", plain(OLD), plain(NEW)],
   [
     "ten stacks, and adding ten others, when all are called prod",
@@ -80,6 +84,12 @@ test.each<[string, Files, Files]>([
     plain(OLD),
     each(OLD, (name) => ({ [`live/${name}/terragrunt.hcl`]: UNIT })),
   ],
+  [
+    "moving and editing environments whose stacks share their names",
+    { ...plain(OLD, (name) => `dev/${name}`), ...plain(OLD, (name) => `prod/${name}`) },
+    each(OLD, (name) => ({ [`aws/dev/${name}/terragrunt.hcl`]: UNIT, [`aws/prod/${name}/terragrunt.hcl`]: UNIT })),
+  ],
+  ["turning every stack into the module of a new one", roots, { ...bare, ...callers }],
   ["folding each backend file into main.tf", roots, plain(OLD)],
   ["leaving Terragrunt for plain backends", units, plain(OLD)],
   ["excluding the stacks while tidying them", roots, { ...plain(OLD), "holdfast.yaml": "exclude: [stacks]" }],
