@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { parseSettings } from "../../src/fleet/settings/load.ts";
-import { createRepository, holdfast, temporaryDirectory } from "../support/index.ts";
+import { api, createNamespace, createRepository, holdfast, temporaryDirectory, uniqueName } from "../support/index.ts";
 import { BACKEND, calling, using } from "./fixture.ts";
 
 const FILES = {
@@ -39,6 +39,19 @@ describe("list", () => {
   it("says so outside a repository", async () => {
     const { code, stderr } = await holdfast(["list"], { cwd: temporaryDirectory() });
     expect([code, stderr]).toEqual([1, expect.stringContaining("is not in a git repository")]);
+  });
+});
+
+describe("doctor", () => {
+  it("says when the ledger's namespace does not exist, and writes nothing to one that does", async () => {
+    const repo = createRepository({ "app/main.tf": BACKEND });
+    const [missing, present] = [uniqueName(), await createNamespace()];
+    repo.write({ "holdfast.yaml": `ledger: { kubernetes: { namespace: ${missing} } }` });
+    const { code, stdout } = await repo.holdfast(["doctor"]);
+    expect([code, stdout]).toEqual([1, expect.stringContaining(`kubectl create namespace ${missing}`)]);
+    repo.write({ "holdfast.yaml": `ledger: { kubernetes: { namespace: ${present} } }` });
+    expect((await repo.holdfast(["doctor"])).code).toBe(0);
+    expect(JSON.stringify(await api(`/api/v1/namespaces/${present}/configmaps`))).not.toContain("holdfast-doctor");
   });
 });
 

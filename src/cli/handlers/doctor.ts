@@ -1,9 +1,11 @@
 import { messageWithHint, UserError } from "../../base/errors.ts";
 import { maskUrls } from "../../base/secrets.ts";
-import { count, shortRevision, some } from "../../base/words.ts";
+import { count, shellCommand, shortRevision, some } from "../../base/words.ts";
 import { atLeast, findEngine, findTerragrunt, versionOf } from "../../engine/binary.ts";
 import { WHAT_IS_A_STACK } from "../../fleet/discover.ts";
 import { connect } from "../../kube/connect.ts";
+import { KubeError } from "../../kube/errors.ts";
+import type { KubernetesAddress } from "../../ledger/ledger.ts";
 import { type Checkout, openCheckout } from "../../reconcile/checkout.ts";
 import type { Handler, Report } from "../command.ts";
 import { color, indent, printable } from "../style.ts";
@@ -62,10 +64,33 @@ async function checkEngine(name: string | undefined, { env, root }: Checkout): P
   return `${path} ${version}`;
 }
 
-async function checkLedger({ ledger }: Checkout): Promise<string> {
+async function checkLedger({ ledger, env }: Checkout): Promise<string> {
   const { address } = ledger;
+  if (address.kind === "kubernetes") await requireNamespace(address, env);
   const place = address.kind === "embedded" ? address.file : `namespace ${address.namespace}`;
   return `${address.kind}, in ${place}: ${count((await ledger.stacks()).size, "record")}`;
+}
+
+/** A namespace that does not exist lists as empty, and the ledger's role may not get it, so a write is tried dry. */
+async function requireNamespace({ namespace, context }: KubernetesAddress, env: NodeJS.ProcessEnv): Promise<void> {
+  const client = connect(env, { context });
+  try {
+    await client.request({
+      method: "POST",
+      path: `/api/v1/namespaces/${encodeURIComponent(namespace)}/configmaps`,
+      query: { dryRun: "All" },
+      body: { metadata: { generateName: "holdfast-doctor-" } },
+      deadline: CLUSTER_DEADLINE_MS,
+    });
+  } catch (error) {
+    // Any other fault shows when the ledger is read. Credentials that can only read are enough for `status`.
+    if (!(error instanceof KubeError && error.status === 404)) return;
+    throw new UserError(`its namespace, ${namespace}, does not exist`, {
+      hint: `Create it: ${shellCommand("kubectl", "create", "namespace", namespace)}`,
+    });
+  } finally {
+    client.close();
+  }
 }
 
 async function checkCluster(env: NodeJS.ProcessEnv): Promise<string> {
