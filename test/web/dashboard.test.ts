@@ -148,6 +148,17 @@ it("pauses a stack, and follows its log live once it is resumed", async () => {
   await expect.poll(() => page.getByRole("row", { name: /^applied/ }).count()).toBe(2);
 });
 
+it("shows what each action of the audit trail was done to, once, on a phone as on a desk", async () => {
+  await page.goto(`${daemon.url}/activity?tab=audit`);
+  const paused = page.getByRole("row", { name: /^pause/ });
+  const desk = page.viewportSize() ?? { width: 1280, height: 720 };
+  for (const size of [{ width: 360, height: 700 }, desk]) {
+    await page.setViewportSize(size);
+    await expect.poll(() => paused.getByText("stacks/app", { exact: true }).filter({ visible: true }).count()).toBe(1);
+    expect(await page.evaluate("document.documentElement.scrollWidth > innerWidth")).toBe(false);
+  }
+});
+
 it("says what is wrong: no such stack, bad settings, no daemon", async () => {
   await page.goto(stackUrl("stacks/gone"));
   await page.getByText("There is no stack stacks/gone").waitFor();

@@ -65,10 +65,14 @@ function Entries({ entries }: { entries: AuditEntry[] }): ReactNode {
               ) : (
                 <State state="failed" label={`${action} refused`} />
               )}
+              <div className="narrow-only verbatim">
+                {target}
+                {outcome !== "done" && <div className="quiet">{detail}</div>}
+              </div>
             </td>
             <td>{user}</td>
             <td className="wide-only" title={detail}>
-              {target} <span className="quiet">{detail}</span>
+              <span>{target}</span> <span className="quiet">{detail}</span>
             </td>
             <td className="wide-only quiet">{address}</td>
             <td className="end quiet">
