@@ -3,17 +3,16 @@
  * applied for real. The others are copies of it, status included, which saves running an engine for each.
  */
 import { once } from "node:events";
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { buildCli, createBuildDirectory } from "../lab/build.ts";
 import { type RequestOptions, request } from "../lab/cluster.ts";
 import { eventually } from "../lab/eventually.ts";
-import { startLab } from "../lab/lab.ts";
 import { type Running, start, succeed } from "../lab/program.ts";
 import { script } from "../lab/script.ts";
+import { labWithCli } from "../lab/with-cli.ts";
 import { sha256 } from "../src/base/digest.ts";
 import { pause } from "../src/base/pause.ts";
 import { GIT_REPOSITORY } from "../src/controller/resource/git-repository.ts";
@@ -39,11 +38,7 @@ const SPEC = {
 };
 
 await script(async ({ signal, defer }) => {
-  const { lab, stop } = await startLab();
-  defer(stop);
-  const build = createBuildDirectory();
-  defer(() => rm(build, { recursive: true }));
-  const cli = buildCli(build);
+  const { lab, cli } = await labWithCli(defer);
   const { env } = lab;
   const api = <T = RawTerraform>(path: string, method?: RequestOptions["method"], body?: object): Promise<T> => {
     signal.throwIfAborted();

@@ -1,9 +1,7 @@
-import { rm } from "node:fs/promises";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { buildCli, createBuildDirectory } from "../lab/build.ts";
-import { startLab } from "../lab/lab.ts";
 import { script } from "../lab/script.ts";
+import { labWithCli } from "../lab/with-cli.ts";
 import { UserError } from "../src/base/errors.ts";
 import type { Bench, Group } from "./bench.ts";
 import { growthRows } from "./growth-rows.ts";
@@ -38,14 +36,11 @@ const options = new Command("npm run bench --")
 
 await script(async ({ signal, defer }) => {
   if (process.platform !== "linux") throw new UserError("the benchmark reads memory from /proc, so it needs Linux");
-  const { lab, stop } = await startLab();
-  defer(stop);
-  const build = createBuildDirectory();
-  defer(() => rm(build, { recursive: true }));
+  const { lab, cli } = await labWithCli(defer);
   const bench: Bench = {
     directory: lab.directory,
     env: lab.env,
-    holdfast: [process.execPath, buildCli(build)],
+    holdfast: [process.execPath, cli],
     parallelism: options.parallelism,
     repeat: options.repeat,
     scaled: (stacks) => Math.ceil(stacks * options.scale),

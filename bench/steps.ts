@@ -2,11 +2,10 @@
  * Where a run's processor time goes: `node lab/run.mjs bench/steps.ts`. It calls a run's commands by hand, with no
  * Holdfast, so that what a first sync costs beyond their sum is Holdfast's own.
  */
-import { rm } from "node:fs/promises";
-import { buildCli, createBuildDirectory } from "../lab/build.ts";
-import { startLab } from "../lab/lab.ts";
+
 import { succeed } from "../lab/program.ts";
 import { script } from "../lab/script.ts";
+import { labWithCli } from "../lab/with-cli.ts";
 import { ENGINE_TUNING } from "../src/engine/invocation.ts";
 import { workingDirectoryOf } from "../src/engine/terragrunt-copy.ts";
 import { clusterFleet } from "./cluster-fleet.ts";
@@ -15,11 +14,7 @@ import { childrenSeconds } from "./meter.ts";
 const STACKS = 12;
 
 await script(async ({ signal, defer }) => {
-  const { lab, stop } = await startLab();
-  defer(stop);
-  const build = createBuildDirectory();
-  defer(() => rm(build, { recursive: true }));
-  const cli = buildCli(build);
+  const { lab, cli } = await labWithCli(defer);
   const table: Record<string, Record<string, number>> = {};
 
   /** Adds a command's processor time, as a share for each stack, to one cell of the table. */

@@ -1,12 +1,10 @@
 /** Measures how long the daemon takes to turn a hand edit into a finding: `node lab/run.mjs bench/watch.ts`. */
 import { randomUUID } from "node:crypto";
-import { rm } from "node:fs/promises";
-import { buildCli, createBuildDirectory } from "../lab/build.ts";
 import { eventually } from "../lab/eventually.ts";
-import { startLab } from "../lab/lab.ts";
 import { freePort } from "../lab/ports.ts";
 import { start, succeed } from "../lab/program.ts";
 import { script } from "../lab/script.ts";
+import { labWithCli } from "../lab/with-cli.ts";
 import { pause } from "../src/base/pause.ts";
 import type { FleetStatus } from "../src/reconcile/status.ts";
 import { clusterFleet } from "./cluster-fleet.ts";
@@ -16,13 +14,10 @@ const STACKS = 3;
 const SETTLE_MS = 12_000;
 
 await script(async ({ signal, defer }) => {
-  const { lab, stop } = await startLab();
-  defer(stop);
-  const build = createBuildDirectory();
-  defer(() => rm(build, { recursive: true }));
+  const { lab, cli } = await labWithCli(defer);
   const fleet = clusterFleet({ ...lab, parallelism: 2 }, { name: "watched", kind: "plain", stacks: STACKS });
   const [listen, token] = [`127.0.0.1:${await freePort()}`, randomUUID()];
-  const args = [buildCli(build), "serve", "--repo", fleet.dir, "--data", `${fleet.dir}-data`, "--listen", listen];
+  const args = [cli, "serve", "--repo", fleet.dir, "--data", `${fleet.dir}-data`, "--listen", listen];
   const daemon = start(process.execPath, args, { env: { ...lab.env, HOLDFAST_TOKEN: token } });
   defer(() => daemon.child.kill() && daemon.done);
   const stacks = async (): Promise<FleetStatus["stacks"]> => {

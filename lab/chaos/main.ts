@@ -1,13 +1,11 @@
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { UserError } from "../../src/base/errors.ts";
 import { slots } from "../../src/reconcile/schedule.ts";
-import { buildCli, createBuildDirectory } from "../build.ts";
 import { request } from "../cluster.ts";
-import { startLab } from "../lab.ts";
 import { initRepository } from "../repository.ts";
 import { script } from "../script.ts";
+import { labWithCli } from "../with-cli.ts";
 import { campaign } from "./campaign.ts";
 import { trial, type Verdict } from "./trial.ts";
 
@@ -26,11 +24,7 @@ await script(async ({ signal, defer }) => {
   const { values } = parseArgs({ options: OPTIONS });
   const planned = campaign(values.seed, amountOf("--kills", values.kills));
   const slot = slots(amountOf("--parallelism", values.parallelism));
-  const build = createBuildDirectory();
-  defer(async () => rmSync(build, { recursive: true, force: true }));
-  const cli = buildCli(build);
-  const { lab, stop } = await startLab();
-  defer(stop);
+  const { lab, cli } = await labWithCli(defer);
   const { cluster, env } = lab;
   await request(cluster, "/api/v1/namespaces", { method: "POST", body: { metadata: { name: "chaos" } } });
 
