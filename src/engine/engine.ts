@@ -168,12 +168,12 @@ export class Engine {
     await this.#caller.run(["force-unlock", "-no-color", "-force", id], "init");
   }
 
-  /** The type of the backend that `init` set up. */
-  async backend(): Promise<string> {
+  /** The backend that `init` set up. Its settings may hold secrets. */
+  async backend(): Promise<{ type: string; config: Record<string, unknown> }> {
     const recorded = await readFile(join(this.#options.invocation.places().data, "terraform.tfstate"), "utf8").catch(
       ifMissing,
     );
-    return JSON.parse(recorded ?? "{}").backend?.type ?? "local";
+    return JSON.parse(recorded ?? "{}").backend ?? { type: "local", config: {} };
   }
 
   /** Ends the providers that it has kept running. */

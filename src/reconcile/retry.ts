@@ -36,7 +36,7 @@ export function describeLock({ id, who, operation, created }: StateLock): string
 
 /** Each try plans afresh: an apply that failed, or waited, has left its plan stale. */
 export async function withRetries<T>(session: Session, interrupted: Flight[], attempt: () => Promise<T>): Promise<T> {
-  const { order, site, transcript, engine } = session;
+  const { order, site, transcript } = session;
   const { retry, lockTimeout } = order.settings;
   const released = new Set<string>();
   const strangers = strangersTo(order.stack.path);
@@ -51,7 +51,7 @@ export async function withRetries<T>(session: Session, interrupted: Flight[], at
       if (lock && owner && !released.has(lock.id)) {
         released.add(lock.id);
         transcript.enter("recover", `releasing the state lock of dead run ${owner.run}`);
-        await engine.forceUnlock(lock.id);
+        await release(session, lock);
       } else if (lock) {
         lockedSince ??= Date.now();
         const waited = Date.now() - lockedSince;
@@ -66,4 +66,9 @@ export async function withRetries<T>(session: Session, interrupted: Flight[], at
       }
     }
   }
+}
+
+async function release(session: Session, { id, operation }: StateLock): Promise<void> {
+  const released = operation === "init" && (await (await import("./first-lock.ts")).releaseFirstLock(session, id));
+  if (!released) await session.engine.forceUnlock(id);
 }

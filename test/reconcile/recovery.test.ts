@@ -1,7 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { killTree } from "../../lab/chaos/kill.ts";
+import { whoAmI } from "../../src/reconcile/flight.ts";
 import type { FleetStatus } from "../../src/reconcile/status.ts";
 import {
   api,
@@ -111,6 +113,33 @@ test("an apply and a hook that pass their deadlines are stopped", async () => {
   const result = await sync(repo);
   expect(result.states).toEqual({ apply: "failed", hook: "failed" });
   for (const stack of ["apply", "hook"]) expect(result.of(stack).why).toContain("passed its deadline");
+});
+
+test.each([
+  ["init", "default"],
+  ["workspace", "prod"],
+])("releases the lock of an engine that was killed in `%s` while it created the state", async (step, workspace) => {
+  const { command, reached, open } = gate();
+  const [namespace, stack] = [await createNamespace(), uniqueName()];
+  const repo = createRepository({
+    "holdfast.yaml": `engine: ./slow\nstacks: [{ match: ${stack}, workspace: ${workspace} }]`,
+    slow: `#!/bin/sh\nif [ "$1" = ${step} ]; then ${command}; fi\nexec tofu "$@"`,
+    [`${stack}/main.tf`]: inCluster(namespace) + data("one"),
+  });
+  const killed = repo.spawn(["sync"]);
+  await reached();
+  // The moment between the backend's two writes is too short to hit, so this writes the first as the engine does.
+  const info = { ID: randomUUID(), Operation: "init", Who: whoAmI(), Created: new Date().toISOString() };
+  const metadata = {
+    name: `lock-tfstate-${workspace}-state`,
+    annotations: { "app.terraform.io/lock-info": JSON.stringify(info) },
+  };
+  await api(dirname(leaseIn(namespace)), { method: "POST", body: { metadata, spec: { holderIdentity: info.ID } } });
+  killTree(killed.pid);
+  await killed.done;
+  open();
+
+  expect(await sync(repo)).toMatchObject({ code: 0, stderr: expect.stringContaining("releasing the state lock") });
 });
 
 test("after a lost pod, releases its own lock and adopts its own objects, but not one that someone else made", async () => {

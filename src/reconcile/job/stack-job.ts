@@ -77,7 +77,7 @@ function say(line: string): void {
 }
 
 async function refuseLocalState(engine: Pick<Engine, "backend">): Promise<void> {
-  if ((await engine.backend()) !== "local") return;
+  if ((await engine.backend()).type !== "local") return;
   throw new UserError("this stack keeps its state in a local file, which a Job cannot see and would take with it", {
     hint: "Give it a remote backend, or sync it with --runner local.",
   });
