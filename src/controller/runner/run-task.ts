@@ -12,6 +12,7 @@ import { approve } from "../../guard/approval.ts";
 import { takeCensus } from "../../guard/collapse.ts";
 import { passGate } from "../../guard/collapse-gate.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { leaseHolder, releaseLease } from "../../kube/state-lease.ts";
 import { kubernetesLedger } from "../../ledger/kubernetes.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { engineAlive } from "../../reconcile/assess.ts";
@@ -31,7 +32,7 @@ import { prepare } from "../workspace/prepare.ts";
 import { inputSelectors, readReferences } from "../workspace/references.ts";
 import { claimDirectory } from "./directory.ts";
 import { destroys, extensionFor, lockToBreak, type Run } from "./extension.ts";
-import { labelStateSecret, leaseHolder, releaseLease } from "./state-secret.ts";
+import { labelStateSecret } from "./state-secret.ts";
 import type { Report, Task } from "./task.ts";
 
 /** Each would change a plan behind the fingerprint's back, or break the engine's JSON output. */

@@ -1,11 +1,9 @@
 import { resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { LEASE, SECRET } from "../../kube/kinds.ts";
-import type { HasMetadata, ObjectRef } from "../../kube/objects.ts";
+import { SECRET } from "../../kube/kinds.ts";
+import type { HasMetadata } from "../../kube/objects.ts";
 import type { Backend } from "../workspace/backend.ts";
-
-type Lease = HasMetadata & { spec?: { holderIdentity?: string } };
 
 /**
  * Terraform 1.6 and later find their state by its labels, and write an empty state over a Secret of the right name
@@ -36,39 +34,6 @@ export async function labelStateSecret(
     if (Object.entries(labels).every(([name, value]) => secret.metadata.labels?.[name] === value)) continue;
     await client.patch(ref, "merge", { metadata: { labels } }, { metadataOnly: true });
   }
-}
-
-/**
- * Releases one lock as the backend itself would, and says whether that lock was held. `force-unlock` needs `init`, and
- * where there is no state yet, `init` needs the lock.
- */
-export async function releaseLease(
-  client: KubeClient,
-  secret: NonNullable<Backend["secret"]>,
-  { workspace, id }: { workspace: string; id: string },
-): Promise<boolean> {
-  const ref = leaseOf(secret, workspace);
-  const lease = await client.get<Lease>(ref);
-  if (lease?.spec?.holderIdentity !== id) return false;
-  const metadata = {
-    resourceVersion: lease.metadata.resourceVersion,
-    annotations: { "app.terraform.io/lock-info": null },
-  };
-  await client.patch(ref, "merge", { metadata, spec: { holderIdentity: null } });
-  return true;
-}
-
-/** The engine names a lock only from the Lease's annotation, which one that was taken by hand may lack. */
-export async function leaseHolder(
-  client: KubeClient,
-  secret: NonNullable<Backend["secret"]>,
-  workspace: string,
-): Promise<string | undefined> {
-  return (await client.get<Lease>(leaseOf(secret, workspace)))?.spec?.holderIdentity;
-}
-
-function leaseOf({ namespace, suffix }: NonNullable<Backend["secret"]>, workspace: string): ObjectRef {
-  return { ...LEASE, namespace, name: `lock-tfstate-${workspace}-${suffix}` };
 }
 
 /** Outside a pod there are no pod credentials, so the backend is given the kubeconfig that Holdfast itself uses. */
