@@ -6,3 +6,6 @@ dependencies:
   - prometheus=2.34.0
   - kustomize=5.8.1
   - openssh=10.5p1
+  - bubblewrap=0.11.1
+  - nginx=1.31.1
+  - actionlint=1.7.12
