@@ -67,6 +67,13 @@ export interface Opened {
   url: string;
 }
 
+/** A pull request that the daemon has opened. */
+export interface Offered extends Opened {
+  kind: "rules" | "keep";
+  /** The ids of its rules, or its stacks. */
+  subjects: string[];
+}
+
 /** Ids or globs, in at least one of the two. */
 export interface Stacks {
   stack?: string;
@@ -118,6 +125,8 @@ export interface DaemonView {
   hold?: Hold;
   /** Whether a forge is set up, so that a pull request can be opened. */
   forge: boolean;
+  /** Those of its own that are still open. */
+  pullRequests?: Offered[];
 }
 
 /** Something that keeps the daemon from part of its work. It goes away by itself once its cause has. */

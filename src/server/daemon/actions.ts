@@ -1,28 +1,18 @@
 /** What the API's `POST` routes ask of the daemon. Whatever has to outlast a wait or a restart goes into the ledger. */
 
-import { join } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
-import { turnsByKey } from "../../base/turns.ts";
 import { count, some } from "../../base/words.ts";
-import type { Checkout } from "../../checkout/in-place.ts";
 import type { Selection } from "../../fleet/stack-name.ts";
 import { approve } from "../../reconcile/approve.ts";
-import type { ProofOptions } from "../../reconcile/fix/prover.ts";
 import { pauseStacks, resumeStacks, updateStacks } from "../../reconcile/pause.ts";
 import { rolloutIn } from "../../reconcile/rollout/rollout.ts";
 import { isSettled } from "../../reconcile/status.ts";
-import { aloneIn } from "../../rules/proof/trial.ts";
 import { syncRequested } from "../../run/transitions.ts";
-import type { Opened } from "../api-types.ts";
 import { offerRules } from "../pull-requests/drift-fix.ts";
 import { offerToKeep } from "../pull-requests/keep.ts";
-import { type Offer, openOffer } from "../pull-requests/offer.ts";
-import type { Reviewer } from "../pull-requests/reviewer.ts";
-import { withCopy } from "../pull-requests/sandbox.ts";
+import type { Offers } from "../pull-requests/offers.ts";
 import type { Actor } from "../service.ts";
-import type { Clone } from "./clone.ts";
-import type { DaemonContext } from "./context.ts";
 import type { DriftTriggers } from "./drift-triggers.ts";
 import type { FleetCache } from "./fleet-cache.ts";
 import type { GitPoller } from "./git-poller.ts";
@@ -35,35 +25,20 @@ import type { Updater } from "./updater.ts";
 const FETCH_PATIENCE_MS = 15_000;
 
 interface Parts {
-  clone: Clone;
   revisions: Revisions;
   poller: GitPoller;
   updater: Updater;
   reconciler: Reconciler;
   triggers: DriftTriggers;
   cache: FleetCache;
-  reviewer: Reviewer;
+  offers: Offers;
 }
 
-export function createActor({ options, signal }: DaemonContext, parts: Parts): Actor {
-  const { clone, revisions, updater, reconciler, triggers, cache, reviewer } = parts;
-  const inTurn = turnsByKey();
+export function createActor(parts: Parts): Actor {
+  const { revisions, updater, reconciler, triggers, cache, offers } = parts;
   // A stack that was paused when it left git has to be resumed before it can be destroyed.
   const select = (names: string[]): Selection =>
     selectionIn(revisions.required().fleet, names, [...(cache.snapshot?.records.keys() ?? [])]);
-  const open = (prepare: (copy: Checkout, proof: ProofOptions) => Promise<Offer>): Promise<Opened> =>
-    inTurn("fix", async () => {
-      const base = revisions.required();
-      const forge = reviewer.forge(base);
-      if (!forge) throw new UserError("no forge is set up", { hint: "set HOLDFAST_FORGE_TOKEN" });
-      const site = { base, clone, directory: join(options.data, "fix") };
-      const offer = await withCopy(site, (copy) =>
-        aloneIn(copy, signal, () => prepare(copy, { signal, report: () => {}, slots: reconciler.slots })),
-      );
-      const { number, url } = await openOffer(offer, base, forge, clone);
-      reviewer.look();
-      return { number, url };
-    });
 
   return {
     async approve(id, by) {
@@ -103,10 +78,10 @@ export function createActor({ options, signal }: DaemonContext, parts: Parts): A
       const rest = skipped.length > 0 ? `; not applied yet, so left out: ${some(skipped)}` : "";
       return `checking ${count(due.length, "stack")} for drift${rest}`;
     },
-    openDriftFix: (by) => open((copy, proof) => offerRules(copy, by, proof)),
+    openDriftFix: (by) => offers.openFromCopy((copy, proof) => offerRules(copy, by, proof)),
     openKeep(named, by) {
       const stacks = named && selectionIn(revisions.required().fleet, named).stacks;
-      return open((copy, proof) => offerToKeep(copy, { stacks, by }, proof));
+      return offers.openFromCopy((copy, proof) => offerToKeep(copy, { stacks, by }, proof));
     },
   };
 }

@@ -3,6 +3,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { EventHub } from "../event-hub.ts";
 import { createMetrics } from "../metrics.ts";
 import { fixProposer } from "../pull-requests/drift-fix.ts";
+import { Offers } from "../pull-requests/offers.ts";
 import { Reviewer } from "../pull-requests/reviewer.ts";
 import type { Service } from "../service.ts";
 import { createActor } from "./actions.ts";
@@ -63,6 +64,7 @@ export function createDaemon(given: Omit<DaemonContext, "live" | "metrics">): {
   const outside = new OutsidePoller(context, cache);
   const health: HealthWatcher = new HealthWatcher(context, cache);
   const reviewer = new Reviewer(context, { clone, revisions, slots: reconciler.slots });
+  const offers = new Offers(context, { clone, revisions, reviewer, slots: reconciler.slots });
 
   let reviewed: string | undefined;
   cache.listen((snapshot) => {
@@ -82,17 +84,18 @@ export function createDaemon(given: Omit<DaemonContext, "live" | "metrics">): {
   const follow = async (): Promise<void> => {
     // Nothing is admitted before the first fetch, so as not to apply a revision that has been replaced meanwhile.
     await poller.fetch();
-    await Promise.all([poller.run(), updater.run(), reviewer.run()]);
+    await Promise.all([poller.run(), updater.run(), reviewer.run(), offers.run()]);
   };
 
-  const parts = { clone, revisions, poller, updater, reconciler, triggers, cache, reviewer, propose: fixProposer() };
+  const parts = { revisions, poller, updater, reconciler, triggers, cache, offers, propose: fixProposer() };
   const look = (): void => {
     poller.look();
     outside.look();
     reviewer.look();
+    offers.look();
   };
   return {
-    service: { live, look, ...createReader(context, parts), ...createActor(context, parts) },
+    service: { live, look, ...createReader(context, parts), ...createActor(parts) },
     async run() {
       const watching = [cache.run(), outside.run(), health.run(), keepNotifying(context, cache)];
       await attempt(context, "revision", resume);

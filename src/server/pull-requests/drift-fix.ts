@@ -61,8 +61,11 @@ export async function offerRules(copy: Checkout, by: string, options: ProofOptio
     ({ stack, finding, reason }) => `${stack}: ${finding.address} ${finding.path}: ${reason}`,
   );
   if (changes.length === 0) throw new UserError("no finding has a fix to propose", { hint: left[0] });
+  const ids = rules.map(({ id }) => id);
   return {
-    branch: `holdfast/drift-${digest([copy.repo.prefix, rules.map(({ id }) => id)]).slice(0, 8)}`,
+    kind: "rules",
+    subjects: ids,
+    branch: `holdfast/drift-${digest([copy.repo.prefix, ids]).slice(0, 8)}`,
     changes,
     message,
     body: [

@@ -34,6 +34,8 @@ export async function offerToKeep(
     lines.length > 0 ? [heading, codeBlock(lines.slice(0, MOST_LINES))] : [];
   const command = code(shellCommand("holdfast", "fix", "--keep", ...paths));
   return {
+    kind: "keep",
+    subjects: paths,
     branch: `holdfast/keep-${digest([copy.repo.prefix, paths]).slice(0, 8)}`,
     changes,
     message,

@@ -8,13 +8,14 @@ import type { Forge, PullRequest } from "../../forge/forge.ts";
 import { findCommit } from "../../git/repository.ts";
 import { git } from "../../git/run.ts";
 import type { FileChange } from "../../rules/patch.ts";
+import type { Offered } from "../api-types.ts";
 import type { Clone } from "../daemon/clone.ts";
 import { AS_HOLDFAST, COMMITTER } from "./committer.ts";
 
 const OPEN_TRIES = 5;
 
 /** One commit on top of the revision in force. */
-export interface Offer {
+export interface Offer extends Pick<Offered, "kind" | "subjects"> {
   branch: string;
   changes: FileChange[];
   /** The commit's. Its first line is the pull request's title. */

@@ -3,7 +3,7 @@ import { count } from "../../../src/base/words.ts";
 import { isKeepable } from "../../../src/drift/keepable.ts";
 import type { DriftGroup } from "../../../src/drift/report.ts";
 import type { Cause } from "../../../src/ledger/drift-records.ts";
-import type { DriftFix, FleetView } from "../../../src/server/api-types.ts";
+import type { DaemonView, DriftFix, FleetView } from "../../../src/server/api-types.ts";
 import { act, address } from "../data/api.ts";
 import { Link, useRoute, useTitle } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
@@ -67,11 +67,11 @@ export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): 
                 <Group
                   key={group.id}
                   group={group}
-                  forge={fleet.daemon.forge}
+                  daemon={fleet.daemon}
                   rule={fix.data?.rules.find((rule) => rule.groups.includes(group.id))}
                 />
               ))}
-              <Loaded from={fix}>{(proposed) => <Fix fix={proposed} forge={fleet.daemon.forge} />}</Loaded>
+              <Loaded from={fix}>{(proposed) => <Fix fix={proposed} daemon={fleet.daemon} />}</Loaded>
             </>
           )
         }
@@ -83,10 +83,10 @@ export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): 
 interface GroupProps {
   group: DriftGroup;
   rule: DriftFix["rules"][number] | undefined;
-  forge: boolean;
+  daemon: DaemonView;
 }
 
-function Group({ group, rule, forge }: GroupProps): ReactNode {
+function Group({ group, rule, daemon }: GroupProps): ReactNode {
   const { id, cause, title, resources, stacks, firstSeen, remedy, advice, findings } = group;
   const linked = useRoute().searchParams.get("group") === id;
   const listed = new Set(findings.map(({ stack }) => stack));
@@ -124,7 +124,7 @@ function Group({ group, rule, forge }: GroupProps): ReactNode {
         <div className="remedy">
           {remedy && <Command>{remedy}</Command>}
           {advice && <Advice>{advice}</Advice>}
-          {forge && findings.some(isKeepable) && <Keep stacks={stacks} />}
+          {findings.some(isKeepable) && <Keep stacks={stacks} daemon={daemon} />}
         </div>
       </header>
       <Findings findings={findings} limit={3} />

@@ -1,20 +1,15 @@
 import { type ReactNode, useState } from "react";
 import { count } from "../../../src/base/words.ts";
-import type { Accepted, DriftFix } from "../../../src/server/api-types.ts";
+import type { DaemonView, DriftFix } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
 import { Action } from "../parts/action.tsx";
 import { Command, Copy } from "../parts/command.tsx";
+import { isOpen, PullRequests } from "../parts/pull-requests.tsx";
 
 const UNFOLDED = 3;
 
-export function Fix({ fix: { rules, files, omitted }, forge }: { fix: DriftFix; forge: boolean }): ReactNode {
-  const [opened, setOpened] = useState<{ number: number; url: string }>();
+export function Fix({ fix: { rules, files, omitted }, daemon }: { fix: DriftFix; daemon: DaemonView }): ReactNode {
   if (rules.length + files.length === 0) return null;
-  const open = async (): Promise<Accepted> => {
-    const pull = await act("/api/drift/pull-request", {});
-    setOpened(pull);
-    return { message: `Pull request #${pull.number} is open` };
-  };
   return (
     <section id="fix" className="fix" aria-label="Proposed fix">
       <div className="heading">
@@ -25,9 +20,9 @@ export function Fix({ fix: { rules, files, omitted }, forge }: { fix: DriftFix; 
           </p>
         </div>
         <div className="buttons">
-          {opened && <a href={opened.url}>Pull request #{opened.number}</a>}
-          {forge ? (
-            <Action primary run={open}>
+          <PullRequests daemon={daemon} kind="rules" />
+          {daemon.forge ? (
+            <Action primary run={() => act("/api/drift/pull-request", {}).then(isOpen)}>
               Open a pull request
             </Action>
           ) : (

@@ -1,0 +1,26 @@
+import type { ReactNode } from "react";
+import type { Accepted, DaemonView, Offered, Opened } from "../../../src/server/api-types.ts";
+
+interface PullRequestsProps {
+  daemon: DaemonView;
+  kind: Offered["kind"];
+  /** Only those that are about one of these. */
+  about?: string[];
+}
+
+/** Links to the daemon's own pull requests, for as long as they are open. */
+export function PullRequests({ daemon, kind, about }: PullRequestsProps): ReactNode {
+  const wanted = about && new Set(about);
+  return daemon.pullRequests
+    ?.filter((one) => one.kind === kind && (!wanted || one.subjects.some((subject) => wanted.has(subject))))
+    .map(({ number, url }) => (
+      <a key={number} href={url}>
+        Pull request #{number}
+      </a>
+    ));
+}
+
+/** What to tell the person who has asked for it. */
+export function isOpen({ number }: Opened): Accepted {
+  return { message: `Pull request #${number} is open` };
+}

@@ -1,0 +1,60 @@
+import type { ReactNode } from "react";
+import { shellCommand } from "../../../src/base/words.ts";
+import type { DaemonView, StackDetail } from "../../../src/server/api-types.ts";
+import { Command } from "../parts/command.tsx";
+import { FindingsByCause } from "../parts/findings.tsx";
+import { Approve, Objections } from "../parts/hold.tsx";
+import { Keep } from "../parts/keep.tsx";
+import { Counts } from "../parts/plan.tsx";
+import { Progress } from "../parts/progress.tsx";
+import { STATES, State } from "../parts/state.tsx";
+import { Time } from "../parts/time.tsx";
+
+export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView }): ReactNode {
+  const { path, state, hold, paused, findings, run } = stack;
+  const collapse = hold?.objections.some(({ guard }) => guard === "collapse");
+  const reasons = [...new Set(stack.reasons)].filter(
+    (reason) => !hold?.objections.some((one) => one.reason === reason),
+  );
+  return (
+    <section aria-label="Why" className="panel why" data-state={state}>
+      <div className="why-top">
+        <div className="why-text">
+          <p className="why-state">
+            <output aria-label="State">
+              <State state={state} />
+            </output>
+            <span className="quiet">{STATES[state].meaning}</span>
+            <Progress of={stack} />
+          </p>
+          {hold && <Objections hold={hold} />}
+          {hold?.objections.some(({ guard }) => guard === "revert") && <Keep stacks={[path]} daemon={daemon} />}
+          {state !== "removed" && (state !== "drifted" || findings.length === 0) && reasons.length > 0 && (
+            <ul className="reasons">
+              {reasons.map((reason) => (
+                <li key={reason}>
+                  <p>{reason}</p>
+                </li>
+              ))}
+            </ul>
+          )}
+          {state === "removed" &&
+            ["destroy", "forget"].map((verb) => <Command key={verb}>{shellCommand("holdfast", verb, path)}</Command>)}
+          {paused && (
+            <p>
+              <span className="tag">paused</span> by {paused.by}, <Time at={paused.at} />
+              {paused.reason && `: ${paused.reason}`}
+            </p>
+          )}
+        </div>
+        {/* A collapse is approved in its banner. Here it would pass for an approval of this stack's plan. */}
+        {hold && !collapse && (
+          <Approve hold={hold} title={state === "removed" ? `Destroy ${path}?` : `Apply the plan of ${path}?`}>
+            {run?.plan && <Counts counts={run.plan.counts} />}
+          </Approve>
+        )}
+      </div>
+      <FindingsByCause findings={findings} />
+    </section>
+  );
+}
