@@ -19,21 +19,28 @@ export function byFate(live: readonly LiveChange[]): { heading: string; changes:
 
 /** `image of Deployment mail/web is "nginx:1.27" (set by keel, 2026-03-01 14:02 UTC), git has "nginx:1.25"`. */
 export function describeLiveChange(change: LiveChange): string {
-  const { address, object, path, field, part, cause, actor, changedAt } = change;
+  const { address, object, path, part, cause, actor, changedAt } = change;
   const { wanted, found } = part ?? change;
   const thing = object ? describeObject(object) : address;
   if (path === "") return `${thing} is gone`;
   const when = changedAt ? `, ${changedAt.slice(0, 16).replace("T", " ")} UTC` : "";
   const who = actor ? ` (${cause === "admission" ? "admission: " : "set by "}${actor}${when})` : "";
-  // That is how an object is reported which only a later revision of its release has.
-  if (change.release && field === ".metadata.name") return `${thing} was added${who}, git does not have it`;
+  const field = fieldOf(change);
+  if (field === undefined) return `${thing} was added${who}, git does not have it`;
   const live = found === undefined ? "was removed" : `is ${shorten(found, LONGEST_VALUE)}`;
   const git = change.deferred
     ? "and git's value is known only after apply"
     : wanted === undefined
       ? "git does not set it"
       : `git has ${shorten(wanted, LONGEST_VALUE)}`;
+  return `${field} of ${thing} ${live}${who}, ${git}`;
+}
+
+/** The field that was changed, for people. `undefined` where a whole object is gone or was added. */
+export function fieldOf({ path, field, part, release }: LiveChange): string | undefined {
+  // That is how an object is reported which only a later revision of its release has.
+  if (path === "" || (release && field === ".metadata.name")) return undefined;
   const name = field?.replace(/^\.(spec\.(template\.spec\.)?)?/, "") ?? path;
   const within = part?.at ? (part.at.startsWith("[") ? part.at : ` (${part.at})`) : "";
-  return `${name}${within} of ${thing} ${live}${who}, ${git}`;
+  return name + within;
 }

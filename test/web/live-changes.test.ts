@@ -23,7 +23,7 @@ it("shows a held plan's two groups apart, and applies the commit once the live c
   await page.goto(`${daemon.url}/stack?path=app#token=${TOKEN}`);
   const undone = page.getByRole("region", { name: "changed outside git, and the plan would undo it" });
   expect(await undone.innerText()).toMatch(
-    /manual.*data\.color of ConfigMap .* is "<b>red<\/b>" \(set by kubectl-edit/s,
+    /ConfigMap .*settings.*manual by kubectl-edit.*data\.color\s+"blue"\s+"<b>red<\/b>"/s,
   );
   await expect.poll(() => page.getByRole("insertion").allInnerTexts()).toContain('"large"');
 

@@ -8,6 +8,7 @@ import "./styles/parts.css";
 import "./styles/fleet.css";
 import "./styles/stack.css";
 import "./styles/graph.css";
+import "./styles/live-changes.css";
 
 restoreTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 import type { Finding } from "../../../src/ledger/drift-records.ts";
+import { Difference } from "./difference.tsx";
 import { useFolded } from "./folded.tsx";
 import { Identifier } from "./identifier.tsx";
-import { Difference } from "./plan.tsx";
 import { StackLink } from "./stack-link.tsx";
 import { Time } from "./time.tsx";
 

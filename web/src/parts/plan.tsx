@@ -1,10 +1,10 @@
-import { diffWordsWithSpace } from "diff";
 import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { Action } from "../../../src/engine/formats/plan.ts";
-import { byFate, describeLiveChange } from "../../../src/ledger/live-change-text.ts";
 import type { PlannedChange, PlanSummary } from "../../../src/ledger/records.ts";
+import { Difference } from "./difference.tsx";
 import { Identifier } from "./identifier.tsx";
+import { LiveChanges } from "./live-changes.tsx";
 import { Empty } from "./notice.tsx";
 
 const SIGNS: Record<Action, string> = {
@@ -39,7 +39,8 @@ export function Plan({ plan }: { plan: PlanSummary }): ReactNode {
   if (changes.length + live.length + outputs.length === 0 && !omitted) return <Empty title="The plan had no changes" />;
   return (
     <div className="plan">
-      {live.length > 0 && changes.length > 0 && <h3 className="plan-group">asked for by git</h3>}
+      {live.length > 0 && <h3 className="plan-group">asked for by git</h3>}
+      {live.length > 0 && changes.length === 0 && !omitted && <p className="plan-note">No change to any resource.</p>}
       {changes.map((change, index) => (
         <Resource key={index} change={change} open={index < UNFOLDED && change.action !== "create"} />
       ))}
@@ -49,19 +50,7 @@ export function Plan({ plan }: { plan: PlanSummary }): ReactNode {
           Outputs that change: <code>{outputs.join(", ")}</code>
         </p>
       )}
-      {byFate(live).map(({ heading, changes }) => (
-        <section key={heading} aria-label={heading}>
-          <h3 className="plan-group">{heading}</h3>
-          {changes.map((change, index) => (
-            <p key={index} className="resource">
-              <span className="action">{change.cause}</span>
-              <span>
-                <Identifier>{change.address}</Identifier> {describeLiveChange(change)}
-              </span>
-            </p>
-          ))}
-        </section>
-      ))}
+      <LiveChanges live={live} />
     </div>
   );
 }
@@ -105,27 +94,5 @@ function Resource({ change, open }: { change: PlannedChange; open: boolean }): R
         )}
       </dl>
     </details>
-  );
-}
-
-/** A multi-line string is stored as JSON, and reads better with its line breaks back. */
-function unfolded(value: string): string {
-  return value.startsWith('"') ? value.replace(/\\./g, (pair) => (pair === "\\n" ? "\n" : pair)) : value;
-}
-
-/** Two values, one over the other, with the words that differ marked. */
-export function Difference({ before, after }: { before?: string | undefined; after?: string | undefined }): ReactNode {
-  const parts = diffWordsWithSpace(unfolded(before ?? ""), unfolded(after ?? ""));
-  const comparable = before !== undefined && after !== undefined && !after.startsWith("(");
-  const side = (other: "added" | "removed"): ReactNode[] =>
-    parts.map((part, index) => {
-      if (part[other]) return null;
-      return comparable && (part.added || part.removed) ? <mark key={index}>{part.value}</mark> : part.value;
-    });
-  return (
-    <span className="difference">
-      {before !== undefined && <del>{side("added")}</del>}
-      {after !== undefined && <ins>{side("removed")}</ins>}
-    </span>
   );
 }
