@@ -5,6 +5,7 @@ import { connect } from "../kube/connect.ts";
 import { type Listed, listEverything, type NotListed } from "../kube/list-everything.ts";
 import { MANAGED_BY_HOLDFAST } from "../kube/names.ts";
 import { type ClusterId, keyOf, type Managed, type Owner } from "../ledger/inventory.ts";
+import type { StackRecord } from "../ledger/records.ts";
 
 /** For a resource that is no Kubernetes object, `kind` is its type and `name` its id. */
 export interface ObjectRow {
@@ -36,27 +37,54 @@ export async function findObjects(
   { query = "", unmanaged = false }: { query?: string | undefined; unmanaged?: boolean | undefined },
 ): Promise<Objects> {
   const [inventories, records] = await Promise.all([ledger.inventory.all(), ledger.stacks()]);
-  const owners = [...inventories].flatMap(([stack, { items }]) =>
-    items.filter(({ reserved }) => !reserved).map((managed) => ({ stack, managed })),
-  );
-  const noInventory = [...records.values()]
-    .filter(
-      ({ path, applied }) => applied && applied.resources > 0 && applied.inventory !== true && !inventories.has(path),
-    )
+  const found = unmanaged
+    ? await findUnmanaged(
+        env,
+        [...inventories.values()].flatMap(({ items }) => items.filter(({ reserved }) => !reserved)),
+      )
+    : { objects: [...inventories].flatMap(([stack, { items }]) => managedBy(stack, items)) };
+  const objects = matching(inOrder(found.objects.map(searchable)), query);
+  return { ...found, objects, noInventory: withoutInventory([...records.values()], (path) => inventories.has(path)) };
+}
+
+export function managedBy(stack: string, items: Managed[]): ObjectRow[] {
+  return items.filter(({ reserved }) => !reserved).map((managed) => rowOf({ stack, managed }));
+}
+
+export function withoutInventory(records: StackRecord[], hasOne: (path: string) => boolean): string[] {
+  return records
+    .filter(({ path, applied }) => applied && applied.resources > 0 && applied.inventory !== true && !hasOne(path))
     .map(({ path }) => path);
-  const found = unmanaged ? await findUnmanaged(env, owners) : { objects: owners.map(rowOf) };
-  const keyed = found.objects.filter(matcherOf(query)).map((row) => ({ row, key: sortKeyOf(row) }));
-  const objects = keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ row }) => row);
-  return { ...found, objects, noInventory };
+}
+
+/** A row that is ready to be sorted and searched many times. */
+export interface Searchable {
+  row: ObjectRow;
+  key: string;
+  /** Its names in lower case, one on a line. */
+  names: string;
+}
+
+export function searchable(row: ObjectRow): Searchable {
+  const { kind, namespace, name, stack, address, id, uid } = row;
+  const names = [`${kind}/${name}`, namespace && `${kind}/${namespace}/${name}`, stack, address, id, uid];
+  return { row, key: sortKeyOf(row), names: names.join("\n").toLowerCase() };
+}
+
+export function inOrder(objects: Searchable[]): Searchable[] {
+  return objects.sort((a, b) => (a.key < b.key ? -1 : 1));
 }
 
 /** Each word must be part of some name of the object, in any case. `*` stands for anything. */
-function matcherOf(query: string): (row: ObjectRow) => boolean {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return ({ kind, namespace, name, stack, address, id, uid }) => {
-    const names = [`${kind}/${name}`, namespace && `${kind}/${namespace}/${name}`, stack, address, id, uid];
-    return words.every((word) => names.some((one) => one && hasInOrder(one.toLowerCase(), word.split("*"))));
-  };
+export function matching(objects: Searchable[], query: string): ObjectRow[] {
+  const words = query
+    .toLowerCase()
+    .split(/\s+/)
+    .filter(Boolean)
+    .map((word) => word.split("*"));
+  const has = (names: string, pieces: string[]): boolean =>
+    hasInOrder(names, pieces) && (pieces.length === 1 || names.split("\n").some((one) => hasInOrder(one, pieces)));
+  return objects.filter(({ names }) => words.every((pieces) => has(names, pieces))).map(({ row }) => row);
 }
 
 function hasInOrder(text: string, pieces: string[]): boolean {
@@ -82,13 +110,12 @@ function rowOf({ stack, managed: { cluster, object, type, id, uid, address, patc
   };
 }
 
-async function findUnmanaged(env: NodeJS.ProcessEnv, owners: Owner[]): Promise<Omit<Objects, "noInventory">> {
+async function findUnmanaged(env: NodeJS.ProcessEnv, all: Managed[]): Promise<Omit<Objects, "noInventory">> {
   const client = connect(env);
   try {
     const system = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", name: "kube-system" };
     // Without the right to read it, clusters are told apart by their addresses.
     const uid = (await client.get(system, { metadataOnly: true }).catch(() => undefined))?.metadata.uid;
-    const all = owners.map(({ managed }) => managed);
     const isManaged = managedTest(all, { server: client.server, uid });
     const { objects, notListed } = await listEverything(client, {
       kind: (kind) => !isGeneratedKind(kind),

@@ -34,7 +34,13 @@ export interface Reads {
   "/api/run": { query: { id: string }; answer: { run: RunRecord; log: string } };
   "/api/drift": { query: Nothing; answer: DriftView };
   "/api/drift/fix": { query: Nothing; answer: DriftFix };
-  "/api/objects": { query: { query?: string; unmanaged?: boolean }; answer: Objects };
+  "/api/objects": { query: ObjectQuery; answer: ObjectPage };
+  /** `name` is an input's whole name. */
+  "/api/outside-inputs": {
+    query: { query?: string; name?: string; limit?: number };
+    answer: { inputs: SharedInput[]; total: number };
+  };
+  "/api/rollout": { query: Nothing; answer: RolloutView };
   "/api/uses": { query: { query: string }; answer: Uses };
   "/api/audit": { query: { limit?: number }; answer: { entries: AuditEntry[] } };
 }
@@ -149,6 +155,15 @@ export interface StackRow {
   healthReasons: string[];
   /** When `health` became what it is. */
   healthSince?: string;
+  /** Why `health` is `unknown`, where no look has failed. */
+  unjudged?:
+    | "gone from git"
+    | "never applied"
+    | "no Kubernetes objects"
+    | "an apply has not finished"
+    | "not looked at yet";
+  /** It waits at a halt, or for an earlier wave. */
+  gated?: true;
   dependsOn: string[];
   approval?: string;
   paused?: Pause;
@@ -157,6 +172,7 @@ export interface StackRow {
   /** How many findings `/api/drift` has of it. */
   findings: number;
   appliedAt?: string;
+  appliedRevision?: Revision;
   /** The counts of a plan that waits. */
   counts?: PlanSummary["counts"];
   /** The daemon's run in flight. A drift check leaves `state` as it is. */
@@ -188,12 +204,58 @@ export interface StackDetail extends Omit<StackRow, "findings"> {
   dependents: string[];
   applied?: Pick<Applied, "at" | "run" | "revision" | "resources">;
   outsideInputs: InputView[];
+  /** What else it reads from beyond git that no probe vouches for, each with why. */
+  outsideUnchecked: string[];
   hold?: Hold;
   findings: Finding[];
   /** For a failed or unhealthy stack, the `git revert` that takes it back. */
   revert?: string;
   /** The run that its state comes from, or else its latest, with the whole plan. */
   run?: RunRecord;
+}
+
+/** `stack` is an id. With none of `stack`, `limit` and `offset`, the answer is that of `holdfast objects --json`. */
+export type ObjectQuery = { query?: string; unmanaged?: boolean; stack?: string; limit?: number; offset?: number };
+
+export interface ObjectPage extends Objects {
+  /** How many match, on all pages. */
+  total?: number;
+  /** For unmanaged objects, when the cluster was listed. */
+  listedAt?: string;
+}
+
+/** An outside input, with the stacks that read it. */
+export interface SharedInput extends Pick<InputView, "name" | "kind"> {
+  /** A hash of the address at which it was read. */
+  server?: string;
+  /** Stacks that stand alike are in one entry. */
+  readers: (Pick<InputView, "read" | "change" | "unchecked"> & { stacks: string[] })[];
+}
+
+export interface RolloutView {
+  maxFailures: number;
+  /** `inputs` have changed, and the change has failed in `broken`. */
+  halts: (GateView & { inputs: string[]; broken: string[] })[];
+  /** Empty if the settings have none. */
+  waves: WaveView[];
+}
+
+export interface WaveView {
+  /** Absent for the last wave, of all other stacks. */
+  match?: string[];
+  /** In milliseconds. */
+  soak?: number;
+  parallelism?: number;
+  stacks: string[];
+  /** `awaited` is the index of an earlier wave. */
+  waits: (GateView & { awaited: number; soakEndsAt?: string })[];
+}
+
+/** Stacks that wait for one reason, and the approval that lets them go. */
+export interface GateView {
+  approval: string;
+  reason: string;
+  stacks: string[];
 }
 
 export interface DriftView {

@@ -20,6 +20,8 @@ export interface Reader {
   drift(): Answer<"/api/drift">;
   driftFix(): Answer<"/api/drift/fix">;
   objects(filter: Reads["/api/objects"]["query"]): Answer<"/api/objects">;
+  outsideInputs(filter: Reads["/api/outside-inputs"]["query"]): Answer<"/api/outside-inputs">;
+  rollout(): Answer<"/api/rollout">;
   uses(query: string): Answer<"/api/uses">;
   metrics(): Promise<{ contentType: string; text: string }>;
 }

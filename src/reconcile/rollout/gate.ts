@@ -23,6 +23,8 @@ export interface Gate {
   approval: Pick<RolloutApproval, "id" | "changes">;
   /** What that approval is for: `wave 2 (*@production)`. */
   subject: string;
+  /** A halt, or else the stack's own wave and the one that it waits for, counted from 0. */
+  cause: { inputs: string[]; broken: string[] } | { wave: number; awaited: number };
   /** Set if it waits only for health or a soak, which need nobody. */
   passing?: true;
   /** The end of the soak. */

@@ -43,5 +43,6 @@ function gateFor(group: SharedChange[]): Gate {
     reasons: [`the change to ${inputs} has failed in ${count(broken.length, "stack")}: ${some(broken, 5)}`],
     approval: { id: digest(["halt", changes]).slice(0, 12), changes },
     subject: `the rest of the change to ${inputs}`,
+    cause: { inputs: group.map(({ input }) => input), broken },
   };
 }

@@ -69,7 +69,8 @@ export class Waves {
       if (approvals.some((one) => one.id === id && covers(one, record) && changedAt <= one.at)) return undefined;
       const { why, ...when } = wait;
       const reasons = [`waits for ${nameOfWave(waves, wave)}: ${why}`];
-      return { state: "blocked", reasons, approval: { id }, subject: nameOfWave(waves, own), ...when };
+      const cause = { wave: own, awaited: wave };
+      return { state: "blocked", reasons, approval: { id }, subject: nameOfWave(waves, own), cause, ...when };
     }
     return undefined;
   }

@@ -6,11 +6,15 @@ import { findUses } from "../../fleet/uses.ts";
 import { statusOf } from "../../reconcile/fleet-status.ts";
 import { findObjects } from "../../reconcile/objects.ts";
 import { resourceHistory } from "../../reconcile/resource-history.ts";
+import { rolloutIn } from "../../reconcile/rollout/rollout.ts";
 import type { fixProposer } from "../pull-requests/drift-fix.ts";
 import type { Reader } from "../service.ts";
 import type { DaemonContext } from "./context.ts";
 import type { FleetCache } from "./fleet-cache.ts";
+import { ObjectSearch } from "./object-search.ts";
+import { sharedInputsOf } from "./outside-views.ts";
 import type { Revisions } from "./revisions.ts";
+import { rolloutOf } from "./rollout-view.ts";
 import { selectionIn } from "./sync-requests.ts";
 import { detailOf, driftOf } from "./views.ts";
 
@@ -24,6 +28,7 @@ interface Parts {
 
 export function createReader({ live, metrics }: DaemonContext, { revisions, cache, propose }: Parts): Reader {
   const inTurn = turnsByKey();
+  const search = new ObjectSearch();
   /** A stack that was destroyed or forgotten still has its history. */
   const matching = async (name: string | undefined): Promise<string | string[] | undefined> => {
     if (name === undefined || !isGlob(name)) return name;
@@ -57,9 +62,21 @@ export function createReader({ live, metrics }: DaemonContext, { revisions, cach
     run: async (id) => revisions.checkout?.ledger.run(id),
     drift: async () => (cache.snapshot ? driftOf(cache.snapshot) : { groups: [] }),
     driftFix: async () => (cache.snapshot ? propose(cache.snapshot) : { rules: [], files: [], omitted: 0 }),
-    // Each reads the whole inventory, and may list a whole cluster, so they go one at a time.
+    // Each may read the whole inventory, or list a whole cluster, so they go one at a time.
     objects: (filter) =>
-      inTurn(filter.unmanaged ? "cluster" : "ledger", () => findObjects(revisions.required(), filter)),
+      inTurn(filter.unmanaged ? "cluster" : "ledger", () =>
+        (filter.stack ?? filter.limit ?? filter.offset) === undefined
+          ? findObjects(revisions.required(), filter)
+          : search.page(revisions.required(), cache.snapshot?.records ?? new Map(), filter),
+      ),
+    async outsideInputs(filter) {
+      const { checkout, records = new Map() } = cache.snapshot ?? {};
+      return sharedInputsOf(checkout?.fleet.stacks ?? [], records, filter);
+    },
+    async rollout() {
+      const { checkout, records, status } = cache.snapshot ?? (await cache.refresh());
+      return rolloutOf(checkout.fleet, status.stacks, await rolloutIn(checkout, records), Date.now());
+    },
     async uses(query) {
       const { tree, fleet, env } = revisions.required();
       return findUses(tree, query, { settings: fleet.settings, env });

@@ -2,17 +2,19 @@
 import { shorten } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { groupFindings } from "../../drift/report.ts";
-import { healthOf } from "../../ledger/health.ts";
-import { inputViews } from "../../ledger/outside-inputs.ts";
-import type { RunRecord, StackRecord } from "../../ledger/records.ts";
+import { currentHealth, healthOf } from "../../ledger/health.ts";
+import type { Revision, RunRecord, StackRecord } from "../../ledger/records.ts";
 import type { Loop } from "../../reconcile/loop.ts";
 import type { Action } from "../../reconcile/next-action.ts";
 import type { FleetStatus } from "../../reconcile/status.ts";
 import { changedInputs } from "../../run/changes.ts";
 import type { DriftView, StackDetail, StackRow } from "../api-types.ts";
+import { outsideOf } from "./outside-views.ts";
+import { isGated } from "./rollout-view.ts";
 
 const ROW_REASONS = 3;
 const REASON_LENGTH = 300;
+const SUBJECT_LENGTH = 100;
 const GROUP_FINDINGS = 200;
 
 /** Where the fleet stood at one moment. */
@@ -51,15 +53,29 @@ export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsF
       health: status.health ?? "unknown",
       healthReasons: (status.healthReasons ?? []).slice(0, ROW_REASONS).map((reason) => shorten(reason, REASON_LENGTH)),
       healthSince: state === "removed" ? undefined : healthOf(record).since,
+      unjudged: state === "removed" ? "gone from git" : whyUnjudged(record),
+      gated: isGated(status) || undefined,
       dependsOn: stack?.dependencies.map((dependency) => dependency.path) ?? [],
       approval,
       paused: record?.paused,
       findings: status.findings?.length ?? 0,
       appliedAt: record?.applied?.at,
+      appliedRevision: record?.applied && briefly(record.applied.revision),
       requested: record?.requested && { by: record.requested.by, at: record.requested.at },
       waiting: waitingOf(action),
     };
   });
+}
+
+function whyUnjudged(record: StackRecord | undefined): StackRow["unjudged"] {
+  if (record && currentHealth(record)) return undefined;
+  if (record?.applied?.kubernetes === false) return "no Kubernetes objects";
+  if (record?.attempted) return "an apply has not finished";
+  return record?.applied ? "not looked at yet" : "never applied";
+}
+
+function briefly({ id, subject }: Revision): Revision {
+  return { id, subject: subject && shorten(subject, SUBJECT_LENGTH) };
 }
 
 /** A hold waits for a person and not for a time, which its state says already. */
@@ -99,7 +115,7 @@ export function detailOf(
       .filter((other) => other.dependencies.some(({ path }) => path === row.path))
       .map(({ path }) => path),
     applied: applied && { at: applied.at, run: applied.run, revision: applied.revision, resources: applied.resources },
-    outsideInputs: inputViews(applied?.outside),
+    ...outsideOf(stack, applied?.outside),
     hold: own?.hold ?? status.hold,
     findings: own?.findings ?? [],
     revert: own?.revert,

@@ -41,9 +41,24 @@ export function readRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   );
   read("/api/drift", nothing, () => service.drift());
   read("/api/drift/fix", nothing, () => service.driftFix());
-  read("/api/objects", z.object({ query: z.string().max(1024).optional(), unmanaged: flag }), (query) =>
-    service.objects(query),
+  const words = z.string().max(1024).optional();
+  const objectQuery = z
+    .object({
+      query: words,
+      unmanaged: flag,
+      stack: name.optional(),
+      limit,
+      offset: z.coerce.number().int().min(0).optional(),
+    })
+    .refine(({ stack, unmanaged }) => !(stack && unmanaged), {
+      message: "no stack has unmanaged objects",
+      path: ["stack"],
+    });
+  read("/api/objects", objectQuery, (query) => service.objects(query));
+  read("/api/outside-inputs", z.object({ query: words, name: name.optional(), limit }), (query) =>
+    service.outsideInputs({ limit: 100, ...query }),
   );
+  read("/api/rollout", nothing, () => service.rollout());
   read("/api/uses", z.object({ query: name }), ({ query }) => service.uses(query));
   read("/api/audit", z.object({ limit }), async (query) => ({ entries: await audit.recent(query.limit ?? 200) }));
   return app.get("/metrics", async (c) => {
