@@ -1,6 +1,7 @@
 /** The one place where what an engine says of a failure is matched against patterns. */
 import { UserError } from "../base/errors.ts";
 import { type Diagnostic, formatDiagnostic } from "./formats/output.ts";
+import { locatedErrorsIn } from "./formats/plain-errors.ts";
 import type { CommandResult } from "./process/result.ts";
 import { SHIM_MARKER } from "./terragrunt/shim.ts";
 
@@ -90,6 +91,9 @@ const ECHOES_THE_ASKER =
   /Workspace is already locked|already locked for workspace creation|already locked, failed to (read|unmarshal) body/;
 const LOST_BACKEND = /Failed to (save|persist) state|Error releasing the state lock/;
 
+/** Both engines put this before the errors of a configuration that `init` cannot read. It names no cause. */
+const PREAMBLE = /^\w+ encountered problems during initiali[sz]ation/;
+
 /** Commands whose names do not read as a step of a run. */
 const DOING: Record<string, string> = {
   state: "the transfer of state",
@@ -121,7 +125,8 @@ export class EngineError extends UserError {
     this.abrupt = endedAbruptly(result);
     // An engine that fails to release its own lock prints the same details as one that meets someone else's.
     this.lock = this.abrupt ? undefined : lockIn(`${this.message}\n${result.stderr}`);
-    this.kind = this.lock ? "locked" : (KINDS.find(([, pattern]) => pattern.test(this.message))?.[0] ?? "other");
+    const said = result.errors.length === 0 && locatedErrorsIn(result.stderr).length > 0 ? result.stderr : this.message;
+    this.kind = this.lock ? "locked" : (KINDS.find(([, pattern]) => pattern.test(said))?.[0] ?? "other");
     reasons.push(...adviceOn(this.kind, command));
   }
 
@@ -254,8 +259,20 @@ function adviceOn(kind: EngineErrorKind, command: string): string[] {
   return [];
 }
 
+function causesIn({ errors, stderr }: CommandResult): Diagnostic[] {
+  if (errors.length === 0) {
+    const located = locatedErrorsIn(stderr);
+    // An error with no place would be lost, so then the output is shown as it is.
+    const all = stderr.match(/(?<=^Error: ).*/gm)?.filter((summary) => !PREAMBLE.test(summary)) ?? [];
+    return located.length === all.length ? located : [];
+  }
+  const causes = errors.filter(({ summary }) => !PREAMBLE.test(summary));
+  return causes.length > 0 ? causes : errors;
+}
+
 function explain(command: string, result: CommandResult, locate: (file: string) => string): string[] {
-  const { exit, stopped, errors, stderr } = result;
+  const { exit, stopped, stderr } = result;
+  const errors = causesIn(result);
   const step = DOING[command] ?? command;
   if (stopped === "interrupted") return [`${step} was interrupted`];
   if (stopped === "deadline") return [`${step} passed its deadline and was stopped (see \`timeouts\` in the settings)`];

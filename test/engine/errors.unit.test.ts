@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { EngineError } from "../../src/engine/errors.ts";
+import { type Message, parseMessage } from "../../src/engine/formats/output.ts";
 import type { CommandResult } from "../../src/engine/process/result.ts";
 
 const LOCK = "Lock Info:\n  ID:        1234\n  Operation: OperationTypeApply\n  Who:       ada@desk";
@@ -43,4 +44,29 @@ test.each<[string, Partial<CommandResult>, string]>([
   expect(
     [error.kind, error.isTransient(["quota"]) && "transient", error.abrupt && "abrupt"].filter(Boolean).join(", "),
   ).toBe(expected);
+});
+
+test("reads file and line from errors in plain text, which Terragrunt repeats", () => {
+  const said = [
+    "Error: Terraform encountered problems during initialisation, including problems",
+    "Error: Unsupported block type",
+    "  on main.tf line 3, in terraform:",
+    "   3:   required_provider {",
+    "Did you mean",
+  ];
+  const stderr = [...said, "terragrunt: error occurred:", ...said.map((line) => `  ${line}`)].join("\n");
+  const reasonsOf = (text: string): string[] =>
+    new EngineError("init", { exit: 1, errors: [], stderr: text }, (file) => `app/${file}`).reasons;
+  expect(reasonsOf(stderr)).toEqual(["app/main.tf:3: Unsupported block type\n| required_provider {\nDid you mean"]);
+  expect(reasonsOf(`Error: No backend\n${stderr}`)[0]).toContain("No backend");
+});
+
+test("takes colours out of a message, and leaves the user's code as it is", () => {
+  const parsed = (message: object): Message => parseMessage(JSON.stringify(message));
+  expect(parsed({ "@level": "error", "@message": "[reset][bold]No" }).diagnostic?.summary).toBe("No");
+  const diagnostic = { severity: "error", summary: "[reset]", detail: "\u001b[31mred\u001b[0m" };
+  expect(parsed({ "@message": "", type: "diagnostic", diagnostic }).diagnostic).toMatchObject({
+    summary: "[reset]",
+    detail: "red",
+  });
 });

@@ -41,17 +41,26 @@ export interface Message {
   planned?: "change" | "routine" | undefined;
 }
 
+/** OpenTofu leaves its markup for colours in some messages of `init`, whatever `-no-color` says. */
+const COLOUR_MARKUP = /\[reset\](\[(bold|red|green|yellow)\])*/g;
+
 /** Whatever is not a whole message is text: a killed engine can leave half a line. */
 export function parseMessage(line: string): Message {
   const message = line.startsWith('{"@') ? messageSchema.safeParse(parseJson(line)).data : undefined;
   if (message === undefined) return { type: "text", text: stripVTControlCharacters(line) };
   const { type, hook } = message;
+  const said = stripVTControlCharacters(message["@message"]);
+  const text = type === "log" || type === "output" ? said.replace(COLOUR_MARKUP, "") : said;
   // Some errors of `init` come as a message alone.
-  const bare =
-    message["@level"] === "error" ? { severity: "error", summary: message["@message"].trim(), detail: "" } : undefined;
-  const diagnostic = message.diagnostic ?? bare;
-  const { "@message": text, "@timestamp": at } = message;
+  const bare = message["@level"] === "error" ? { severity: "error", summary: text.trim(), detail: "" } : undefined;
+  const diagnostic = message.diagnostic ? withoutColours(message.diagnostic) : bare;
+  const at = message["@timestamp"];
   return { type, text, at, address: hook?.resource?.addr, diagnostic, planned: plannedIn(message) };
+}
+
+/** A provisioner's or a provider's error can quote the output of a program that colours it. */
+function withoutColours({ summary, detail, ...rest }: Diagnostic): Diagnostic {
+  return { ...rest, summary: stripVTControlCharacters(summary), detail: stripVTControlCharacters(detail) };
 }
 
 function plannedIn({ type, change, outputs = {} }: z.output<typeof messageSchema>): Message["planned"] {

@@ -1,5 +1,5 @@
 /** Gets a stack ready for its engine, and afterwards leaves nothing of the run in the work tree. */
-import { join, relative, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { sharedByKey } from "../../base/shared.ts";
 import { engineEnvironment } from "../../engine/environment.ts";
@@ -14,6 +14,7 @@ import { engineQuirks } from "./engine-quirks.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
 import { allowedReuse } from "./reuse-eligibility.ts";
 import { sensitiveVariables } from "./sensitive-variables.ts";
+import { sourcePath } from "./source-path.ts";
 import { openStackHome, type StackHome } from "./stack-home.ts";
 
 const shareLoan = sharedByKey<LockFileLoan>((loan) => loan.end());
@@ -125,7 +126,12 @@ function openEngine(
     workspace,
     providerCache: join(context.home, "providers"),
   });
-  const locate = (file: string): string => relative(root, resolve(directory, file));
+  const locate = (file: string): string => {
+    const { working } = environment.places();
+    // Where Terragrunt has put its copy is not known until an `init` has succeeded.
+    const isUnknown = stack.kind === "terragrunt" && working === directory;
+    return sourcePath({ request, root, directory }, isUnknown ? join(directory, ".terragrunt-cache") : working, file);
+  };
   const args = [...backendConfig.map((value) => `-backend-config=${value}`), ...initArgs];
   const engine: MaskedEngine = new MaskedEngine(context, {
     environment,
