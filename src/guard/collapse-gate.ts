@@ -1,5 +1,5 @@
 import { digest } from "../base/digest.ts";
-import { shortRevision } from "../base/words.ts";
+import { shellCommand, shortRevision } from "../base/words.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { FleetRecord, Hold, Revision } from "../ledger/records.ts";
 import {
@@ -85,6 +85,6 @@ function holdFor(collapse: Collapse, good: Revision, revision: Revision): Hold &
   const reason = `compared with ${shortRevision(good.id)}, ${shortRevision(revision.id)} ${collapse.reason}`;
   return {
     approval: digest(["collapse", good.id, collapse.id]).slice(0, 8),
-    objections: [{ guard: "collapse", reason, commands: ["holdfast restore"] }],
+    objections: [{ guard: "collapse", reason, commands: [shellCommand("holdfast", "restore", "--good", good.id)] }],
   };
 }

@@ -2,19 +2,9 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { count, shortRevision } from "../base/words.ts";
-import { type Commit, findCommit, isAncestor, type Repository, resolveCommit } from "../git/repository.ts";
+import { findCommit, type Repository, resolveCommit } from "../git/repository.ts";
 import { git, tryGit } from "../git/run.ts";
-import { collapseBetween } from "./collapse-git.ts";
-
-/** How many of the latest commits that delete anything are looked at, to find the one that broke the tree. */
-const SEARCHED = 50;
-const NAME_IT = "To put back what one commit deleted, name it: holdfast restore REV";
-
-/** What to undo: the files that `good` has and `bad` lacks. */
-export interface Damage {
-  good: string;
-  bad: string;
-}
+import type { Damage } from "./damage.ts";
 
 export interface Restored extends Damage {
   commit: string;
@@ -23,48 +13,31 @@ export interface Restored extends Damage {
   differing: string[];
 }
 
-/** The damage that one commit did. */
-export async function damageOf(repo: Repository, revision: string): Promise<Damage> {
-  const bad = await resolveCommit(repo, revision);
-  if ((await isAncestor(repo, bad.id, "HEAD")) === false) {
-    throw new UserError(`${revision} is not part of this branch`, { hint: "Check out the branch that has it." });
+/** What a commit on top of `head` has to add, and its message. */
+export async function repairOf(
+  repo: Repository,
+  { good, bad }: Damage,
+  head: string,
+): Promise<{ lost: Entries; message: string }> {
+  const [before, after, now] = await Promise.all([entriesOf(repo, good), entriesOf(repo, bad), entriesOf(repo, head)]);
+  const missing = new Map([...before].filter(([path]) => !after.has(path)));
+  // Each file comes back as it last was. So does one that was added after `good`, and lost together with the others.
+  for (const deleted of await deletionsIn(repo, `${good}..${bad}`)) {
+    if (!deleted.some(([path]) => missing.has(path))) continue;
+    for (const [path, object] of deleted) if (!after.has(path)) missing.set(path, object);
   }
-  const [parent] = bad.parents;
-  if (parent === undefined && !repo.shallow)
-    throw new UserError(`${revision} is the first commit, so it deleted nothing`);
-  return { good: (await resolveCommit(repo, parent ?? `${revision}^`)).id, bad: bad.id };
-}
+  const isFree = freeAmong(now.keys());
+  const lost = [...missing].filter(([path]) => isFree(path));
+  if (lost.length === 0) {
+    throw new UserError(`${shortRevision(bad)} deleted nothing that is still missing`, {
+      hint: "Name the commit that deleted the files, or give the last good one as --good.",
+    });
+  }
+  const message = `Restore ${count(lost.length, "file")} lost by ${shortRevision(bad)}
 
-/**
- * Finds the collapse that HEAD contains. `accepted` is the last revision that passed the guard, if the ledger knows
- * one.
- */
-export async function findDamage(repo: Repository, accepted: string | undefined): Promise<Damage> {
-  const head = await resolveCommit(repo, "HEAD");
-  const known = accepted === undefined ? undefined : await resolveCommit(repo, accepted);
-  if (known && !(await collapseBetween(repo, known.id, head.id))) {
-    const message = `HEAD is no collapse from the accepted revision ${shortRevision(known.id)}, so there is nothing to restore`;
-    throw new UserError(message, { hint: NAME_IT });
-  }
-  const culprit = await latestCollapse(repo, head, known);
-  // One commit is to blame only if the tree was whole before it. Otherwise it took several, or a forced push.
-  if (known && (!culprit || (await collapseBetween(repo, known.id, culprit.good))))
-    return { good: known.id, bad: head.id };
-  if (culprit) return culprit;
-  if (repo.shallow && head.parents[0]) await resolveCommit(repo, head.parents[0]);
-  throw new UserError("no recent commit is a collapse, so there is nothing to restore", { hint: NAME_IT });
-}
-
-async function latestCollapse(repo: Repository, head: Commit, since: Commit | undefined): Promise<Damage | undefined> {
-  const range = since ? `${since.id}..${head.id}` : head.id;
-  const deleting = ["--first-parent", "--no-renames", "--diff-filter=D", "--no-patch", "--no-show-signature"];
-  const log = await git(repo, ["log", `-${SEARCHED}`, ...deleting, "--format=%H %P", range, "--"]);
-  for (const [bad = "", good] of log.split("\n").map((line) => line.split(" "))) {
-    if (good && (await collapseBetween(repo, good, bad)) && (await collapseBetween(repo, good, head.id))) {
-      return { good, bad };
-    }
-  }
-  return undefined;
+The last good revision is ${good}.
+Everything that was added or changed since then is kept.\n`;
+  return { lost, message };
 }
 
 /**
@@ -75,22 +48,7 @@ export async function restore(repo: Repository, { good, bad }: Damage): Promise<
   if (repo.bare) throw new UserError(`${repo.top} is a bare repository`, { hint: "Run restore in a clone of it." });
   await refuseUnfinishedWork(repo);
   const head = await resolveCommit(repo, "HEAD");
-  const [before, after, now] = await Promise.all([
-    entriesOf(repo, good),
-    entriesOf(repo, bad),
-    entriesOf(repo, head.id),
-  ]);
-  const isFree = freeAmong(now.keys());
-  const lost = [...before].filter(([path]) => !after.has(path) && isFree(path));
-  if (lost.length === 0) {
-    throw new UserError(`${shortRevision(bad)} deleted nothing that is still missing`, {
-      hint: "Name the commit that deleted the files, not the last good one.",
-    });
-  }
-  const message = `Restore ${count(lost.length, "file")} lost by ${shortRevision(bad)}
-
-They are as they were in ${good}.
-Everything that was added or changed since then is kept.\n`;
+  const { lost, message } = await repairOf(repo, { good, bad }, head.id);
   const commit = await commitWith(repo, head.id, lost, message);
   const unstaged = freeAmong(await pathsOf(repo, ["ls-files"]));
   const returning = lost.filter(([path]) => unstaged(path));
@@ -131,12 +89,25 @@ async function commitWith(repo: Repository, parent: string, entries: Entries, me
   }
 }
 
-/** Paths with their `mode type id`. Git's paths are bytes, which latin1 carries unchanged whatever their encoding. */
-type Entries = [path: string, object: string][];
+/** Paths with their mode and id, as `update-index` reads them. Git's paths are bytes, which latin1 carries unchanged whatever their encoding. */
+export type Entries = [path: string, object: string][];
 
 async function entriesOf(repo: Repository, commit: string): Promise<Map<string, string>> {
   const lines = await pathsOf(repo, ["ls-tree", "-r", commit]);
   return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.slice(0, line.indexOf("\t"))]));
+}
+
+/** For each commit of a range that deletes files, those files. The oldest comes first. */
+async function deletionsIn(repo: Repository, range: string): Promise<Entries[]> {
+  const flags = ["--first-parent", "-m", "--reverse", "--no-renames", "--diff-filter=D", "--no-show-signature"];
+  const fields = await pathsOf(repo, ["log", ...flags, "--raw", "--no-abbrev", "--format=%H", range, "--"]);
+  const commits: Entries[] = [];
+  for (let at = 0; at < fields.length; at++) {
+    const [, mode, id] = /^\n?:(\d+) \d+ (\w+) /.exec(fields[at] as string) ?? [];
+    if (id === undefined) commits.push([]);
+    else commits.at(-1)?.push([fields[++at] as string, `${mode} ${id}`]);
+  }
+  return commits;
 }
 
 async function pathsOf(repo: Repository, [command = "", ...args]: string[]): Promise<string[]> {
@@ -145,7 +116,7 @@ async function pathsOf(repo: Repository, [command = "", ...args]: string[]): Pro
   return stdout.toString("latin1").split("\0").filter(Boolean);
 }
 
-async function addToIndex(repo: Repository, entries: Entries): Promise<void> {
+export async function addToIndex(repo: Repository, entries: Entries): Promise<void> {
   const input = joined(entries.map(([path, object]) => `${object}\t${path}`));
   await git(repo, ["update-index", "-z", "--index-info"], { input });
 }

@@ -1,7 +1,11 @@
 import { readlinkSync, statSync } from "node:fs";
+import fc from "fast-check";
 import { expect, test } from "vitest";
-import { createRepository, type TestRepository } from "../support/index.ts";
-import { collapse, fleetFiles, NAMES } from "./fleet.ts";
+import { unlessBug } from "../../src/base/errors.ts";
+import { openRepository } from "../../src/git/repository.ts";
+import { findDamage } from "../../src/guard/damage.ts";
+import { createRepository, type Files, type TestRepository } from "../support/index.ts";
+import { collapse, fleetFiles, NAMES, stackFile } from "./fleet.ts";
 
 const changesSince = (repo: TestRepository, revision: string): string[] =>
   repo.git("diff", "--name-status", "--no-renames", revision, "HEAD").split("\n");
@@ -81,4 +85,67 @@ test("says what is wrong with a revision that it cannot restore from, and commit
   repo.git("checkout", "--quiet", "-b", "other", good);
   expect(await refusal(repo, "main")).toBe("main is not part of this branch");
   expect(repo.git("rev-parse", "main", "other")).toBe(`${bad}\n${good}`);
+});
+
+const dropping = (names: string[]): Files =>
+  Object.fromEntries(names.flatMap((name) => [`stacks/${name}`, `docs/${name}.md`].map((path) => [path, null])));
+
+/** A fleet that has collapsed once and been repaired, and whose stacks have all been edited since. */
+function repairedFleet(): { repo: TestRepository; good: string } {
+  const repo = createRepository({ ...fleetFiles(), "stale.txt": "" });
+  repo.commit({ ...dropping(NAMES.slice(1)), "stale.txt": null });
+  repo.git("revert", "--no-edit", "HEAD");
+  repo.commit({ "stale.txt": null });
+  const edits = NAMES.map((name) => [`stacks/${name}/main.tf`, stackFile(`${name}_newer`)]);
+  return { repo, good: repo.commit(Object.fromEntries(edits)) };
+}
+
+test("with no ledger, undoes a collapse of two commits and not an older one that was repaired", async () => {
+  const { repo, good } = repairedFleet();
+  repo.commit(dropping(["b", "c"]));
+  const bad = repo.commit(dropping(["d", "e"]));
+  expect((await repo.holdfast(["restore", "--json"])).json).toMatchObject({ good, bad, files: 8 });
+  expect(changesSince(repo, good)).toEqual([""]);
+});
+
+test("asks before it undoes deletions that lie apart, and --good then brings each file back as it last was", async () => {
+  const { repo, good } = repairedFleet();
+  repo.commit(dropping(["b", "c"]));
+  const edits = { "stacks/d/main.tf": "# moved to more.tf\n", "stacks/d/more.tf": stackFile("d") };
+  repo.commit(edits);
+  repo.commit(dropping(["d", "e"]));
+  const refused = await repo.holdfast(["restore"]);
+  expect([refused.code, refused.stderr]).toEqual([1, expect.stringContaining(`holdfast restore --good ${good}`)]);
+  expect((await repo.holdfast(["restore", "--good", good])).code).toBe(0);
+  expect(changesSince(repo, good)).toEqual(["M\tstacks/d/main.tf", "A\tstacks/d/more.tf"]);
+  expect((await repo.holdfast(["restore", "--good", good])).stderr).toContain("nothing to restore");
+});
+
+test("over random histories, goes back past no repair, whatever revision a ledger has kept", async () => {
+  const step = fc.oneof(fc.constant("repair"), fc.constant("edit"), fc.subarray(NAMES, { minLength: 1, maxLength: 4 }));
+  const history = fc.array(step, { minLength: 3, maxLength: 7 });
+  let found = 0;
+  const property = fc.asyncProperty(history, fc.boolean(), async (steps, hasOldLedger) => {
+    const repo = createRepository(fleetFiles());
+    const first = repo.git("rev-parse", "HEAD");
+    let [present, repaired] = [NAMES, first];
+    for (const [index, one] of [["a", "b", "c", "d"], "repair", ...steps].entries()) {
+      const isRepair = one === "repair" && present.length <= 3;
+      if (one === "repair") present = NAMES;
+      else if (Array.isArray(one)) present = present.filter((name) => !one.includes(name));
+      const files = NAMES.map((name) => [
+        `stacks/${name}/main.tf`,
+        present.includes(name) ? stackFile(`${name}${index}`) : null,
+      ]);
+      const commit = repo.commit(Object.fromEntries(files));
+      if (isRepair) repaired = commit;
+    }
+    const opened = await openRepository(repo.dir, process.env);
+    const damage = await findDamage(opened, hasOldLedger ? first : undefined).catch(unlessBug);
+    if (!damage) return;
+    found++;
+    expect(repo.git("merge-base", repaired, damage.good)).toBe(repaired);
+  });
+  await fc.assert(property, { seed: 19, numRuns: 20 });
+  expect(found).toBeGreaterThan(3);
 });

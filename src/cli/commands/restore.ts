@@ -1,16 +1,18 @@
+import { UserError } from "../../base/errors.ts";
 import { count, shortRevision, some } from "../../base/words.ts";
 import { openCheckout } from "../../checkout/in-place.ts";
 import { openRepository } from "../../git/repository.ts";
 import { tryGit } from "../../git/run.ts";
-import { damageOf, findDamage, type Restored, restore } from "../../guard/restore.ts";
+import { damageOf, damageSince, findDamage } from "../../guard/damage.ts";
+import { type Restored, restore } from "../../guard/restore.ts";
 import type { Context, Handler } from "../command.ts";
 import { color } from "../output/style.ts";
 
-export const restoreCommand: Handler<object> = async (context, [revision]) => {
-  const restored = await (revision === undefined ? restoreCollapse(context) : restoreRevision(context, revision));
+export const restoreCommand: Handler<{ good?: string }> = async (context, [revision], options) => {
+  const restored = await restoreAsAsked(context, revision, options.good);
   const { commit, files, good, bad, differing } = restored;
   const lines = [
-    `${color.green("restored")}  ${count(files, "file")} that ${shortRevision(bad)} had lost, as they were in ${shortRevision(good)}`,
+    `${color.green("restored")}  ${count(files, "file")} that ${shortRevision(bad)} had lost since ${shortRevision(good)}`,
     ...(differing.length > 0
       ? [`          left as they are in the work tree, where they differ: ${some(differing)}`]
       : []),
@@ -31,8 +33,11 @@ async function restoreCollapse({ cwd, env }: Context): Promise<Restored> {
   return restore(repo, await findDamage(repo, accepted?.id));
 }
 
-/** Needs neither the settings nor the ledger, so it works where those are broken or out of reach. */
-async function restoreRevision({ cwd, env }: Context, revision: string): Promise<Restored> {
-  const repo = await openRepository(cwd, env);
-  return restore(repo, await damageOf(repo, revision));
+/** Given a revision, it needs neither the settings nor the ledger, so it works where those are broken or out of reach. */
+async function restoreAsAsked(context: Context, bad: string | undefined, good: string | undefined): Promise<Restored> {
+  const named = good ?? bad;
+  if (named === undefined) return restoreCollapse(context);
+  if (good !== undefined && bad !== undefined) throw new UserError("give either a revision or --good, not both");
+  const repo = await openRepository(context.cwd, context.env);
+  return restore(repo, await (good === undefined ? damageOf : damageSince)(repo, named));
 }
