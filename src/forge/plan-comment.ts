@@ -1,5 +1,6 @@
 import { count, shorten, shortRevision } from "../base/words.ts";
 import type { Action } from "../engine/formats/plan.ts";
+import { describeContents } from "../ledger/destroyed-text.ts";
 import type { LiveChange } from "../ledger/drift-records.ts";
 import { byFate, describeLiveChange } from "../ledger/live-change-text.ts";
 import type { AttributeChange, Hold, PlanSummary } from "../ledger/records.ts";
@@ -211,8 +212,9 @@ function diffLines(plan: PlanSummary, limit: number): string[] {
   const detailed = changes.reduce((sum, { attributes }) => sum + 1 + attributes.length, 0) <= limit;
   const lines = ordered
     .slice(0, limit)
-    .flatMap(({ action, address, attributes }) => [
-      `${SIGNS[action]} ${action} ${shorten(address, 300)}`,
+    .flatMap(({ action, address, name, contents, attributes }) => [
+      `${SIGNS[action]} ${action} ${shorten(address, 300)}${name ? `: ${shorten(name, 200)}` : ""}`,
+      ...[describeContents({ contents }, 20) ?? []].flat().map((along) => `-     ${shorten(along, 2000)}`),
       ...(detailed ? attributes.map(attributeLine) : []),
     ]);
   const rest = omitted + Math.max(0, changes.length - limit);

@@ -28,14 +28,14 @@ export function qualifiedKind({ apiVersion, kind }: Kind): string {
 /** Throws only if the cluster does not say what it serves. A kind that may not be listed is reported, and the rest go on. */
 export async function listEverything(
   client: KubeClient,
-  wanted: { kind(kind: Kind): boolean; object(object: Listed): boolean },
+  wanted: { namespace?: string | undefined; kind(kind: Kind): boolean; object(object: Listed): boolean },
 ): Promise<{ objects: Listed[]; notListed: NotListed[] }> {
   const objects: Listed[] = [];
   const notListed: NotListed[] = [];
-  const kinds = (await listableKinds(client, notListed)).filter(wanted.kind);
+  const kinds = (await listableKinds(client, notListed, wanted.namespace !== undefined)).filter(wanted.kind);
   await forEachAtOnce(kinds, async (kind) => {
     try {
-      const { items } = await client.list(kind, { metadataOnly: true });
+      const { items } = await client.list(kind, { namespace: wanted.namespace, metadataOnly: true });
       for (const { metadata } of items) if (wanted.object({ ...kind, metadata })) objects.push({ ...kind, metadata });
     } catch (error) {
       notListed.push({ kind: qualifiedKind(kind), reason: messageOf(error) });
@@ -45,7 +45,7 @@ export async function listEverything(
 }
 
 /** Each kind once, in its group's preferred version if that has it. */
-async function listableKinds(client: KubeClient, notListed: NotListed[]): Promise<Kind[]> {
+async function listableKinds(client: KubeClient, notListed: NotListed[], inNamespace: boolean): Promise<Kind[]> {
   const { groups } = await client.request<{ groups: Group[] }>({ path: "/apis" });
   const kinds = new Map<string, Kind>();
   await forEachAtOnce<Group>([{ versions: [{ groupVersion: "v1" }] }, ...groups], async (group) => {
@@ -53,11 +53,12 @@ async function listableKinds(client: KubeClient, notListed: NotListed[]): Promis
     for (const apiVersion of new Set(versions)) {
       try {
         const { resources = [] } = await client.request<{
-          resources?: { name: string; kind: string; verbs?: string[] }[];
+          resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[];
         }>({
           path: apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`,
         });
-        for (const { name, kind, verbs } of resources) {
+        for (const { name, kind, namespaced, verbs } of resources) {
+          if (inNamespace && !namespaced) continue;
           const key = qualifiedKind({ apiVersion, kind });
           // What cannot be created, such as metrics, is not an object that anyone could manage.
           const isStored = !name.includes("/") && verbs?.includes("list") && verbs.includes("create");

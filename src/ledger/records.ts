@@ -185,6 +185,13 @@ export interface Hold {
   leaves?: ClusterId;
   /** Those of the held plan. Once it is approved, the next run makes that plan again. */
   flags?: PlanFlags;
+  destroys?: Destroys;
+}
+
+/** The first of what a held plan deletes or replaces. `along` says what goes with one. */
+export interface Destroys {
+  items: (Pick<PlannedChange, "address" | "name"> & { action: "delete" | "replace"; along?: string })[];
+  total: number;
 }
 
 /** A `moved`, `removed` or `import` block for a stack. Addresses are those of instances, with their keys. */
@@ -374,11 +381,22 @@ export interface PlanSummary {
 export interface PlannedChange {
   address: string;
   action: Action;
+  /** Of the real thing that is deleted, replaced or forgotten, as `Namespace mail`. */
+  name?: string;
+  contents?: Contents;
   attributes: AttributeChange[];
   /** Its attributes were left out for size. */
   valuesOmitted?: true;
   /** For a run that did not end well, what became of the change. Absent if that is not known. */
   result?: "done" | "failed" | "unfinished" | "not started";
+}
+
+/** The objects that go with a namespace, other than those that the plan names. */
+export interface Contents {
+  names: string[];
+  omitted?: number;
+  /** Why there may be others. */
+  unlisted?: string;
 }
 
 export interface AttributeChange {

@@ -39,7 +39,7 @@ function scrubRun(run: RunRecord): RunRecord {
 }
 
 function scrubPlan(plan: PlanSummary): PlanSummary {
-  const changes = plan.changes.map((change) => ({ ...change, attributes: [] }));
+  const changes = plan.changes.map((change) => ({ ...change, name: undefined, contents: undefined, attributes: [] }));
   return { ...plan, changes, live: undefined, asked: undefined };
 }
 
@@ -62,7 +62,7 @@ function scrubEnding({ reasons, hold }: Ending, failed: boolean): Ending {
   const objections = hold?.objections.map(scrubObjection);
   return {
     reasons: objections?.map(({ reason }) => reason) ?? (failed ? [`its error was ${CLEARED}`] : reasons),
-    hold: objections && { ...hold, objections },
+    hold: objections && { ...hold, objections, destroys: undefined },
   };
 }
 

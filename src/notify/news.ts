@@ -1,4 +1,5 @@
 import { digest } from "../base/digest.ts";
+import { destroyedLines } from "../ledger/destroyed-text.ts";
 import type { Finding } from "../ledger/drift-records.ts";
 import type { Health } from "../ledger/health.ts";
 import type { Hold, Objection } from "../ledger/records.ts";
@@ -27,7 +28,8 @@ export interface Change {
   state: string;
   cause: string;
   /** Empty where the change is the whole fleet's. */
-  stacks: { path: string; reason?: string; approval?: string }[];
+  /** `destroys` names what approving would delete or replace. */
+  stacks: { path: string; reason?: string; approval?: string; destroys?: string[] }[];
   /** Releases a hold of the whole fleet. */
   approval?: string;
 }
@@ -36,6 +38,7 @@ export interface Change {
 export type Told = [path: string, trouble: string][];
 
 const FLEET = "";
+const NAMES_TOLD = 5;
 const UNHEALTHY = "unhealthy";
 
 const GUARDS: Partial<Record<Objection["guard"], string>> = {
@@ -104,7 +107,7 @@ export function newsSince(told: Told, fleet: Observed, settings: NotifySettings)
   if (fleet.hold) return { changes: [...groups.values()], told: [...next, ...told.filter(([path]) => path !== FLEET)] };
 
   for (const stack of fleet.stacks) {
-    const { path, state, approval } = stack;
+    const { path, state, approval, hold } = stack;
     const known = before.get(path) ?? new Set<string>();
     // Health is told apart from the state. It stays told while a fix is applied and comes up.
     const wasUnhealthy = known.delete(UNHEALTHY) && state !== "removed";
@@ -123,8 +126,9 @@ export function newsSince(told: Told, fleet: Observed, settings: NotifySettings)
       for (const trouble of known) next.push([path, trouble]);
     } else {
       const troubles = new Map(troublesOf(stack).map((one) => [digest([state, one.identity]).slice(0, 8), one]));
+      const destroys = hold?.destroys && destroyedLines(hold.destroys, NAMES_TOLD).map((line) => line.trim());
       for (const [trouble, { cause, reason }] of troubles) {
-        if (!known.has(trouble)) group(state, cause).stacks.push({ path, reason, approval });
+        if (!known.has(trouble)) group(state, cause).stacks.push({ path, reason, approval, destroys });
         next.push([path, trouble]);
       }
     }

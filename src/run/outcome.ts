@@ -4,6 +4,7 @@ import { messageOf, messageWithHint, UserError } from "../base/errors.ts";
 import type { Secrets } from "../base/secrets.ts";
 import { shellCommand } from "../base/words.ts";
 import { describeLock, EngineError, type StateLock } from "../engine/errors.ts";
+import { destroysOf } from "../ledger/destroyed-text.ts";
 import type { Witness } from "../ledger/drift-records.ts";
 import type { Applied, Hold, HoldFix, PlanSummary, RunRecord } from "../ledger/records.ts";
 import type { RunEnvironment, RunRequest, RunResult } from "./request.ts";
@@ -64,7 +65,9 @@ export function skipped(outcome: Outcome["outcome"], ...reasons: string[]): Outc
 }
 
 export function held(hold: Hold, plan: PlanSummary): Outcome {
-  return { outcome: "held", reasons: hold.objections.map(({ reason }) => reason), plan, hold };
+  const destroys = destroysOf(plan);
+  const reasons = hold.objections.map(({ reason }) => reason);
+  return { outcome: "held", reasons, plan, hold: destroys ? { ...hold, destroys } : hold };
 }
 
 export function outcomeOfError(

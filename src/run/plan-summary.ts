@@ -11,11 +11,14 @@ import {
 } from "../engine/formats/plan.ts";
 import { hasMark, markAt, sensitiveMarks } from "../engine/formats/sensitive.ts";
 import type { AttributeChange, PlanSummary } from "../ledger/records.ts";
+import { nameBefore } from "../provider/names.ts";
 import { isNamedSecret, jsonWithoutSecrets } from "../provider/secret-names.ts";
 
 const MOST_CHANGES = 500;
 const MOST_ATTRIBUTES = 60;
 const LONGEST_VALUE = 400;
+const LONGEST_NAME = 200;
+const LETS_GO: Action[] = ["delete", "replace", "forget"];
 /** Once the attributes so far are this long, further changes are listed without theirs. */
 const DETAIL_BUDGET = 150_000;
 
@@ -44,8 +47,9 @@ export function summarizePlan(plan: Plan, secrets: Secrets): PlanSummary {
       const attributes =
         !main || action === "delete" || action === "forget" || budget <= 0 ? [] : attributesOf(resource, secrets);
       budget -= JSON.stringify(attributes).length;
-      // A `for_each` key can be a value that the engine does not know to be secret.
-      return { address: resource.address.replace(/\[".*"\]/, (keys) => secrets.mask(keys)), action, attributes };
+      const name = LETS_GO.includes(action) && nameBefore(resource);
+      const named = name && { name: shorten(secrets.mask(name), LONGEST_NAME) };
+      return { address: shownAddress(resource, secrets), action, ...named, attributes };
     });
   const outputs = Object.entries(plan.output_changes ?? {}).flatMap(([name, { actions }]) =>
     actions[0] === "no-op" ? [] : [name],
@@ -56,6 +60,11 @@ export function summarizePlan(plan: Plan, secrets: Secrets): PlanSummary {
     outputs,
     ...(changed.length > changes.length && { omitted: changed.length - changes.length }),
   };
+}
+
+/** A `for_each` key can be a value that the engine does not know to be secret. */
+export function shownAddress({ address }: ResourceChange, secrets: Secrets): string {
+  return address.replace(/\[".*"\]/, (keys) => secrets.mask(keys));
 }
 
 /** What is most urgent is listed first, and so is never left out for size. An action can do anything. */

@@ -25,6 +25,7 @@ import { init } from "./steps/init.ts";
 import { afterFailedApply, recordInventory, takeInventory, tellLosers } from "./steps/inventory.ts";
 import { withLiveChanges } from "./steps/live-changes.ts";
 import { mockedInputs } from "./steps/mock-outputs.ts";
+import { withNamespaceContents } from "./steps/namespace-contents.ts";
 import { prepare, Teardown } from "./steps/prepare.ts";
 import { preview } from "./steps/preview.ts";
 import { recordRun } from "./steps/record.ts";
@@ -80,7 +81,8 @@ async function takeRound(run: Run): Promise<RoundEnd> {
   const mistyped = refuseUnmatchedFlags(run, first);
   if (mistyped) return mistyped;
   const recovered = await repairReleases(run, await adoptOrphans(run, first));
-  const planned = await withLiveChanges(run, await replanLostUpdates(run, recovered));
+  const compared = await withLiveChanges(run, await replanLostUpdates(run, recovered));
+  const planned = await withNamespaceContents(run, compared);
   const mocked = await mockedInputs(run, planned.saved);
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan: planned.summary };
 

@@ -127,10 +127,13 @@ test("a stack is pending once the deletion of its object by another has been app
   repo.commit({ a: null, "b/main.tf": LOCAL + object + imports });
   await sync(repo);
 
-  const held = await ask(repo, ["destroy", "a"]);
-  expect(held.stdout).toContain("holdfast forget a");
-  await repo.holdfast(["approve", held.of("a").approval]);
-  await repo.holdfast(["destroy", "a"]);
+  const refused = await ask(repo, ["destroy", "a"]);
+  expect(refused.stdout).toContain("holdfast forget a");
+  expect(refused.of("a").hold).not.toHaveProperty("approval");
+
+  repo.commit({ "a/main.tf": inCluster(namespace) });
+  await repo.holdfast(["approve", (await sync(repo, "a")).of("a").approval]);
+  await sync(repo, "a");
   const { state, why } = (await ask(repo, ["status"])).of("b");
   expect([state, why]).toEqual(["pending", `a has deleted its ConfigMap ${namespace}/shared`]);
 });

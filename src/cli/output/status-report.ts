@@ -1,6 +1,7 @@
 /** The fleet report that `status`, `plan` and `sync` print. */
 
 import { count, shellCommand, shortRevision, some } from "../../base/words.ts";
+import { describeContents, destroyedLines } from "../../ledger/destroyed-text.ts";
 import { byFate, describeLiveChange } from "../../ledger/live-change-text.ts";
 import type { Hold, Objection, Pause, PlannedChange, PlanSummary } from "../../ledger/records.ts";
 import { describeWave, type Outlook } from "../../ledger/rollout-records.ts";
@@ -131,13 +132,17 @@ export function describeStack(status: StackStatus, { plans = false, paths = [sta
     ),
     ...healthLines(status),
     ...readsOf(status).map(printable),
-    ...(plans && plan && state !== "converged" ? planLines(plan) : []),
+    ...(plans && plan && state !== "converged" ? planLines(plan) : namesOf(hold)),
     ...(plans && state === "converged" && reasons.length === 0 ? ["the plan has no changes"] : []),
     ...settleLines(hold),
     ...nextSteps(status, plans),
     ...(status.revert ? [color.dim(`take it back: ${status.revert}`)] : []),
   ];
   return `${paintState(state)}  ${color.bold(printable(some(paths, 12)))}\n${indent(lines.join("\n"), MARGIN)}`.trimEnd();
+}
+
+function namesOf(hold: Hold | undefined): string[] {
+  return hold?.destroys ? destroyedLines(hold.destroys, 20).map((line) => color.red(printable(line))) : [];
 }
 
 export function describePause({ by, at, reason }: Pause): string {
@@ -168,7 +173,7 @@ function nextSteps(status: StackStatus, planShown: boolean): string[] {
     approval && holdfast(state === "blocked" ? "to go early" : "allow", "approve", approval),
     state === "held" &&
       !approval &&
-      !hold?.objections.some(({ guard }) => guard === "policy") &&
+      !hold?.objections.some(({ guard }) => guard === "policy" || guard === "destroy") &&
       holdfast("to get an id for approval", "sync", path, ...flags),
     state === "failed" && run && holdfast("output", "logs", run),
     state === "manual" && holdfast("apply", "sync", path),
@@ -197,7 +202,7 @@ export function planLines(plan: PlanSummary): string[] {
 
 /** With `created`, the values of a new resource are shown too. */
 export function changeLines(change: PlannedChange, { created = false } = {}): string[] {
-  const { address, action, attributes, result, valuesOmitted } = change;
+  const { address, action, name, attributes, result, valuesOmitted } = change;
   const paint =
     action === "create" ? color.green : action === "delete" || action === "replace" ? color.red : color.yellow;
   const details = (action === "create" && !created ? [] : attributes).map(
@@ -205,5 +210,10 @@ export function changeLines(change: PlannedChange, { created = false } = {}): st
       `      ${printable(`${path}: ${before} -> ${after}`)}${forcesReplacement ? color.red("  forces replacement") : ""}`,
   );
   const notes = [result, valuesOmitted && "values not kept"].filter(Boolean).join(", ");
-  return [`  ${paint(SIGNS[action])} ${printable(address)}${notes && color.dim(`  (${notes})`)}`, ...details];
+  const along = describeContents(change);
+  return [
+    `  ${paint(SIGNS[action])} ${printable(name ? `${address}: ${name}` : address)}${notes && color.dim(`  (${notes})`)}`,
+    ...(along ? [`      ${printable(along)}`] : []),
+    ...details,
+  ];
 }

@@ -11,6 +11,7 @@ import { gatherEvidence } from "./guards.ts";
 import { init } from "./init.ts";
 import { withLiveChanges } from "./live-changes.ts";
 import { mockedInputs } from "./mock-outputs.ts";
+import { withNamespaceContents } from "./namespace-contents.ts";
 import { verdictOn } from "./verdict.ts";
 
 const NOTHING_TO_APPLY = "the plan has no changes, so a sync will only record that";
@@ -26,7 +27,7 @@ async function planAndJudge(run: Run): Promise<Outcome> {
   const first = await planRound(run);
   const mistyped = refuseUnmatchedFlags(run, first);
   if (mistyped) return mistyped;
-  const planned = await withLiveChanges(run, first);
+  const planned = await withNamespaceContents(run, await withLiveChanges(run, first));
   const { summary, saved } = planned;
   const mocked = await mockedInputs(run, saved);
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan: summary };

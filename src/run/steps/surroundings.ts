@@ -14,6 +14,7 @@ import { isInCluster, managedInState, managedOf } from "../../provider/managed.t
 import type { Run } from "../context.ts";
 import { chartTouches } from "./chart-touches.ts";
 import { type FirstSync, firstSyncOf } from "./first-sync.ts";
+import { touchesWithin } from "./namespace-contents.ts";
 import type { Planned } from "./plan.ts";
 import { arrivalsOf } from "./routes.ts";
 import { unnamedTouches } from "./unnamed-touches.ts";
@@ -89,6 +90,7 @@ async function locatedTouches(run: Run, planned: Planned, own: Managed[], locato
   };
   const touches = await located(touchesOf(planned.plan));
   touches.push(...(await unnamedTouches(run, planned.plan, touches)));
+  if (run.request.intent === "destroy") touches.push(...(await touchesWithin(run, touches)));
   const isContested = async (deletes: Touch[]): Promise<boolean> =>
     judgeRecreation(path, [...touches.filter(({ verb }) => verb !== "delete"), ...deletes]).length > 0 ||
     judgeOwnership(path, deletes, await neighboursOf(run, deletes)).length > 0;

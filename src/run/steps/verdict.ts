@@ -103,9 +103,13 @@ export function verdictOn(evidence: Evidence): Verdict {
   return toSpend > 0 && overBudget.length > 0 ? { hold: holdFor(evidence, overBudget) } : { toSpend };
 }
 
-/** No approval lifts a policy's veto, so such a hold has no id. That of a rebuilt cluster has the fleet's. */
+/**
+ * No approval lifts a policy's veto, or lets a removed stack take a live one's objects along, so such a hold has no id.
+ * That of a rebuilt cluster has the fleet's.
+ */
 export function holdFor(evidence: Evidence, raised: Raised[]): Hold {
-  const vetoed = raised.some(({ guard }) => guard === "policy");
+  const destroying = evidence.request.intent === "destroy";
+  const vetoed = raised.some(({ guard }) => guard === "policy" || (destroying && guard === "ownership"));
   const { fleetApproval: approval = approvalFor(evidence), leaves } = raised.find((one) => one.fleetApproval) ?? {};
   const fixes = raised.flatMap((objection) => objection.fixes ?? []);
   const objections = raised
