@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const PROJECT = fileURLToPath(new URL("..", import.meta.url));
+const LONGEST_BUILD_MS = 240_000;
 
 /** A directory for one build, laid out like the package. It is inside the project, where imports find node_modules. */
 export function createBuildDirectory(): string {
@@ -25,19 +26,25 @@ export function buildDashboard(directory: string): void {
   buildOnce(join(directory, "dist", "web"), "vite", (out) => ["build", "web", "--outDir", out, "--logLevel", "error"]);
 }
 
+/** Two test files may want one build at once. Vite runs one build of a project at a time, so the second waits for it. */
 function buildOnce(target: string, tool: string, args: (out: string) => string[]): void {
   if (existsSync(target)) return;
-  // Two test files may build at once, and neither may see the other's half-written output.
-  const out = mkdtempSync(`${target}-`);
+  const turn = `${target}-turn`;
+  for (const deadline = Date.now() + LONGEST_BUILD_MS; mkdirSync(turn, { recursive: true }) === undefined; ) {
+    if (Date.now() > deadline) throw new Error(`another process has not finished building ${target}`);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+  }
   try {
+    if (existsSync(target)) return;
+    // A build that fails must not leave half of its output under the name.
+    const out = mkdtempSync(`${target}-`);
     execFileSync(process.execPath, [join(PROJECT, "node_modules", ".bin", tool), ...args(out)], {
       cwd: PROJECT,
       env: { ...process.env, NODE_ENV: "production" },
       stdio: "pipe",
     });
     renameSync(out, target);
-  } catch (error) {
-    rmSync(out, { recursive: true, force: true });
-    if (!existsSync(target)) throw error;
+  } finally {
+    rmSync(turn, { recursive: true });
   }
 }
