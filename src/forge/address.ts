@@ -2,6 +2,7 @@ import { UserError } from "../base/errors.ts";
 import { parseHttpUrl } from "../base/url.ts";
 import type { Upstream } from "../git/fetch.ts";
 import type { ForgeAddress } from "./forge.ts";
+import type { ForgeSite } from "./links.ts";
 import { type ForgeSettings, forgeKind } from "./settings.ts";
 
 /** What the surroundings say of the forge. Settings override it, and `HOLDFAST_FORGE_*` overrides both. */
@@ -29,6 +30,18 @@ export function forgeOfRemote(
   return resolveForge(cluesOfRemote(remote, env.HOLDFAST_FORGE_URL || settings.url), settings, env);
 }
 
+/** Where people read that repository, if the forge can be told. */
+export function siteOfRemote(remote: string, settings: ForgeSettings, env: NodeJS.ProcessEnv): ForgeSite | undefined {
+  try {
+    const clues = cluesOfRemote(remote, env.HOLDFAST_FORGE_URL || settings.url);
+    const { kind, url, repository } = locateForge(clues, settings, env);
+    return { kind, url: `${url}/${repository}` };
+  } catch (error) {
+    if (error instanceof UserError) return undefined;
+    throw error;
+  }
+}
+
 function cluesOfRemote(remote: string, forgeUrl: string | undefined): ForgeClues {
   const spelled = remote.includes("://") ? remote : remote.replace(/^([^/:]+):\/?/, "ssh://$1/");
   if (!URL.canParse(spelled)) return {};
@@ -42,6 +55,17 @@ function cluesOfRemote(remote: string, forgeUrl: string | undefined): ForgeClues
 }
 
 export function resolveForge(clues: ForgeClues, settings: ForgeSettings, env: NodeJS.ProcessEnv): ForgeAddress {
+  const place = locateForge(clues, settings, env);
+  const token = (env.HOLDFAST_FORGE_TOKEN || clues.token)?.trim();
+  if (!token) throw new UserError(`there is no token for ${place.url}`, { hint: "set HOLDFAST_FORGE_TOKEN" });
+  return { ...place, token, name: settings.name };
+}
+
+function locateForge(
+  clues: ForgeClues,
+  settings: ForgeSettings,
+  env: NodeJS.ProcessEnv,
+): Pick<ForgeAddress, "kind" | "url" | "repository"> {
   const url = webAddress(env.HOLDFAST_FORGE_URL || settings.url || clues.url || missing("address", "url"));
   const named = env.HOLDFAST_FORGE_KIND || settings.kind || clues.kind || KNOWN_HOSTS.get(new URL(url).host);
   const kind = forgeKind.safeParse(named ?? missing("kind", "kind")).data;
@@ -53,9 +77,7 @@ export function resolveForge(clues: ForgeClues, settings: ForgeSettings, env: No
   if (!/^[\w.-]+(\/[\w.-]+)+$/.test(repository)) {
     throw new UserError(`${repository} does not name a repository`, { hint: "write it as owner/name" });
   }
-  const token = (env.HOLDFAST_FORGE_TOKEN || clues.token)?.trim();
-  if (!token) throw new UserError(`there is no token for ${url}`, { hint: "set HOLDFAST_FORGE_TOKEN" });
-  return { kind: kind === "forgejo" ? "gitea" : kind, url, repository, token, name: settings.name };
+  return { kind: kind === "forgejo" ? "gitea" : kind, url, repository };
 }
 
 /** Where git fetches the repository with the token. Only a GitHub App's token and GitLab's OAuth tokens mind the user. */

@@ -20,6 +20,12 @@ export interface RunFilter {
   limit?: number | undefined;
 }
 
+export interface RunSearch extends RunFilter {
+  /** Only runs that are older than the one with this id, which need not exist any more. */
+  before?: string | undefined;
+  wanted?: ((run: RunSummary) => boolean) | undefined;
+}
+
 interface StoredRun {
   run: RunRecord;
   log: string;
@@ -90,12 +96,19 @@ export class History {
     return (await this.#store.list("history")).map(({ key }) => key).sort();
   }
 
-  async list(filter: RunFilter = {}): Promise<RunSummary[]> {
+  /** It reads an archive once it has reached one of its runs, and keeps of it only those that may be listed. */
+  async list({ stack: stacks, limit = Infinity, before, wanted = () => true }: RunSearch = {}): Promise<RunSummary[]> {
     const runs: RunSummary[] = [];
-    const archiveOf = this.#archiveReader();
-    for (const { stack, id, summary } of (await this.#index(filter.stack)).slice(0, filter.limit)) {
-      const run = summary ?? (await archiveOf(stack)).get(id);
-      if (run) runs.push(listedForm(run));
+    const isEarlier = ({ id }: { id: string }): boolean => before === undefined || id < before;
+    const archives = new Map<string, RunSummary[]>();
+    for (const { stack, id, summary } of (await this.#index(stacks)).filter(isEarlier)) {
+      if (runs.length >= limit) break;
+      if (!summary && !archives.has(stack)) {
+        const archived = (await this.#archives.get(stack)).runs.filter(isEarlier).map(listedForm);
+        archives.set(stack, archived.filter(wanted));
+      }
+      const run = summary ?? archives.get(stack)?.find((one) => one.id === id);
+      if (run && wanted(run)) runs.push(listedForm(run));
     }
     return runs;
   }

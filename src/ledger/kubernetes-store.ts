@@ -27,6 +27,7 @@ const OBJECTS: Record<EntryKind, Kind> = {
   run: SECRET,
   archive: SECRET,
   plan: SECRET,
+  approvals: SECRET,
   history: CONFIG_MAP,
   stack: CONFIG_MAP,
   fleet: CONFIG_MAP,

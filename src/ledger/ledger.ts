@@ -1,6 +1,7 @@
 import type { KubeClient } from "../kube/client.ts";
+import type { ApprovalNote } from "./approvals.ts";
 import type { Baseline } from "./baseline.ts";
-import type { RunFilter } from "./history.ts";
+import type { RunFilter, RunSearch } from "./history.ts";
 import type { Inventory } from "./inventory.ts";
 import type { FleetRecord, RunRecord, RunSummary, StackRecord, StartedPlan } from "./records.ts";
 
@@ -32,6 +33,10 @@ export interface Ledger {
 
   readonly inventory: Inventory;
 
+  /** The approvals that no daemon has put in its audit trail yet, oldest first. */
+  approvalNotes(): Promise<ApprovalNote[]>;
+  updateApprovalNotes(change: (notes: ApprovalNote[]) => ApprovalNote[]): Promise<void>;
+
   baseline(path: string): Promise<Baseline>;
   /** The caller has the stack's claim. */
   putBaseline(path: string, baseline: Baseline): Promise<void>;
@@ -43,7 +48,7 @@ export interface Ledger {
   /** Stores a run, in place of one with the same id or one that it only repeats. `log` is already masked. */
   putRun(run: RunRecord, log: string): Promise<void>;
   /** Newest first, without the `changes` of their plans. */
-  runs(filter?: RunFilter): Promise<RunSummary[]>;
+  runs(filter?: RunSearch): Promise<RunSummary[]>;
   /** Newest first, with their plans. Each is read as it is needed, and only if it is `wanted`. */
   runsInFull(stack: RunFilter["stack"], wanted?: (run: RunSummary) => boolean): AsyncIterable<RunRecord>;
   /** Those that were destroyed or forgotten too. */

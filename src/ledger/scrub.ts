@@ -29,6 +29,12 @@ export async function scrub(ledger: Ledger): Promise<Scrubbed> {
     const { run, plan } = await ledger.startedPlan(path);
     if (plan) await ledger.putStartedPlan(path, { run, plan: scrubPlan(plan) });
   }
+  await ledger.updateApprovalNotes((notes) =>
+    notes.map(({ approved, ...note }) => ({
+      ...note,
+      approved: { ...approved, objections: approved.objections.map(scrubObjection) },
+    })),
+  );
   ledger.compact();
   return { runs, stacks: paths.length };
 }

@@ -1,11 +1,21 @@
 /**
  * `history` is a stack's list of recent runs; `run` is one of them in full, with its log; `archive` has the stack's older
- * applies, and `plan` is that of its apply in flight. `index` leads to `inventory`.
+ * applies, and `plan` is that of its apply in flight. `index` leads to `inventory`. `approvals` wait for a daemon.
  */
 export type EntryKind =
-  "fleet" | "stack" | "history" | "archive" | "plan" | "run" | "claim" | "inventory" | "index" | "baseline";
+  | "fleet"
+  | "stack"
+  | "history"
+  | "archive"
+  | "plan"
+  | "run"
+  | "claim"
+  | "inventory"
+  | "index"
+  | "baseline"
+  | "approvals";
 
-/** The key of the one entry of kind `fleet`. */
+/** The key of the one entry of kind `fleet`, and of kind `approvals`. */
 export const FLEET_KEY = "fleet";
 
 export interface Entry {

@@ -1,3 +1,4 @@
+import { type ApprovalNote, latestThatFit } from "./approvals.ts";
 import type { Baseline } from "./baseline.ts";
 import { Claims, type Holding } from "./claims.ts";
 import { Entries } from "./entries.ts";
@@ -24,6 +25,7 @@ export function storedLedger(
   const inventory = new Inventory(store);
   const baselines = new Entries<Baseline>(store, "baseline", () => ({ applied: {} }));
   const plans = new Entries<StartedPlan>(store, "plan", () => ({}));
+  const approvals = new Entries<{ notes: ApprovalNote[] }>(store, "approvals", () => ({ notes: [] }));
   const claims = new Claims(store, onClaims);
   const pruneHistory = async (): Promise<void> =>
     history.prune(new Set((await store.list("stack")).map(({ key }) => key)));
@@ -35,6 +37,10 @@ export function storedLedger(
     stack: (path) => stacks.get(path),
     updateStack: (path, change) => stacks.update(path, change),
     inventory,
+    approvalNotes: async () => (await approvals.get(FLEET_KEY)).notes,
+    async updateApprovalNotes(change) {
+      await approvals.update(FLEET_KEY, ({ notes }) => ({ notes: latestThatFit(change(notes)) }));
+    },
     baseline: (path) => baselines.get(path),
     async putBaseline(path, baseline) {
       const isEmpty = Object.keys({ ...baseline.applied, ...baseline.attempted, ...baseline.declared }).length === 0;

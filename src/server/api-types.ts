@@ -2,6 +2,8 @@
 import type { DriftGroup } from "../drift/report.ts";
 import type { Dependency, Input, Widening } from "../fleet/stack.ts";
 import type { Uses } from "../fleet/uses.ts";
+import type { ForgeSite } from "../forge/links.ts";
+import type { ApprovedHold } from "../ledger/approvals.ts";
 import type { Finding } from "../ledger/drift-records.ts";
 import type { Health } from "../ledger/health.ts";
 import type { InputView } from "../ledger/outside-inputs.ts";
@@ -28,7 +30,7 @@ export interface Reads {
   "/api/fleet": { query: Nothing; answer: FleetView };
   "/api/stack": { query: { path: string }; answer: StackDetail };
   /** `stack` may be a glob. */
-  "/api/runs": { query: { stack?: string; limit?: number }; answer: { runs: RunSummary[] } };
+  "/api/runs": { query: Paging & { stack?: string }; answer: { runs: RunSummary[]; next?: string } };
   /** As `holdfast history --resource --json`. */
   "/api/resource": { query: { address: string; stack?: string; limit?: number }; answer: ResourceHistory };
   "/api/run": { query: { id: string }; answer: { run: RunRecord; log: string } };
@@ -42,8 +44,17 @@ export interface Reads {
   };
   "/api/rollout": { query: Nothing; answer: RolloutView };
   "/api/uses": { query: { query: string }; answer: Uses };
-  "/api/audit": { query: { limit?: number }; answer: { entries: AuditEntry[] } };
+  /** `approval` is the `key` of one. */
+  "/api/audit": { query: Paging & { approval?: string }; answer: { entries: AuditEntry[]; next?: string } };
 }
+
+export type Paging = {
+  limit?: number;
+  /** The `next` of the page before, which an answer has only if there is more. */
+  before?: string;
+  /** Words that all have to occur, in any case. */
+  query?: string;
+};
 
 /**
  * What each `POST` takes as JSON and answers. With a session cookie, send `Session.csrf` as `X-CSRF-Token`.
@@ -52,7 +63,7 @@ export interface Reads {
 export interface Actions {
   "/api/session": { body: { token: string }; answer: Session };
   "/api/session/end": { body: Nothing; answer: Session };
-  "/api/approve": { body: { id: string }; answer: Accepted };
+  "/api/approve": { body: { id: string }; answer: Accepted & { approved: ApprovedHold } };
   /**
    * Fetches, then syncs at once, whatever the backoff. Naming a stack applies it even if it is `manual`; a glob does not.
    * It is refused if a named stack waits for one that is failed, locked, held or paused.
@@ -102,7 +113,7 @@ export interface ApiError {
 export type Role = "viewer" | "approver";
 
 /**
- * To sign in with OIDC, navigate to `/auth/login?next=PATH`; a refusal comes back to `/?signin=SignInRefusal`.
+ * To sign in with OIDC, navigate to `/auth/login?next=PATH`; a refusal comes back to PATH with `signin=SignInRefusal`.
  * The link that `serve` prints ends in `#token=…`, for the page to post and to drop from its address.
  */
 export type Session = { signedIn: false; oidc: boolean } | { signedIn: true; user: string; role: Role; csrf: string };
@@ -133,11 +144,13 @@ export interface DaemonView {
   forge: boolean;
   /** Those of its own that are still open. */
   pullRequests?: Offered[];
+  /** Where commits can be read, if the forge is known. It needs no token. */
+  site?: ForgeSite;
 }
 
 /** Something that keeps the daemon from part of its work. It goes away by itself once its cause has. */
 export interface Problem {
-  source: "remote" | "revision" | "sync" | "drift" | "watch" | "outside" | "health" | "forge" | "notify";
+  source: "remote" | "revision" | "sync" | "drift" | "watch" | "outside" | "health" | "forge" | "notify" | "audit";
   message: string;
   hint?: string;
   since: string;
@@ -284,6 +297,10 @@ export interface AuditEntry {
   outcome: "done" | "refused";
   detail?: string;
   address?: string;
+  /** What an approval has let go. Absent in what release 0.1 wrote. */
+  approved?: ApprovedHold;
+  /** It was made with `holdfast approve`, so `user` is whom the command named. */
+  via?: "cli";
 }
 
 /**
@@ -297,5 +314,9 @@ export type LiveEvent =
   | { type: "stacks"; changed: StackRow[]; gone: string[] }
   /** A run ended: its stack's detail and history are stale, and so may the drift be. */
   | { type: "run"; stack: string; run: string; outcome: RunRecord["outcome"] }
+  /** The audit trail has a new entry. */
+  | { type: "audit" }
+  /** The stream's session has ended. It is the last event. */
+  | { type: "signed-out" }
   /** Only for the `stack` of the query. `reset` replaces what was shown: on connecting, and at each new run. */
   | { type: "log"; stack: string; run: string; lines: string[]; reset: boolean };

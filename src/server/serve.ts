@@ -49,13 +49,14 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
     const url = options.url ?? bound;
     const log = createLog(options.logLevel);
     const secrets = Secrets.fromEnv({ ...options.env, ...options.remote.env });
-    const daemon = createDaemon({ options, url, log, signal, mask: (text) => secrets.mask(text) });
+    const audit = openAudit(join(data, "audit.jsonl"), log);
+    const daemon = createDaemon({ options, url, log, signal, mask: (text) => secrets.mask(text) }, audit);
     const app = createApp(daemon.service, {
       url,
       hosts: [...hosts, bound.hostname],
       tokens,
       sessions: new Sessions(join(data, "sessions.json"), canonicalJson([tokens, oidc])),
-      audit: openAudit(join(data, "audit.jsonl"), log),
+      audit,
       oidc: oidc && new Oidc(oidc),
       webhookSecret: options.webhookSecret,
       dashboard,

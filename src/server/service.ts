@@ -14,7 +14,7 @@ export interface Service extends Reader, Actor {
 export interface Reader {
   status(): Answer<"/api/stacks">;
   stack(path: string): Promise<Reads["/api/stack"]["answer"] | undefined>;
-  runs(filter: Reads["/api/runs"]["query"]): Answer<"/api/runs">;
+  runs(filter: Reads["/api/runs"]["query"] & { limit: number }): Answer<"/api/runs">;
   run(id: string): Promise<Reads["/api/run"]["answer"] | undefined>;
   resource(filter: Reads["/api/resource"]["query"]): Answer<"/api/resource">;
   drift(): Answer<"/api/drift">;
@@ -28,7 +28,7 @@ export interface Reader {
 
 /** A string is a sentence that says what happens next. */
 export interface Actor {
-  approve(id: string, by: string): Promise<string>;
+  approve(id: string, by: string): Promise<Actions["/api/approve"]["answer"]>;
   sync(request: Actions["/api/sync"]["body"], by: string): Promise<string>;
   pause(stacks: string[], by: string, reason: string | undefined): Promise<string>;
   resume(stacks: string[]): Promise<string>;

@@ -5,6 +5,7 @@ import { MAX_LOG_BYTES } from "../../src/ledger/history/clip.ts";
 import { KEPT_FORGOTTEN_STACKS } from "../../src/ledger/history.ts";
 import type { Claim, Ledger } from "../../src/ledger/ledger.ts";
 import type { PlanSummary, StackRecord } from "../../src/ledger/records.ts";
+import { scrub } from "../../src/ledger/scrub.ts";
 import { eventually } from "../support/index.ts";
 import { embeddedSubject, kubernetesSubject, otherProcess, runOf, type Subject } from "./subjects.ts";
 
@@ -78,6 +79,19 @@ describe.each<[string, () => Promise<Subject>]>([
     expect([await ledger.baseline("a"), await ledger.baseline("b")]).toEqual([baseline, { applied: {} }]);
     await ledger.forgetStack("a");
     expect(await ledger.baseline("a")).toEqual({ applied: {} });
+  });
+
+  test("keeps approvals for a daemon until it has taken them, and `scrub` clears what they quote", async () => {
+    const { open } = await create();
+    const objections = [{ guard: "policy" as const, reason: "hunter2 is too short" }];
+    const note = { id: "7c1e", ...paused, approved: { key: "k", subject: "app", stacks: ["app"], objections } };
+    await (await open()).updateApprovalNotes((notes) => [...notes, note]);
+    const ledger = await open();
+    expect(await ledger.approvalNotes()).toEqual([note]);
+    await scrub(ledger);
+    expect((await ledger.approvalNotes())[0]?.approved.objections[0]?.reason).toContain("cleared");
+    await ledger.updateApprovalNotes(() => []);
+    expect(await ledger.approvalNotes()).toEqual([]);
   });
 
   test("drops a record that is forgotten, or that no longer says anything", async () => {

@@ -7,6 +7,7 @@ import "./styles/shell.css";
 import "./styles/parts.css";
 import "./styles/fleet.css";
 import "./styles/stack.css";
+import "./styles/activity.css";
 import "./styles/graph.css";
 import "./styles/live-changes.css";
 

@@ -9,7 +9,7 @@ export const approveCommand: Handler<{ by?: string }> = (context, [id = ""], opt
   withCheckout(context, async (checkout) => {
     const by = options.by ?? (await personAt(checkout));
     const gates = (await rolloutIn(checkout)).gates(Date.now());
-    const { stack, subject } = await approve(checkout.ledger, id, by, gates);
-    const text = `${by} approved ${id} for ${subject}. The next \`holdfast sync\` goes ahead if nothing has changed.`;
+    const { stack, approved } = await approve(checkout.ledger, id, by, { gates, forDaemon: true });
+    const text = `${by} approved ${id} for ${approved.subject}. The next \`holdfast sync\` goes ahead if nothing has changed.`;
     return { json: { approval: id, stack: stack ?? null, by }, text: printable(text) };
   });

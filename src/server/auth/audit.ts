@@ -1,49 +1,88 @@
-import { appendFile, open } from "node:fs/promises";
+import { open } from "node:fs/promises";
 import type { Logger } from "pino";
-import { ifMissing } from "../../base/errors.ts";
 import { parseJson } from "../../base/json.ts";
-import type { AuditEntry } from "../api-types.ts";
+import { blocksBackwards, linesBackwards } from "../../base/read-backwards.ts";
+import { hasWords, wordsOf } from "../../base/search.ts";
+import { turnsByKey } from "../../base/turns.ts";
+import type { AuditEntry, Reads } from "../api-types.ts";
 
 const VERSION = 1;
-const TAIL_BYTES = 1024 * 1024;
 const LONGEST_TEXT = 2000;
+
+type Query = Reads["/api/audit"]["query"];
 
 /** Who did what, one JSON object a line. The daemon only ever appends to it. */
 export interface Audit {
-  record(entry: Omit<AuditEntry, "at">): Promise<void>;
-  /** Newest first. */
-  recent(limit: number): Promise<AuditEntry[]>;
+  /** `at` is now, unless it is given. */
+  record(entry: Omit<AuditEntry, "at"> & { at?: string }): Promise<void>;
+  /** The last recorded first. It reads no further back than the page reaches. `next` is an offset in the file. */
+  page(query: Query & { limit: number }): Promise<Reads["/api/audit"]["answer"]>;
+  /** Calls `listener` after each new entry, until the function that it returns is called. */
+  listen(listener: () => void): () => void;
 }
 
 export function openAudit(file: string, log: Logger): Audit {
+  const inTurn = turnsByKey();
+  const listeners = new Set<() => void>();
   return {
-    async record({ target, detail, ...rest }) {
+    async record({ at = new Date().toISOString(), target, detail, ...rest }) {
       const entry = { ...rest, target: target?.slice(0, LONGEST_TEXT), detail: detail?.slice(0, LONGEST_TEXT) };
       log.info({ audit: entry }, "audit");
-      const line = JSON.stringify({ version: VERSION, at: new Date().toISOString(), ...entry });
-      await appendFile(file, `${line}\n`, { mode: 0o600 });
+      await inTurn("append", () => appendLine(file, JSON.stringify({ version: VERSION, at, ...entry })));
+      for (const listener of listeners) listener();
     },
-    async recent(limit) {
-      return (await tailOf(file)).split("\n").flatMap(entryOf).slice(-limit).reverse();
+    async page({ limit, ...query }) {
+      const entries: AuditEntry[] = [];
+      let reached = 0;
+      for await (const { entry, start } of search(file, query)) {
+        if (entries.length === limit) return { entries, next: String(reached) };
+        entries.push(entry);
+        reached = start;
+        if (query.approval !== undefined) break;
+      }
+      return { entries };
+    },
+    listen(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
     },
   };
 }
 
-async function tailOf(file: string): Promise<string> {
-  const handle = await open(file).catch(ifMissing);
-  if (!handle) return "";
+/** A power cut may have left the last line unfinished, and the new one must not become a part of it. */
+async function appendLine(file: string, line: string): Promise<void> {
+  const handle = await open(file, "a+", 0o600);
   try {
     const { size } = await handle.stat();
-    const length = Math.min(size, TAIL_BYTES);
-    const { buffer } = await handle.read(Buffer.alloc(length), 0, length, size - length);
-    return buffer.toString();
+    const { buffer: last } = await handle.read(Buffer.from("\n"), 0, 1, Math.max(size - 1, 0));
+    await handle.appendFile(`${String(last) === "\n" ? "" : "\n"}${line}\n`);
   } finally {
     await handle.close();
   }
 }
 
-/** Skips partial lines: the tail may start in the middle of one, and a power cut may truncate the last. */
-function entryOf(line: string): AuditEntry[] {
-  const { version, ...entry } = (parseJson(line) ?? {}) as AuditEntry & { version?: number };
-  return version === VERSION ? [entry] : [];
+async function* search(
+  file: string,
+  { before, query, approval }: Query,
+): AsyncIterable<{ entry: AuditEntry; start: number }> {
+  const words = wordsOf(query);
+  // Looking for the words as JSON spells them is much cheaper than parsing, and rules out nearly every line.
+  const spelled = [...words, ...wordsOf(approval)].map((word) => JSON.stringify(word).slice(1, -1));
+  const mayMatch = (text: string): boolean => {
+    const lower = text.toLowerCase();
+    return spelled.every((word) => lower.includes(word));
+  };
+  for await (const block of blocksBackwards(file, Number(before ?? Infinity))) {
+    if (!mayMatch(block.bytes.toString())) continue;
+    for (const { start, text } of linesBackwards(block)) {
+      const entry = mayMatch(text) ? entryOf(text) : undefined;
+      if (entry && hasWords(entry, words) && (!approval || entry.approved?.key === approval)) yield { entry, start };
+    }
+  }
+}
+
+/** `undefined` for a line that is damaged. Trimming also drops a byte order mark. */
+function entryOf(line: string): AuditEntry | undefined {
+  const { version, ...entry } = (parseJson(line.trim()) ?? {}) as AuditEntry & { version?: number };
+  return version === VERSION ? entry : undefined;
 }

@@ -7,7 +7,13 @@ export const SESSION_SECONDS = 12 * 3600;
 /** The limit is for each role, so that viewers cannot evict an approver's session. */
 const MOST_SESSIONS = 1000;
 
-const entry = z.object({ user: z.string(), role: z.enum(["viewer", "approver"]), expires: z.number() });
+const entry = z.object({
+  user: z.string(),
+  role: z.enum(["viewer", "approver"]),
+  expires: z.number(),
+  /** A hash that the sessions of one browser share. */
+  browser: z.string().optional(),
+});
 type Entry = z.output<typeof entry>;
 
 /**
@@ -18,6 +24,7 @@ export class Sessions {
   readonly #file: JsonFile<[string, Entry][]>;
   readonly #key: string;
   readonly #entries: Map<string, Entry>;
+  readonly #listeners = new Set<() => void>();
 
   constructor(file: string, key: string) {
     this.#file = jsonFile(file, z.array(z.tuple([z.string(), entry])));
@@ -25,12 +32,17 @@ export class Sessions {
     this.#entries = new Map(this.#file.read());
   }
 
-  begin(person: Person, now = Date.now()): string {
+  begin({ user, role, browser }: Person & { browser?: string }, now = Date.now()): string {
     const id = randomToken();
     for (const [name, { expires }] of this.#entries) if (expires <= now) this.#entries.delete(name);
-    this.#entries.set(this.#derive("name", id), { ...person, expires: now + SESSION_SECONDS * 1000 });
-    this.#trim(person.role);
-    this.#file.write([...this.#entries]);
+    this.#entries.set(this.#derive("name", id), {
+      user,
+      role,
+      expires: now + SESSION_SECONDS * 1000,
+      browser: browser && this.#derive("browser", browser),
+    });
+    this.#trim(role);
+    this.#save();
     return id;
   }
 
@@ -39,8 +51,20 @@ export class Sessions {
     return found && found.expires > now ? { user: found.user, role: found.role } : undefined;
   }
 
+  /** Two tabs that sign in at the same moment get a session each, and the browser keeps one cookie. Both end here. */
   end(id: string): void {
-    if (this.#entries.delete(this.#derive("name", id))) this.#file.write([...this.#entries]);
+    const ended = this.#entries.get(this.#derive("name", id));
+    if (!ended) return;
+    for (const [name, other] of this.#entries) {
+      if (other === ended || (ended.browser && other.browser === ended.browser)) this.#entries.delete(name);
+    }
+    this.#save();
+  }
+
+  /** Calls `listener` whenever a session may have been ended, until the function that it returns is called. */
+  listen(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   csrf(id: string): string {
@@ -58,6 +82,11 @@ export class Sessions {
     const most = Math.max(...counts.values());
     const oldest = ofRole.find(([, { user }]) => counts.get(user) === most);
     if (oldest) this.#entries.delete(oldest[0]);
+  }
+
+  #save(): void {
+    for (const listener of this.#listeners) listener();
+    this.#file.write([...this.#entries]);
   }
 
   #derive(purpose: string, id: string): string {

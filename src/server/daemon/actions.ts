@@ -43,16 +43,17 @@ export function createActor(parts: Parts): Actor {
   return {
     async approve(id, by) {
       const checkout = revisions.required();
-      const { stack, subject } = await approve(checkout.ledger, id, by, (await rolloutIn(checkout)).gates(Date.now()));
+      const gates = (await rolloutIn(checkout)).gates(Date.now());
+      const { stack, approved } = await approve(checkout.ledger, id, by, { gates });
       if (stack === undefined) {
         await updater.update();
-        return `approved the hold on ${subject}`;
+        return { message: `approved the hold on ${approved.subject}`, approved };
       }
       reconciler.retryNow({ stacks: [stack] });
       const later = (await cache.refresh()).records.get(stack)?.paused
         ? ", which is paused: it runs once it is resumed"
         : "";
-      return `approved the hold on ${stack}${later}`;
+      return { message: `approved the hold on ${stack}${later}`, approved };
     },
     sync: (request, by) => requestSync(parts, request, by),
     async pause(names, by, reason) {

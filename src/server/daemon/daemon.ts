@@ -1,5 +1,7 @@
 import { join } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
+import { siteOfRemote } from "../../forge/address.ts";
+import type { Audit } from "../auth/audit.ts";
 import { EventHub } from "../event-hub.ts";
 import { createMetrics } from "../metrics.ts";
 import { fixProposer } from "../pull-requests/drift-fix.ts";
@@ -7,6 +9,7 @@ import { Offers } from "../pull-requests/offers.ts";
 import { Reviewer } from "../pull-requests/reviewer.ts";
 import type { Service } from "../service.ts";
 import { createActor } from "./actions.ts";
+import { auditCliApprovals } from "./cli-approvals.ts";
 import { Clone } from "./clone.ts";
 import { attempt, type DaemonContext } from "./context.ts";
 import { DriftTriggers } from "./drift-triggers.ts";
@@ -23,7 +26,10 @@ import { Revisions } from "./revisions.ts";
 import { Updater } from "./updater.ts";
 
 /** Puts the parts together. `run` resolves once the signal has aborted and every run has ended. */
-export function createDaemon(given: Omit<DaemonContext, "live" | "metrics">): {
+export function createDaemon(
+  given: Omit<DaemonContext, "live" | "metrics">,
+  audit: Audit,
+): {
   service: Service;
   run(): Promise<void>;
 } {
@@ -69,6 +75,7 @@ export function createDaemon(given: Omit<DaemonContext, "live" | "metrics">): {
   let reviewed: string | undefined;
   cache.listen((snapshot) => {
     triggers.update(snapshot);
+    live.describe({ site: siteOfRemote(remote.url, snapshot.checkout.fleet.settings.forge, options.env) });
     if (snapshot.checkout.head.id !== reviewed) reviewer.look();
     reviewed = snapshot.checkout.head.id;
   });
@@ -98,6 +105,7 @@ export function createDaemon(given: Omit<DaemonContext, "live" | "metrics">): {
     service: { live, look, ...createReader(context, parts), ...createActor(parts) },
     async run() {
       const watching = [cache.run(), outside.run(), health.run(), keepNotifying(context, cache)];
+      watching.push(auditCliApprovals(context, cache, audit));
       await attempt(context, "revision", resume);
       await Promise.all([follow(), ...watching]);
       await reconciler.loop.stop();

@@ -1,8 +1,10 @@
 /** What the API's `GET` routes ask of the daemon. */
 import { pause } from "../../base/pause.ts";
+import { hasWords, wordsOf } from "../../base/search.ts";
 import { turnsByKey } from "../../base/turns.ts";
 import { isGlob } from "../../fleet/globs.ts";
 import { findUses } from "../../fleet/uses.ts";
+import type { RunSummary } from "../../ledger/records.ts";
 import { statusOf } from "../../reconcile/fleet-status.ts";
 import { findObjects } from "../../reconcile/objects.ts";
 import { resourceHistory } from "../../reconcile/resource-history.ts";
@@ -52,9 +54,16 @@ export function createReader({ live, metrics }: DaemonContext, { revisions, cach
       const id = lastAttempt?.run ?? applied?.run;
       return detailOf(snapshot, row, id === undefined ? undefined : (await snapshot.checkout.ledger.run(id))?.run);
     },
-    runs: async ({ stack, limit }) => ({
-      runs: (await revisions.checkout?.ledger.runs({ stack: await matching(stack), limit })) ?? [],
-    }),
+    async runs({ stack, limit, before, query }) {
+      const words = wordsOf(query);
+      const wanted = words.length > 0 ? (run: RunSummary) => hasWords(run, words) : undefined;
+      const list = async (): Promise<RunSummary[]> =>
+        (await revisions.checkout?.ledger.runs({ stack: await matching(stack), limit: limit + 1, before, wanted })) ??
+        [];
+      // A search may read every stack's archive.
+      const runs = await (wanted ? inTurn("history", list) : list());
+      return { runs: runs.slice(0, limit), next: runs.length > limit ? runs[limit - 1]?.id : undefined };
+    },
     resource: ({ address, stack, limit }) =>
       inTurn("history", async () =>
         resourceHistory(revisions.required().ledger, address, { stack: await matching(stack), limit }),

@@ -15,6 +15,7 @@ const names = z.array(name).min(1).optional();
 const limit = z.coerce.number().int().min(1).max(1000).optional();
 const flag = z.stringbool({ truthy: ["", "true", "1"], falsy: ["false", "0"] }).optional();
 const nothing = z.object({});
+const paging = z.object({ limit, before: name.optional(), query: z.string().max(1024).optional() });
 
 export function readRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   const app = new Hono<AuthEnv>();
@@ -34,7 +35,7 @@ export function readRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   read("/api/stacks", nothing, () => service.status());
   read("/api/fleet", nothing, async () => service.live.view());
   read("/api/stack", z.object({ path: name }), ({ path }) => service.stack(path));
-  read("/api/runs", z.object({ stack: name.optional(), limit }), (query) => service.runs({ limit: 50, ...query }));
+  read("/api/runs", paging.extend({ stack: name.optional() }), (query) => service.runs({ limit: 50, ...query }));
   read("/api/run", z.object({ id: name }), ({ id }) => service.run(id));
   read("/api/resource", z.object({ address: name, stack: name.optional(), limit }), (query) =>
     service.resource({ limit: 50, ...query }),
@@ -60,7 +61,10 @@ export function readRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   );
   read("/api/rollout", nothing, () => service.rollout());
   read("/api/uses", z.object({ query: name }), ({ query }) => service.uses(query));
-  read("/api/audit", z.object({ limit }), async (query) => ({ entries: await audit.recent(query.limit ?? 200) }));
+  const position = z.string().regex(/^\d{1,15}$/, "expected the `next` of an earlier answer");
+  read("/api/audit", paging.extend({ before: position.optional(), approval: name.optional() }), (query) =>
+    audit.page({ limit: 200, ...query }),
+  );
   return app.get("/metrics", async (c) => {
     signedIn(c);
     const { contentType, text } = await service.metrics();
@@ -90,7 +94,8 @@ export function actionRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
         await audit.record({ ...entry, outcome: "refused", detail: messageOf(error) });
         throw error;
       });
-      await audit.record({ ...entry, outcome: "done", detail: Object.values(answer).join(" ") });
+      const { approved, ...told }: Pick<AuditEntry, "approved"> = answer as object;
+      await audit.record({ ...entry, outcome: "done", detail: Object.values(told).join(" "), approved });
       return c.json<object>(answer);
     });
   };
@@ -101,7 +106,7 @@ export function actionRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   const syncBody = z.strictObject({ stacks: names, force: z.boolean().optional() });
   const someStacks = z.strictObject({ stacks: names });
 
-  act("/api/approve", "approve", z.strictObject({ id: name }), ({ id }, user) => said(service.approve(id, user)));
+  act("/api/approve", "approve", z.strictObject({ id: name }), ({ id }, user) => service.approve(id, user));
   act("/api/sync", "sync", syncBody, (body, user) => said(service.sync(body, user)));
   act("/api/pause", "pause", pauseBody, (body, user) => said(service.pause(stacksIn(body), user, body.reason)));
   act("/api/resume", "resume", pauseBody, (body) => said(service.resume(stacksIn(body))));

@@ -63,7 +63,7 @@ export function createApp(service: Service, options: AppOptions): Hono<AuthEnv> 
   if (oidc) app.route("/", oidcRoutes(auth, options, oidc, log));
   app.route("/", readRoutes(service, audit));
   app.route("/", actionRoutes(service, audit));
-  app.route("/", eventRoutes(auth, service.live));
+  app.route("/", eventRoutes(auth, options, service.live));
   app.all("/api/*", (c) => {
     signedIn(c);
     return noSuchRoute(c);

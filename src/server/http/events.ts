@@ -1,7 +1,8 @@
 import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
+import type { LiveEvent } from "../api-types.ts";
 import type { EventHub } from "../event-hub.ts";
-import { type AuthEnv, type Authenticator, signedIn } from "./auth.ts";
+import { type Access, type AuthEnv, type Authenticator, signedIn } from "./auth.ts";
 import { HttpError } from "./http-error.ts";
 
 /** The limit is for each role, so that viewers cannot keep an approver's dashboard from connecting. */
@@ -12,7 +13,7 @@ const HEARTBEAT_MS = 15_000;
 
 type Streaming = AuthEnv & { Bindings: HttpBindings };
 
-export function eventRoutes(auth: Authenticator, hub: EventHub): Hono<Streaming> {
+export function eventRoutes(auth: Authenticator, { sessions, audit }: Access, hub: EventHub): Hono<Streaming> {
   const streams = { viewer: 0, approver: 0 };
   return new Hono<Streaming>().get("/api/events", (c) => {
     const caller = signedIn(c);
@@ -22,23 +23,28 @@ export function eventRoutes(auth: Authenticator, hub: EventHub): Hono<Streaming>
     const body = new ReadableStream<Uint8Array>(
       {
         start(controller) {
+          let signedOut = false;
           const write = (text: string): void => {
             // A reader that has fallen behind is cut off: it reconnects, and starts from the present.
-            const behind = (controller.desiredSize ?? 0) < 0;
-            if (behind || !auth.stillSignedIn(caller)) outgoing.destroy();
-            if (!outgoing.destroyed) controller.enqueue(Buffer.from(text));
+            if ((controller.desiredSize ?? 0) < 0) outgoing.destroy();
+            if (signedOut || outgoing.destroyed) return;
+            signedOut = !auth.stillSignedIn(caller);
+            controller.enqueue(Buffer.from(signedOut ? frameOf({ type: "signed-out" }) : text));
+            if (signedOut) controller.close();
           };
           write("retry: 1000\n\n");
           if (outgoing.destroyed) return;
-          const unsubscribe = hub.subscribe(c.req.query("stack"), (event) =>
-            write(`data: ${JSON.stringify(event)}\n\n`),
-          );
+          const subscriptions = [
+            hub.subscribe(c.req.query("stack"), (event) => write(frameOf(event))),
+            audit.listen(() => write(frameOf({ type: "audit" }))),
+            sessions.listen(() => auth.stillSignedIn(caller) || write("")),
+          ];
           const heartbeat = setInterval(() => write(":\n\n"), HEARTBEAT_MS);
           streams[role]++;
           outgoing.once("close", () => {
             streams[role]--;
             clearInterval(heartbeat);
-            unsubscribe();
+            for (const unsubscribe of subscriptions) unsubscribe();
           });
         },
       },
@@ -46,4 +52,8 @@ export function eventRoutes(auth: Authenticator, hub: EventHub): Hono<Streaming>
     );
     return c.body(body, 200, { "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" });
   });
+}
+
+function frameOf(event: LiveEvent): string {
+  return `data: ${JSON.stringify(event)}\n\n`;
 }

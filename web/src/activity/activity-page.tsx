@@ -1,86 +1,37 @@
 import type { ReactNode } from "react";
-import type { AuditEntry } from "../../../src/server/api-types.ts";
+import { address } from "../data/api.ts";
+import type { Live } from "../data/live-state.ts";
 import { useRoute, useTitle } from "../data/route.tsx";
-import { useRead } from "../data/use-read.ts";
-import { Empty, Loaded } from "../parts/notice.tsx";
-import { Runs } from "../parts/runs.tsx";
-import { State } from "../parts/state.tsx";
+import { RunHistory } from "../parts/runs.tsx";
+import { Search } from "../parts/search.tsx";
 import { Tabs } from "../parts/tabs.tsx";
-import { Time } from "../parts/time.tsx";
+import { ApprovalPage } from "./approval-page.tsx";
+import { AuditTrail } from "./audit-trail.tsx";
 
-const limit = 200;
+export function ActivityPage(live: Pick<Live, "runs" | "audits">): ReactNode {
+  const approval = useRoute().searchParams.get("approval");
+  return approval ? <ApprovalPage approval={approval} runs={live.runs} /> : <Lists {...live} />;
+}
 
-export function ActivityPage({ runs }: { runs: number }): ReactNode {
+function Lists({ runs, audits }: Pick<Live, "runs" | "audits">): ReactNode {
   useTitle("Activity");
-  const audit = useRoute().searchParams.get("tab") === "audit";
+  const { searchParams } = useRoute();
+  const audit = searchParams.get("tab") === "audit";
+  const q = searchParams.get("q") ?? undefined;
   const tabs = [
-    { name: "Runs", to: "/activity", current: !audit },
-    { name: "Audit trail", to: "/activity?tab=audit", current: audit },
+    { name: "Runs", to: address("/activity", { q }), current: !audit },
+    { name: "Audit trail", to: address("/activity", { tab: "audit", q }), current: audit },
   ];
   return (
     <>
       <h1>Activity</h1>
-      <div className="stack-tabs">
-        <Tabs label="Activity" tabs={tabs} />
-        <div className="panel">{audit ? <Audit version={runs} /> : <LatestRuns version={runs} />}</div>
-      </div>
+      <section className="stack-tabs" aria-label="Activity">
+        <div className="activity-bar">
+          <Tabs label="Activity" tabs={tabs} />
+          <Search label={audit ? "Search the audit trail" : "Search runs"} />
+        </div>
+        <div className="panel">{audit ? <AuditTrail version={audits} /> : <RunHistory version={runs} />}</div>
+      </section>
     </>
-  );
-}
-
-function LatestRuns({ version }: { version: number }): ReactNode {
-  return (
-    <Loaded from={useRead("/api/runs", { limit }, version)}>{({ runs }) => <Runs runs={runs} withStack />}</Loaded>
-  );
-}
-
-function Audit({ version }: { version: number }): ReactNode {
-  return (
-    <Loaded from={useRead("/api/audit", { limit }, version)}>
-      {({ entries }) =>
-        entries.length > 0 ? <Entries entries={entries} /> : <Empty title="Nobody has done anything yet" />
-      }
-    </Loaded>
-  );
-}
-
-function Entries({ entries }: { entries: AuditEntry[] }): ReactNode {
-  return (
-    <table className="audit" aria-label="Audit trail">
-      <thead>
-        <tr>
-          <th>Action</th>
-          <th>By</th>
-          <th className="wide-only">On</th>
-          <th className="wide-only">From</th>
-          <th className="end">When</th>
-        </tr>
-      </thead>
-      <tbody>
-        {entries.map(({ at, user, action, target, outcome, detail, address }, index) => (
-          <tr key={index}>
-            <td>
-              {outcome === "done" ? (
-                <State state="converged" label={action} />
-              ) : (
-                <State state="failed" label={`${action} refused`} />
-              )}
-              <div className="narrow-only verbatim">
-                {target}
-                {outcome !== "done" && <div className="quiet">{detail}</div>}
-              </div>
-            </td>
-            <td>{user}</td>
-            <td className="wide-only" title={detail}>
-              <span>{target}</span> <span className="quiet">{detail}</span>
-            </td>
-            <td className="wide-only quiet">{address}</td>
-            <td className="end quiet">
-              <Time at={at} />
-            </td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
   );
 }

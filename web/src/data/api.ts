@@ -45,8 +45,26 @@ export function act<P extends keyof Actions>(path: P, body: Actions[P]["body"]):
   });
 }
 
+/** Tabs share one cookie, so a sign-in or a sign-out in one changes who all of them are. */
+const otherTabs = new BroadcastChannel("session");
+otherTabs.onmessage = () => refreshSession().catch(() => {});
+let sessionAsked = 0;
+let sessionShown = 0;
+
 export async function refreshSession(): Promise<void> {
-  session.set(await read("/api/session", {}));
+  const turn = ++sessionAsked;
+  const answer = await read("/api/session", {});
+  // An answer that was overtaken may be for a cookie that has been replaced.
+  if (turn < sessionShown) return;
+  sessionShown = turn;
+  session.set(answer);
+}
+
+/** Takes a session that may be news, in this tab and in the others. */
+export function announceSession(current: Session | undefined): void {
+  sessionShown = ++sessionAsked;
+  session.set(current);
+  otherTabs.postMessage("changed");
 }
 
 export function useIsApprover(): boolean {

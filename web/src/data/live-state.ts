@@ -8,6 +8,8 @@ export interface Live {
   lost: boolean;
   /** Grows when a run ends, and at each connection, which may have missed some. */
   runs: number;
+  /** The same for entries in the audit trail. */
+  audits: number;
   log?: { stack: string; run: string; lines: string[] };
 }
 
@@ -17,13 +19,22 @@ export function afterEvent(live: Live, event: LiveEvent | { type: "lost" }): Liv
     case "lost":
       return { ...live, lost: true };
     case "fleet":
-      return { fleet: { daemon: event.daemon, stacks: event.stacks }, lost: false, runs: live.runs + 1 };
+      return {
+        fleet: { daemon: event.daemon, stacks: event.stacks },
+        lost: false,
+        runs: live.runs + 1,
+        audits: live.audits + 1,
+      };
     case "daemon":
       return { ...live, fleet: fleet && { ...fleet, daemon: event.daemon } };
     case "stacks":
       return { ...live, fleet: fleet && { ...fleet, stacks: merged(fleet.stacks, event.changed, event.gone) } };
     case "run":
       return { ...live, runs: live.runs + 1 };
+    case "audit":
+      return { ...live, audits: live.audits + 1 };
+    case "signed-out":
+      return live;
     case "log": {
       const lines = [...(event.reset ? [] : (live.log?.lines ?? [])), ...event.lines].slice(-MOST_LOG_LINES);
       return { ...live, log: { stack: event.stack, run: event.run, lines } };

@@ -1,10 +1,11 @@
 import type { KeyboardEvent, ReactNode } from "react";
+import { wordsOf } from "../../../src/base/search.ts";
 import type { StackRow } from "../../../src/server/api-types.ts";
 import { setQuery, useRoute } from "../data/route.tsx";
 
 /** The stacks that have every word of `query` in their path, state or reasons. */
 export function matching(stacks: StackRow[], query: string): StackRow[] {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = wordsOf(query);
   if (words.length === 0) return stacks;
   return stacks.filter(({ path, state, reasons, paused }) => {
     const text = [path, state, paused ? "paused" : "", ...reasons].join(" ").toLowerCase();
@@ -19,18 +20,18 @@ function leave(event: KeyboardEvent<HTMLInputElement>): void {
   event.currentTarget.closest("section")?.querySelector<HTMLElement>("[data-row]")?.focus();
 }
 
-/** Edits `q` in the address. Enter moves on to the first row of its section. */
-export function Search(): ReactNode {
+/** Edits `q` in the address, and goes back to the first page. Enter moves on to the first row of its section. */
+export function Search({ label = "Search stacks" }: { label?: string }): ReactNode {
   const { searchParams } = useRoute();
   return (
     <label className="search">
       <input
         type="search"
-        aria-label="Search stacks"
-        placeholder="Search stacks"
+        aria-label={label}
+        placeholder={label}
         spellCheck={false}
         value={searchParams.get("q") ?? ""}
-        onChange={({ target }) => setQuery({ q: target.value })}
+        onChange={({ target }) => setQuery({ q: target.value, before: undefined })}
         onKeyDown={leave}
       />
       <kbd className="wide-only">/</kbd>

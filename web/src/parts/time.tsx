@@ -26,3 +26,17 @@ export function Time({ at }: { at: string }): ReactNode {
     </time>
   );
 }
+
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
+/** For the record: the date and the time, in the reader's time zone. */
+export function DateTime({ at }: { at: string }): ReactNode {
+  const date = new Date(at);
+  if (Number.isNaN(date.getTime())) return at;
+  return (
+    <time dateTime={at} title={date.toString()}>
+      {DAY.format(date)}, {CLOCK.format(date)}
+    </time>
+  );
+}

@@ -9,6 +9,7 @@ import { DriftPage } from "../drift/drift-page.tsx";
 import { FleetPage } from "../fleet/fleet-page.tsx";
 import { GraphPage } from "../graph/graph-page.tsx";
 import { Banner, Empty, Loaded, Loading } from "../parts/notice.tsx";
+import { Site } from "../parts/revision.tsx";
 import { Toasts } from "../parts/toast.tsx";
 import { StackPage } from "../stack/stack-page.tsx";
 import { Frame } from "./frame.tsx";
@@ -40,7 +41,7 @@ function Dashboard(): ReactNode {
   const stack = (pathname === "/stack" && searchParams.get("path")) || undefined;
   const live = useLive(stack);
   return (
-    <>
+    <Site value={live.fleet?.daemon.site}>
       <Frame live={live}>
         <Boundary key={pathname + stack}>
           <Page pathname={pathname} stack={stack} live={live} />
@@ -48,7 +49,7 @@ function Dashboard(): ReactNode {
       </Frame>
       <Keys />
       <Toasts />
-    </>
+    </Site>
   );
 }
 
@@ -59,7 +60,7 @@ function Page({ pathname, stack, live }: { pathname: string; stack: string | und
   if (pathname === "/") return <FleetPage fleet={fleet} runs={runs} />;
   if (pathname === "/graph") return <GraphPage stacks={fleet.stacks} />;
   if (pathname === "/drift") return <DriftPage fleet={fleet} runs={runs} />;
-  if (pathname === "/activity") return <ActivityPage runs={runs} />;
+  if (pathname === "/activity") return <ActivityPage runs={runs} audits={live.audits} />;
   return (
     <Empty title="There is no such page">
       <Link to="/">Go to the fleet</Link>

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { DaemonView, Problem } from "../../../src/server/api-types.ts";
-import { act, type Refusal, session } from "../data/api.ts";
+import { act, announceSession, type Refusal, session } from "../data/api.ts";
 import type { Live } from "../data/live-state.ts";
 import { Link, useRoute } from "../data/route.tsx";
 import { useStore } from "../data/store.ts";
@@ -25,6 +25,7 @@ const PROBLEMS: Record<Problem["source"], string> = {
   health: "Health cannot be checked",
   forge: "Pull requests cannot be handled",
   notify: "Notifications are not getting through",
+  audit: "Approvals from the CLI are not reaching the audit trail",
 };
 
 /** What surrounds every page. */
@@ -111,7 +112,7 @@ function Alarms({ daemon: { hold, problems, incoming, revision } }: { daemon: Da
 function Footer({ version }: { version: string | undefined }): ReactNode {
   const current = useStore(session);
   const signOut = (): Promise<void> =>
-    act("/api/session/end", {}).then(session.set, ({ message }: Refusal) => toast(message, { failed: true }));
+    act("/api/session/end", {}).then(announceSession, ({ message }: Refusal) => toast(message, { failed: true }));
   return (
     <footer className="column bottom">
       <span>Holdfast {version}</span>

@@ -8,7 +8,7 @@ import { Banner, Empty, Loaded } from "../parts/notice.tsx";
 import { Counts, Plan } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
 import { Commit } from "../parts/revision.tsx";
-import { Runs } from "../parts/runs.tsx";
+import { RunHistory } from "../parts/runs.tsx";
 import { Outcome, State } from "../parts/state.tsx";
 import { Tabs } from "../parts/tabs.tsx";
 import { Time } from "../parts/time.tsx";
@@ -35,7 +35,7 @@ export function StackTabs({ stack, running, runs, log }: StackTabsProps): ReactN
   const id = chosen ?? stack.run?.id;
 
   function content(): ReactNode {
-    if (tab === "history") return <History path={stack.path} runs={runs} />;
+    if (tab === "history") return <RunHistory stack={stack.path} version={runs} />;
     if (tab === "inputs") return <Inputs definition={stack.definition} />;
     if (tab === "log" && running && !chosen) return <LiveLog running={running} log={log} />;
     if (id === undefined) return <Empty title="This stack has not run yet" />;
@@ -55,10 +55,6 @@ export function StackTabs({ stack, running, runs, log }: StackTabsProps): ReactN
       <div className="panel">{content()}</div>
     </div>
   );
-}
-
-function History({ path, runs }: { path: string; runs: number }): ReactNode {
-  return <Loaded from={useRead("/api/runs", { stack: path }, runs)}>{(answer) => <Runs runs={answer.runs} />}</Loaded>;
 }
 
 function LiveLog({ running, log }: { running: Running; log: Live["log"] }): ReactNode {
