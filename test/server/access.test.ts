@@ -103,16 +103,19 @@ test("a session acts only with its CSRF token, and only from the dashboard's own
   expect((await daemon.get("/api/stack", { path: "app" })).paused).toMatchObject({ by: "token" });
   const [entry] = (await daemon.get("/api/audit", { limit: 1 })).entries;
   expect(entry).toMatchObject({ user: "token", action: "pause", target: "app", outcome: "done", address: "127.0.0.1" });
+  await daemon.post("/api/resume", { stack: "app" });
 });
 
-test("signing out ends the session and its event stream", async () => {
-  const { cookie, csrf } = await signIn();
-  const stream = (await get("/api/events", { cookie })).text().catch(() => "cut off");
-  await post("/api/session/end", {}, { cookie, "X-CSRF-Token": csrf });
+test.each([
+  ["signing out", "/api/session/end", {}],
+  ["a second sign-in", "/api/session", { token: TOKEN }],
+])("%s ends the session and its event stream, and no other browser's", async (_what, route, body) => {
+  const [{ cookie, csrf }, other] = [await signIn(), await signIn()];
+  const stream = (await get("/api/events", { cookie })).text();
+  await post(route, body, { cookie, "X-CSRF-Token": csrf });
   expect((await get("/api/stacks", { cookie })).status).toBe(401);
-  await daemon.post("/api/resume", { stack: "app" });
-  // Whether the client takes a closed connection for an error depends on its timing.
-  expect(await stream).toMatch(/^(cut off|retry: )/);
+  expect(await stream).toMatch(/data: \{"type":"signed-out"\}\n\n$/);
+  expect((await get("/api/stacks", { cookie: other.cookie })).status).toBe(200);
 });
 
 test("a session outlives a restart, but neither its twelve hours nor a change of token", () => {

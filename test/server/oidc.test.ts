@@ -1,41 +1,17 @@
-import { createServer } from "node:http";
-import Provider from "oidc-provider";
-import { beforeAll, expect, test, vi } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { createRepository, freePort } from "../support/index.ts";
-import { listenOnLoopback } from "../support/server.ts";
+import { singleSignOn, startProvider } from "./provider.ts";
 import { BACKEND, type Served, serve } from "./served.ts";
 
-const GROUPS: Record<string, string[]> = { operator: ["staff", "ops"], reader: ["staff"], guest: ["ops-alumni"] };
 let daemon: Served;
 let issuer: string;
 
 beforeAll(async () => {
   issuer = `http://127.0.0.1:${await freePort()}`;
   const origin = createRepository({ "a/main.tf": BACKEND, "holdfast.yaml": "stacks: [{ match: a, apply: manual }]" });
-  const roles = ["--oidc-approvers", "ops", "--oidc-viewers", "auditors,staff"];
-  daemon = await serve(origin.dir, {
-    args: ["--oidc-issuer", issuer, "--oidc-client-id", "holdfast", ...roles],
-    env: { HOLDFAST_OIDC_CLIENT_SECRET: "the-client-secret" },
-  });
+  daemon = await serve(origin.dir, singleSignOn(issuer));
   await daemon.reaches("a", "manual");
 });
-
-/** As Authentik does, it gives `groups` with the `profile` scope. */
-async function startProvider(): Promise<void> {
-  // It keeps saying that its in-memory store and keys are not for production.
-  for (const method of ["info", "warn"] as const) vi.spyOn(console, method).mockImplementation(() => {});
-  const client = { client_id: "holdfast", client_secret: "the-client-secret" };
-  const provider = new Provider(issuer, {
-    clients: [{ ...client, redirect_uris: [`${daemon.url}/auth/callback`] }],
-    claims: { openid: ["sub"], profile: ["preferred_username", "groups"], email: ["email"] },
-    cookies: { keys: ["for the provider's own cookies"] },
-    findAccount: (_context, accountId) => ({
-      accountId,
-      claims: () => ({ sub: accountId, preferred_username: accountId, groups: GROUPS[accountId] }),
-    }),
-  });
-  await listenOnLoopback(createServer(provider.callback()), Number(new URL(issuer).port));
-}
 
 /** Keeps cookies, and follows no redirect by itself. */
 function visitor(): (url: string, init?: RequestInit) => Promise<Response> {
@@ -68,7 +44,7 @@ async function sessionOf(visit: ReturnType<typeof visitor>): Promise<{ signedIn:
 test("says so while the provider is down, and finds it once it is up", async () => {
   const login = async (): Promise<string> => locationOf(await visitor()(`${daemon.url}/auth/login`));
   expect(await login()).toBe(`${daemon.url}/?signin=failed`);
-  await startProvider();
+  await startProvider(issuer, daemon.url);
   expect(await login()).toMatch(new RegExp(`^${issuer}/auth.*code_challenge_method=S256`));
 });
 
@@ -104,6 +80,31 @@ test("does not finish a sign-in that another browser began", async () => {
   await other(`${daemon.url}/auth/login`);
   expect(locationOf(await other(callback))).toBe(`${daemon.url}/?signin=failed`);
   expect((await sessionOf(other)).signedIn).toBe(false);
+});
+
+test("leads back to the page that was asked for when a sign-in fails, and never to an earlier refusal", async () => {
+  const visit = visitor();
+  const callback = await visitProvider(visit, "operator", "/stack?path=a&signin=no-role");
+  expect(locationOf(await visitor()(callback))).toBe(`${daemon.url}/stack?path=a&signin=expired`);
+  expect(locationOf(await visit(callback))).toBe(`${daemon.url}/stack?path=a`);
+  expect(locationOf(await visit(callback))).toBe(`${daemon.url}/stack?path=a&signin=failed`);
+});
+
+test("signs out of both sessions of two tabs that came back at the same moment", async () => {
+  const visit = visitor();
+  const marked = await visit(`${daemon.url}/api/session`);
+  const cookieOf = (response: Response): string => response.headers.get("set-cookie")?.split(";")[0] ?? "";
+  const callbacks = [await visitProvider(visit, "operator"), await visitProvider(visit, "operator")];
+  const sessions = await Promise.all(
+    callbacks.map((url) => fetch(url, { headers: { cookie: cookieOf(marked) }, redirect: "manual" }).then(cookieOf)),
+  );
+  const ask = async (cookie = ""): Promise<{ signedIn: boolean; csrf: string }> =>
+    sessionOf((url) => fetch(url, { headers: { cookie } }));
+  expect(await Promise.all(sessions.map(ask))).toMatchObject([{ signedIn: true }, { signedIn: true }]);
+
+  const headers = { cookie: sessions[1] ?? "", "X-CSRF-Token": (await ask(sessions[1])).csrf };
+  await fetch(`${daemon.url}/api/session/end`, { method: "POST", headers });
+  expect(await Promise.all(sessions.map(ask))).toMatchObject([{ signedIn: false }, { signedIn: false }]);
 });
 
 test.each(["//elsewhere.example", "/\\elsewhere.example", "/.//elsewhere.example", "https://elsewhere.example"])(

@@ -1,8 +1,8 @@
 import { buffer } from "node:stream/consumers";
 import * as client from "openid-client";
-import { z } from "zod";
 import { httpRequest } from "../../base/http/request.ts";
 import type { Role } from "../api-types.ts";
+import type { Attempt } from "./attempt.ts";
 
 const TIMEOUT_SECONDS = 10;
 
@@ -16,10 +16,6 @@ export interface OidcOptions {
   viewers: string[];
 }
 
-/** What the browser keeps between leaving for the provider and coming back. */
-export const attemptSchema = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), next: z.string() });
-type Attempt = z.output<typeof attemptSchema>;
-
 /** The authorization code flow, with PKCE. */
 export class Oidc {
   readonly #options: OidcOptions;
@@ -29,22 +25,20 @@ export class Oidc {
     this.#options = options;
   }
 
-  async begin(callback: URL, next: string): Promise<{ url: URL; attempt: Attempt }> {
-    const attempt = {
-      state: client.randomState(),
-      nonce: client.randomNonce(),
-      verifier: client.randomPKCECodeVerifier(),
-      next,
-    };
-    const url = client.buildAuthorizationUrl(await this.#provider(), {
+  /** Where to send the browser. With `switching`, the provider asks who this is even if it has a session for them. */
+  async begin(callback: URL, attempt: Attempt, { switching }: { switching: boolean }): Promise<URL> {
+    const provider = await this.#provider();
+    // Some providers refuse `select_account`, so it is used only where it is advertised.
+    const prompts = [provider.serverMetadata().prompt_values_supported].flat();
+    return client.buildAuthorizationUrl(provider, {
       redirect_uri: callback.href,
       scope: this.#options.scopes,
       state: attempt.state,
       nonce: attempt.nonce,
       code_challenge: await client.calculatePKCECodeChallenge(attempt.verifier),
       code_challenge_method: "S256",
+      ...(switching && { prompt: prompts.includes("select_account") ? "select_account" : "login" }),
     });
-    return { url, attempt };
   }
 
   async finish(callback: URL, attempt: Attempt): Promise<{ user: string; role: Role | undefined }> {

@@ -4,7 +4,7 @@ import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { CookieOptions } from "hono/utils/cookie";
 import type { Audit } from "../auth/audit.ts";
 import { SESSION_SECONDS, type Sessions } from "../auth/sessions.ts";
-import { accountOf, bearerOf, type Person, sameSecret, type Tokens } from "../auth/tokens.ts";
+import { accountOf, bearerOf, type Person, randomToken, sameSecret, type Tokens } from "../auth/tokens.ts";
 import { RateLimit } from "../rate-limit.ts";
 import { addressOf, enforceRateLimit, HttpError, tooManyRequests } from "./http-error.ts";
 
@@ -83,9 +83,13 @@ export class Authenticator {
     throw new HttpError(401, "that is not this daemon's token", "use HOLDFAST_TOKEN, or the file `token` under --data");
   }
 
+  /** The session that the browser had ends, since it could no longer sign out of it. */
   async signIn(c: Context, person: Person): Promise<Caller> {
-    const session = this.#access.sessions.begin(person);
-    setCookie(c, this.cookieName("session"), session, this.cookieOptions(SESSION_SECONDS));
+    const { sessions } = this.#access;
+    const replaced = getCookie(c, this.#cookieName("session"));
+    if (replaced !== undefined) sessions.end(replaced);
+    const session = sessions.begin({ ...person, browser: this.browserOf(c) });
+    setCookie(c, this.#cookieName("session"), session, this.#cookieOptions(SESSION_SECONDS));
     const { user, role } = person;
     await this.#access.audit.record({ user, action: "sign-in", outcome: "done", detail: role, address: addressOf(c) });
     return { ...person, session };
@@ -94,7 +98,7 @@ export class Authenticator {
   async signOut(c: Context, { user, session }: Caller): Promise<void> {
     if (session === undefined) return;
     this.#access.sessions.end(session);
-    deleteCookie(c, this.cookieName("session"), this.cookieOptions(0));
+    deleteCookie(c, this.#cookieName("session"), this.#cookieOptions(0));
     await this.#access.audit.record({ user, action: "sign-out", outcome: "done", address: addressOf(c) });
   }
 
@@ -102,13 +106,25 @@ export class Authenticator {
     return session === undefined || this.#access.sessions.find(session) !== undefined;
   }
 
+  /** The secret that binds a sign-in to the browser that began it. */
+  browserOf(c: Context): string | undefined {
+    return getCookie(c, this.#cookieName("browser")) || undefined;
+  }
+
+  /** Gives the browser that secret, or renews the one that it has. */
+  markBrowser(c: Context): string {
+    const browser = this.browserOf(c) ?? randomToken();
+    setCookie(c, this.#cookieName("browser"), browser, this.#cookieOptions(SESSION_SECONDS));
+    return browser;
+  }
+
   /** Browsers share cookies between ports, so two daemons on one host need two names. */
-  cookieName(purpose: "session" | "attempt"): string {
+  #cookieName(purpose: "session" | "browser"): string {
     const { protocol, port } = this.#access.url;
     return `${protocol === "https:" ? "__Host-" : ""}holdfast-${purpose}${port && `-${port}`}`;
   }
 
-  cookieOptions(maxAge: number): CookieOptions {
+  #cookieOptions(maxAge: number): CookieOptions {
     return { httpOnly: true, sameSite: "Lax", path: "/", secure: this.#access.url.protocol === "https:", maxAge };
   }
 
@@ -123,7 +139,7 @@ export class Authenticator {
   async #identify(c: Context): Promise<Caller | undefined> {
     const token = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
     if (token !== undefined) return this.checkToken(c, token);
-    const session = getCookie(c, this.cookieName("session"));
+    const session = getCookie(c, this.#cookieName("session"));
     const person = session === undefined ? undefined : this.#access.sessions.find(session);
     return person && { ...person, session };
   }
