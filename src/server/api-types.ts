@@ -216,7 +216,8 @@ export interface StackDetail extends Omit<StackRow, "findings"> {
   };
   dependents: string[];
   applied?: Pick<Applied, "at" | "run" | "revision" | "resources">;
-  outsideInputs: InputView[];
+  /** `shared`: other stacks may read it too, unlike its own state and its cluster. */
+  outsideInputs: (InputView & { shared?: true })[];
   /** What else it reads from beyond git that no probe vouches for, each with why. */
   outsideUnchecked: string[];
   hold?: Hold;

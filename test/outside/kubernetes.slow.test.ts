@@ -86,5 +86,5 @@ ${hashOf("vault", "data.vault_kv_secret_v2.it.data.pin")}`,
     ["applied", "applied"],
   ]);
   const { outsideInputs } = await polling.get("/api/stack", { path: "vault" });
-  expect(outsideInputs).toContainEqual({ name: `secret/${namespace}`, kind: "vault", read: "version 2" });
+  expect(outsideInputs).toContainEqual({ name: `secret/${namespace}`, kind: "vault", read: "version 2", shared: true });
 });

@@ -103,20 +103,27 @@ it("shows a shared link's view after signing in, fits a phone, and lets a viewer
   const [name, cell] = await Promise.all(
     (["link", "cell"] as const).map((role) => other.getByRole("table").getByRole(role, { name: ODD }).boundingBox()),
   );
-  expect(name?.x, "a name that is too long loses its start, not its end").toBeLessThan(cell?.x ?? 0);
+  expect(name?.x, "a name that is too long wraps").toBeGreaterThanOrEqual(cell?.x ?? Infinity);
 
   await other.goto(stackUrl(ODD));
   expect(await button("Approve", other).isDisabled()).toBe(true);
   expect(await overflows()).toBe(false);
 });
 
-it("draws a stack's dependencies to its left", async () => {
+it("draws a stack's dependencies to its left, and brings out the lines of a box", async () => {
   await page.goto(stackUrl("stacks/app"));
   await page.getByRole("link", { name: "Show in the graph" }).click();
   const graph = page.getByRole("region", { name: "Dependency graph" }).getByRole("listitem");
   await expect.poll(() => graph.allInnerTexts()).toEqual(["base", "app"]);
   const [base, app] = await Promise.all((await graph.all()).map((node) => node.boundingBox()));
   expect(base?.x).toBeLessThan(app?.x ?? 0);
+  const broughtOut = (): Promise<number> => page.locator(".drawing .active rect").count();
+  await graph.first().hover();
+  await expect.poll(broughtOut).toBe(2);
+  await page.getByRole("heading", { level: 1 }).hover();
+  await expect.poll(broughtOut).toBe(0);
+  await page.keyboard.press("j");
+  await expect.poll(broughtOut).toBe(2);
 });
 
 it("withdraws its question when a newer plan arrives, and applies the plan that is then approved", async () => {

@@ -21,6 +21,15 @@ it("goes from no stacks to 2,000 without a reload, and draws only the rows near 
 
   await page.getByRole("searchbox").fill("s123");
   await expect.poll(() => links.count()).toBe(11);
+
+  await page.getByRole("link", { name: "Review: never applied" }).click();
+  await page.getByRole("heading", { name: "never applied" }).waitFor();
+  expect(await page.getByRole("table", { name: "Stacks" }).getAttribute("aria-rowcount")).toBe("2001");
+  expect(new URL(page.url()).search).toBe("?state=manual&cause=never+applied");
+
+  await page.getByRole("link", { name: "Graph" }).click();
+  await page.getByRole("button", { name: "and 1992 more" }).click();
+  await expect.poll(() => page.locator(".node").count()).toBe(2000);
   expect(mishaps).toEqual([]);
 });
 

@@ -10,6 +10,10 @@ import "./styles/stack.css";
 import "./styles/activity.css";
 import "./styles/graph.css";
 import "./styles/live-changes.css";
+import "./styles/health.css";
+import "./styles/rollout.css";
+import "./styles/objects.css";
+import "./styles/navigation.css";
 
 restoreTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -1,6 +1,12 @@
 /** What the API says of outside inputs. One that nothing probes is said to be unchecked, never unchanged. */
 import type { Stack } from "../../fleet/stack.ts";
-import { type InputView, inputViews, isShared, type OutsideRecord, uncheckedIn } from "../../ledger/outside-inputs.ts";
+import {
+  inputViews,
+  isShared,
+  type OutsideInput,
+  type OutsideRecord,
+  uncheckedIn,
+} from "../../ledger/outside-inputs.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { canProbe } from "../../outside/prober.ts";
 import type { Reads, SharedInput, StackDetail } from "../api-types.ts";
@@ -14,13 +20,14 @@ export function outsideOf(
 ): Pick<StackDetail, "outsideInputs" | "outsideUnchecked"> {
   const notes = new Set([...uncheckedIn(outside), ...(outside?.gaps ?? [])]);
   if (outside?.incomplete) notes.add("what its interrupted run read from outside git is not on record");
-  const outsideInputs = inputViews(outside).map((view, index): InputView => {
+  const outsideInputs = inputViews(outside).map((view, index) => {
     const prefix = `${view.name}: `;
     const note = [...notes].find((one) => one.startsWith(prefix));
     if (note !== undefined) notes.delete(note);
-    const source = outside?.inputs[index]?.source;
-    const unprobed = source && !canProbe(source) ? "only a drift check reads it" : undefined;
-    return { ...view, unchecked: whyNotFollowed(stack) ?? view.unchecked ?? note?.slice(prefix.length) ?? unprobed };
+    const input = outside?.inputs[index] as OutsideInput;
+    const unprobed = !canProbe(input.source) ? "only a drift check reads it" : undefined;
+    const unchecked = whyNotFollowed(stack) ?? view.unchecked ?? note?.slice(prefix.length) ?? unprobed;
+    return { ...view, unchecked, shared: isShared(input) || undefined };
   });
   return { outsideInputs, outsideUnchecked: [...notes] };
 }

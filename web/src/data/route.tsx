@@ -10,13 +10,17 @@ export function useRoute(): URL {
   return useStore(route);
 }
 
+/** With another value for one of these, a page is about something else, and starts at its top. */
+const SUBJECTS = ["path", "cause", "name"];
+
 export function navigate(to: string, { replace = false } = {}): void {
   const before = route.get();
   history[replace ? "replaceState" : "pushState"](null, "", to);
   const after = new URL(location.href);
   route.set(after);
   const samePage =
-    before.pathname === after.pathname && before.searchParams.get("path") === after.searchParams.get("path");
+    before.pathname === after.pathname &&
+    SUBJECTS.every((name) => before.searchParams.get(name) === after.searchParams.get(name));
   if (!samePage) scrollTo(0, 0);
 }
 

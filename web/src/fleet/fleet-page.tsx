@@ -1,23 +1,23 @@
 import { type ReactNode, useMemo } from "react";
 import { count } from "../../../src/base/words.ts";
-import type { StackState } from "../../../src/reconcile/status.ts";
 import type { DaemonView, FleetView, StackRow } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
-import { setQuery, useRoute, useTitle } from "../data/route.tsx";
+import { useRoute, useTitle } from "../data/route.tsx";
 import { Action } from "../parts/action.tsx";
 import { Command } from "../parts/command.tsx";
 import { Empty } from "../parts/notice.tsx";
 import { Commit } from "../parts/revision.tsx";
-import { matching, Search } from "../parts/search.tsx";
-import { byUrgency, STATE_ORDER, STATES, State } from "../parts/state.tsx";
+import { byUrgency } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
-import { Attention } from "./attention.tsx";
-import { StackTable } from "./stack-table.tsx";
+import { AllStacks } from "./all-stacks.tsx";
+import { Attention, causesOf } from "./attention.tsx";
+import { StateBar } from "./state-bar.tsx";
 
 export function FleetPage({ fleet: { daemon, stacks }, runs }: { fleet: FleetView; runs: number }): ReactNode {
   const sorted = useMemo(() => stacks.toSorted(byUrgency), [stacks]);
   // A collapse holds every stack for one reason, which the banner gives.
-  const needing = daemon.hold ? [] : sorted.filter(({ state }) => STATES[state].person);
+  const needing = daemon.hold ? [] : sorted.filter((row) => causesOf(row).length > 0);
+  const oneCause = useRoute().searchParams.has("cause");
   useTitle("Fleet");
   return (
     <>
@@ -32,24 +32,13 @@ export function FleetPage({ fleet: { daemon, stacks }, runs }: { fleet: FleetVie
         <NoStacks daemon={daemon} />
       ) : (
         <>
-          <div className="bar" aria-hidden="true">
-            {tally(stacks).map(([state, amount]) => (
-              <span key={state} data-state={state} style={{ flexGrow: amount }} title={`${amount} ${state}`} />
-            ))}
-          </div>
-          {needing.length > 0 && <Attention stacks={needing} runs={runs} />}
+          <StateBar stacks={stacks} />
+          {needing.length > 0 && !oneCause && <Attention stacks={needing} runs={runs} />}
           <AllStacks stacks={sorted} />
         </>
       )}
     </>
   );
-}
-
-function tally(stacks: StackRow[], always?: string): [StackState, number][] {
-  return STATE_ORDER.map((state): [StackState, number] => [
-    state,
-    stacks.filter((row) => row.state === state).length,
-  ]).filter(([state, amount]) => amount > 0 || state === always);
 }
 
 function headline(daemon: DaemonView, stacks: StackRow[], needing: number): string {
@@ -98,47 +87,5 @@ function NoStacks({ daemon: { revision, problems } }: { daemon: DaemonView }): R
         </Empty>
       )}
     </div>
-  );
-}
-
-function AllStacks({ stacks }: { stacks: StackRow[] }): ReactNode {
-  const { searchParams } = useRoute();
-  const chosen = searchParams.get("state") ?? undefined;
-  const query = searchParams.get("q") ?? "";
-  const found = matching(stacks, query);
-  const shown = chosen ? found.filter(({ state }) => state === chosen) : found;
-  return (
-    <section aria-label="All stacks" className="all-stacks">
-      <div className="toolbar">
-        <Search />
-        <div className="filters">
-          <button type="button" aria-pressed={!chosen} onClick={() => setQuery({ state: undefined })}>
-            all <span className="amount">{found.length}</span>
-          </button>
-          {tally(found, chosen).map(([state, amount]) => (
-            <button
-              key={state}
-              type="button"
-              title={STATES[state].meaning}
-              aria-pressed={state === chosen}
-              onClick={() => setQuery({ state: state === chosen ? undefined : state })}
-            >
-              <State state={state} /> <span className="amount">{amount}</span>
-            </button>
-          ))}
-        </div>
-      </div>
-      <div className="panel">
-        {shown.length > 0 ? (
-          <StackTable stacks={shown} />
-        ) : (
-          <Empty title="No stack matches">
-            <button type="button" onClick={() => setQuery({ q: undefined, state: undefined })}>
-              Show all stacks
-            </button>
-          </Empty>
-        )}
-      </div>
-    </section>
   );
 }

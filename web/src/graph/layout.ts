@@ -1,121 +1,79 @@
 /**
- * Lays a fleet out from left to right. Real fleets are a few hubs with dozens of dependents each, so stacks that
- * nothing needs and that have the same dependencies share one box, and one line.
+ * dagre puts the boxes in columns, and keeps a lane free for a line in each column that it passes. A line runs straight
+ * along its lanes and bends only between columns, so it never meets a box but at its two ends.
  */
-export const NODE = { width: 196, height: 28 };
-/** The rows of a folded box. */
-const FOLDED = 9;
-export const PADDING = 4;
-const GAP = { x: 64, y: 12 };
+import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel, type Point } from "@dagrejs/dagre";
+import { type Group, PADDING, ROW_HEIGHT } from "./groups.ts";
 
-export interface Vertex {
-  path: string;
-  dependsOn: string[];
-}
+/** Past these, a layout would take minutes, and nobody could follow its lines. */
+const MOST = { columns: 200, lanes: 20_000 };
+/** Past this many lanes and boxes, no time is spent on having fewer lines cross. */
+const MOST_TO_UNTANGLE = 3000;
 
-export interface Box {
+/** `width` is that of its longest name. `rows` are fewer than its members while it is folded. */
+export type Sized = Group & { width: number; rows: number };
+
+export interface Box extends Point {
   members: string[];
-  /** Fewer than its members while it is folded. */
   rows: number;
-  x: number;
-  y: number;
   width: number;
   height: number;
 }
 
 export interface Layout {
   boxes: Box[];
-  /** `to` depends on `from`. */
-  edges: { from: Box; to: Box }[];
+  /** The box at `to` depends on that at `from`. `path` is SVG. */
+  edges: { from: number; to: number; path: string }[];
   width: number;
   height: number;
 }
 
-interface Place {
-  depth: number;
-  /** Its dependencies, but for those that it also reaches through another. */
-  parents: string[];
-  /** Sets of stacks, as bits. */
-  bit: bigint;
-  ancestors: bigint;
-}
+/** `undefined` if it is too large to draw. */
+export function layOut(groups: Sized[]): Layout | undefined {
+  const indexOf = new Map(groups.map(({ members }, index) => [members[0], index]));
+  const links = groups.flatMap(({ parents }, to) => parents.map((path) => ({ from: indexOf.get(path) as number, to })));
+  const depthOf = (index: number): number => groups[index]?.depth ?? 0;
+  const lanes = links.reduce((sum, { from, to }) => sum + depthOf(to) - depthOf(from), 0);
+  if (lanes > MOST.lanes || groups.some(({ depth }) => depth >= MOST.columns)) return undefined;
 
-/** Dependencies that are not among `vertices`, and those that close a cycle, are left out. */
-function placesOf(vertices: Vertex[]): Map<string, Place> {
-  const unvisited = new Map(vertices.map(({ path, dependsOn }) => [path, dependsOn]));
-  const places = new Map<string, Place>();
-  const visit = (path: string): void => {
-    const dependsOn = unvisited.get(path);
-    if (dependsOn === undefined) return;
-    unvisited.delete(path);
-    dependsOn.forEach(visit);
-    const above = [...new Set(dependsOn)].flatMap((one) =>
-      places.has(one) ? [[one, places.get(one) as Place] as const] : [],
-    );
-    const indirect = above.reduce((all, [, { ancestors }]) => all | ancestors, 0n);
-    places.set(path, {
-      depth: Math.max(-1, ...above.map(([, { depth }]) => depth)) + 1,
-      parents: above.flatMap(([one, { bit }]) => (indirect & bit ? [] : [one])).sort(),
-      bit: 1n << BigInt(places.size),
-      ancestors: above.reduce((all, [, { bit }]) => all | bit, indirect),
-    });
-  };
-  for (const { path } of vertices) visit(path);
-  return places;
-}
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
+  graph.setGraph({ rankdir: "LR", align: "UL", ranker: "tight-tree", nodesep: 14, edgesep: 8, ranksep: 88 });
+  for (const [index, { width, rows }] of groups.entries())
+    graph.setNode(String(index), { width: width + 2 * PADDING, height: rows * ROW_HEIGHT + 2 * PADDING });
+  for (const { from, to } of links) graph.setEdge(String(from), String(to), {});
+  layout(graph, { disableOptimalOrderHeuristic: lanes + groups.length > MOST_TO_UNTANGLE, useDynamic: false });
 
-/** `focus`, all that it needs, and all that need it. */
-export function lineage<T extends Vertex>(vertices: T[], focus: string): T[] {
-  const places = placesOf(vertices);
-  const own = places.get(focus);
-  return vertices.filter(({ path }) => {
-    const other = places.get(path);
-    return own && other && (own === other || own.ancestors & other.bit || other.ancestors & own.bit);
+  const nodes = groups.map((_group, index) => graph.node(String(index)) as NodeLabel & Point);
+  // By its middle, the width of each column. Every box takes all of it, so that its lines start clear of the others.
+  const columns = new Map<number, number>();
+  for (const { x, width } of nodes) columns.set(x, Math.max(width, columns.get(x) ?? 0));
+  const boxes = groups.map(({ members, rows }, index): Box => {
+    const { x, y, height } = nodes[index] as NodeLabel & Point;
+    const width = columns.get(x) as number;
+    return { members, rows, x: x - width / 2, y: y - height / 2, width, height };
   });
+  const edges = links.map(({ from, to }) => {
+    const passed =
+      graph
+        .edge(String(from), String(to))
+        .points?.slice(1, -1)
+        .filter(({ x }) => columns.has(x)) ?? [];
+    return { from, to, path: pathThrough([nodes[from], ...passed, nodes[to]] as Point[], columns) };
+  });
+  const { width = 0, height = 0 } = graph.graph();
+  return { boxes, edges, width, height };
 }
 
-type Group = Pick<Place, "depth" | "parents"> & { members: string[]; leaves: boolean };
-
-function groupsOf(places: Map<string, Place>): Group[][] {
-  const needed = new Set([...places.values()].flatMap(({ parents }) => parents));
-  const groups = new Map<string, Group>();
-  for (const [path, { depth, parents }] of [...places].sort(([a], [b]) => (a < b ? -1 : 1))) {
-    const key = JSON.stringify(needed.has(path) ? path : parents);
-    const group = groups.get(key) ?? { depth, parents, members: [], leaves: !needed.has(path) };
-    group.members.push(path);
-    groups.set(key, group);
-  }
-  const layers: Group[][] = [];
-  for (const group of groups.values()) {
-    const layer = layers[group.depth] ?? [];
-    layer.push(group);
-    layers[group.depth] = layer;
-  }
-  return layers;
-}
-
-/** `unfolded` holds the first member of each box that is to show all its stacks. */
-export function layOut(vertices: Vertex[], unfolded: readonly string[] = []): Layout {
-  const boxOf = new Map<string, Box>();
-  const layout: Layout = { boxes: [], edges: [], width: 0, height: 0 };
-  const parentsOf = ({ parents }: Group): Box[] => parents.map((path) => boxOf.get(path) as Box);
-  const level = (group: Group): number =>
-    parentsOf(group).reduce((sum, { y }) => sum + y, 0) / Math.max(1, group.parents.length);
-  const width = NODE.width + 2 * PADDING;
-  for (const [depth, layer] of groupsOf(placesOf(vertices)).entries()) {
-    const x = depth * (width + GAP.x);
-    let y = 0;
-    for (const group of layer.toSorted((a, b) => Number(a.leaves) - Number(b.leaves) || level(a) - level(b))) {
-      const { members } = group;
-      const rows = unfolded.includes(members[0] ?? "") ? members.length : Math.min(FOLDED, members.length);
-      const box = { members, rows, x, y: Math.max(y, level(group)), width, height: rows * NODE.height + 2 * PADDING };
-      y = box.y + box.height + GAP.y;
-      for (const path of members) boxOf.set(path, box);
-      layout.boxes.push(box);
-      layout.edges.push(...parentsOf(group).map((from) => ({ from, to: box })));
-      layout.width = x + width;
-      layout.height = Math.max(layout.height, box.y + box.height);
-    }
-  }
-  return layout;
+/** `stops` are in the middle of their columns: a box, any lanes, and a box. */
+function pathThrough(stops: Point[], columns: Map<number, number>): string {
+  const half = ({ x }: Point): number => (columns.get(x) as number) / 2;
+  return stops
+    .slice(1)
+    .map((stop, index) => {
+      const last = stops[index] as Point;
+      const [left, right] = [last.x + half(last), stop.x - half(stop)];
+      const bend = (left + right) / 2;
+      return `${index === 0 ? "M" : "L"}${left} ${last.y}C${bend} ${last.y} ${bend} ${stop.y} ${right} ${stop.y}`;
+    })
+    .join("");
 }

@@ -3,13 +3,16 @@ import type { Hold } from "../../../src/ledger/records.ts";
 import { act } from "../data/api.ts";
 import { Action } from "./action.tsx";
 import { Command } from "./command.tsx";
+import { Reason } from "./reason.tsx";
 
 export function Objections({ hold }: { hold: Hold }): ReactNode {
   return (
     <ul className="reasons">
       {hold.objections.map(({ guard, reason, commands = [] }) => (
         <li key={guard + reason}>
-          <p>{reason}</p>
+          <p>
+            <Reason>{reason}</Reason>
+          </p>
           {commands.map((command) => (
             <Command key={command}>{command}</Command>
           ))}

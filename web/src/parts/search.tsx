@@ -3,13 +3,13 @@ import { wordsOf } from "../../../src/base/search.ts";
 import type { StackRow } from "../../../src/server/api-types.ts";
 import { setQuery, useRoute } from "../data/route.tsx";
 
-/** The stacks that have every word of `query` in their path, state or reasons. */
+/** The stacks that have every word of `query` in their path, state or reasons, or as their health. */
 export function matching(stacks: StackRow[], query: string): StackRow[] {
   const words = wordsOf(query);
   if (words.length === 0) return stacks;
-  return stacks.filter(({ path, state, reasons, paused }) => {
-    const text = [path, state, paused ? "paused" : "", ...reasons].join(" ").toLowerCase();
-    return words.every((word) => text.includes(word));
+  return stacks.filter(({ path, state, reasons, paused, health, healthReasons }) => {
+    const text = [path, state, paused ? "paused" : "", ...reasons, ...healthReasons].join(" ").toLowerCase();
+    return words.every((word) => word === health || text.includes(word));
   });
 }
 
@@ -31,7 +31,7 @@ export function Search({ label = "Search stacks" }: { label?: string }): ReactNo
         placeholder={label}
         spellCheck={false}
         value={searchParams.get("q") ?? ""}
-        onChange={({ target }) => setQuery({ q: target.value, before: undefined })}
+        onChange={({ target }) => setQuery({ q: target.value, before: undefined, page: undefined })}
         onKeyDown={leave}
       />
       <kbd className="wide-only">/</kbd>

@@ -1,37 +1,53 @@
-import { type ReactNode, useState } from "react";
+import { Fragment, type ReactNode, useState } from "react";
 import { Link, stackAddress } from "../data/route.tsx";
 
-/** The directory is set lighter than the name, which is what the eye looks for. */
+/** The directory is set lighter than the name, which is what the eye looks for. A long path wraps after a slash. */
 export function StackName({ path }: { path: string }): ReactNode {
   const cut = path.lastIndexOf("/") + 1;
   return (
     <>
-      <span className="directory">{path.slice(0, cut)}</span>
-      {path.slice(cut)}
+      <span className="directory">{wrapping(path.slice(0, cut))}</span>
+      {wrapping(path.slice(cut))}
     </>
   );
 }
 
-export function StackLink({ path }: { path: string }): ReactNode {
+function wrapping(text: string): ReactNode {
+  return text.split(/(?<=\/)|(?=@)/).map((part, index) => (
+    <Fragment key={index}>
+      {part}
+      <wbr />
+    </Fragment>
+  ));
+}
+
+/** With `row`, the keys `j` and `k` stop at it. */
+export function StackLink({ path, row }: { path: string; row?: boolean }): ReactNode {
   return (
-    <Link className="stack-link" to={stackAddress(path)}>
+    <Link className="stack-link" data-row={row} to={stackAddress(path)}>
       <StackName path={path} />
     </Link>
   );
 }
 
-export function StackLinks({ paths, limit }: { paths: string[]; limit: number }): ReactNode {
+/** The rest unfold in place, or are listed at `rest`. */
+export function StackLinks({ paths, limit, rest }: { paths: string[]; limit: number; rest?: string }): ReactNode {
   const [all, setAll] = useState(false);
+  const more = `and ${paths.length - limit} more`;
   return (
     <span className="stack-links">
       {(all ? paths : paths.slice(0, limit)).map((path) => (
         <StackLink key={path} path={path} />
       ))}
-      {!all && paths.length > limit && (
-        <button type="button" className="plain" onClick={() => setAll(true)}>
-          and {paths.length - limit} more
-        </button>
-      )}
+      {!all &&
+        paths.length > limit &&
+        (rest ? (
+          <Link to={rest}>{more}</Link>
+        ) : (
+          <button type="button" className="plain" onClick={() => setAll(true)}>
+            {more}
+          </button>
+        ))}
     </span>
   );
 }

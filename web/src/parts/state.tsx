@@ -1,7 +1,6 @@
 import type { ReactNode } from "react";
 import type { RunSummary } from "../../../src/ledger/records.ts";
-import type { StackState } from "../../../src/reconcile/status.ts";
-
+import { isSettled, type StackState } from "../../../src/reconcile/status.ts";
 import type { StackRow } from "../../../src/server/api-types.ts";
 
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
@@ -40,8 +39,24 @@ export const STATE_ORDER = Object.keys(STATES) as StackState[];
 
 const collator = new Intl.Collator("en", { numeric: true });
 
+export function byPath(a: { path: string }, b: { path: string }): number {
+  return collator.compare(a.path, b.path);
+}
+
+/** The lower, the more urgent. What is unhealthy comes just after what has failed. */
+export function urgencyOf(kind: StackState | "unhealthy"): number {
+  return kind === "unhealthy" ? urgencyOf("failed") + 0.5 : STATE_ORDER.indexOf(kind);
+}
+
 export function byUrgency(a: StackRow, b: StackRow): number {
-  return STATE_ORDER.indexOf(a.state) - STATE_ORDER.indexOf(b.state) || collator.compare(a.path, b.path);
+  const rank = ({ state, health }: StackRow): number =>
+    Math.min(urgencyOf(state), health === "unhealthy" ? urgencyOf(health) : Infinity);
+  return rank(a) - rank(b) || byPath(a, b);
+}
+
+/** Whether git asks something of a stack that it has not applied. */
+export function isBehind(row: StackRow): boolean {
+  return !isSettled(row) && row.state !== "removed";
 }
 
 export function StateIcon({ state }: { state: StackState }): ReactNode {

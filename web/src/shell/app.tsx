@@ -5,12 +5,18 @@ import type { Live } from "../data/live-state.ts";
 import { Link, useRoute } from "../data/route.tsx";
 import { useStore } from "../data/store.ts";
 import { useLive } from "../data/use-live.ts";
+import { DeploymentsPage } from "../deployments/deployments-page.tsx";
 import { DriftPage } from "../drift/drift-page.tsx";
 import { FleetPage } from "../fleet/fleet-page.tsx";
 import { GraphPage } from "../graph/graph-page.tsx";
+import { HealthPage } from "../health/health-page.tsx";
+import { ObjectsPage } from "../objects/objects-page.tsx";
+import { ResourcePage } from "../objects/resource-page.tsx";
 import { Banner, Empty, Loaded, Loading } from "../parts/notice.tsx";
+import { KnownStacks } from "../parts/reason.tsx";
 import { Site } from "../parts/revision.tsx";
 import { Toasts } from "../parts/toast.tsx";
+import { RolloutPage } from "../rollout/rollout-page.tsx";
 import { StackPage } from "../stack/stack-page.tsx";
 import { Frame } from "./frame.tsx";
 import { Keys } from "./keys.tsx";
@@ -42,22 +48,31 @@ function Dashboard(): ReactNode {
   const live = useLive(stack);
   return (
     <Site value={live.fleet?.daemon.site}>
-      <Frame live={live}>
-        <Boundary key={pathname + stack}>
-          <Page pathname={pathname} stack={stack} live={live} />
-        </Boundary>
-      </Frame>
-      <Keys />
-      <Toasts />
+      <KnownStacks stacks={live.fleet?.stacks}>
+        <Frame live={live}>
+          <Boundary key={pathname + stack}>
+            <Page pathname={pathname} stack={stack} live={live} />
+          </Boundary>
+        </Frame>
+        <Keys />
+        <Toasts />
+      </KnownStacks>
     </Site>
   );
 }
 
 function Page({ pathname, stack, live }: { pathname: string; stack: string | undefined; live: Live }): ReactNode {
   const { fleet, runs, log, lost } = live;
+  const { searchParams } = useRoute();
+  const resource = pathname === "/resource" && searchParams.get("address");
   if (fleet === undefined) return !lost && <Loading />;
   if (stack !== undefined) return <StackPage path={stack} fleet={fleet} runs={runs} log={log} />;
   if (pathname === "/") return <FleetPage fleet={fleet} runs={runs} />;
+  if (pathname === "/health") return <HealthPage stacks={fleet.stacks} />;
+  if (pathname === "/rollout") return <RolloutPage fleet={fleet} />;
+  if (pathname === "/deployments") return <DeploymentsPage fleet={fleet} />;
+  if (pathname === "/objects") return <ObjectsPage stacks={fleet.stacks} runs={runs} />;
+  if (resource) return <ResourcePage resource={resource} stack={searchParams.get("stack") || undefined} runs={runs} />;
   if (pathname === "/graph") return <GraphPage stacks={fleet.stacks} />;
   if (pathname === "/drift") return <DriftPage fleet={fleet} runs={runs} />;
   if (pathname === "/activity") return <ActivityPage runs={runs} audits={live.audits} />;

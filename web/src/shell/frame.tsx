@@ -2,17 +2,17 @@ import type { ReactNode } from "react";
 import type { DaemonView, Problem } from "../../../src/server/api-types.ts";
 import { act, announceSession, type Refusal, session } from "../data/api.ts";
 import type { Live } from "../data/live-state.ts";
-import { Link, useRoute } from "../data/route.tsx";
+import { Link } from "../data/route.tsx";
 import { useStore } from "../data/store.ts";
 import { Approve, Objections } from "../parts/hold.tsx";
 import { Banner } from "../parts/notice.tsx";
 import { Commit } from "../parts/revision.tsx";
 import { State } from "../parts/state.tsx";
-import { Tabs } from "../parts/tabs.tsx";
 import { Time } from "../parts/time.tsx";
 import { toast } from "../parts/toast.tsx";
-import { helpShown, PAGES } from "./keys.tsx";
+import { helpShown } from "./keys.tsx";
 import mark from "./mark.svg";
+import { Navigation } from "./navigation.tsx";
 import { ThemeChoice } from "./theme.tsx";
 
 const PROBLEMS: Record<Problem["source"], string> = {
@@ -30,14 +30,6 @@ const PROBLEMS: Record<Problem["source"], string> = {
 
 /** What surrounds every page. */
 export function Frame({ live, children }: { live: Live; children: ReactNode }): ReactNode {
-  const { pathname } = useRoute();
-  const drifted = live.fleet?.stacks.filter(({ findings }) => findings > 0).length;
-  const tabs = PAGES.map(({ name, to }) => ({
-    name,
-    to,
-    current: to === (pathname === "/stack" ? "/" : pathname),
-    badge: to === "/drift" ? drifted : undefined,
-  }));
   return (
     <>
       <a className="skip button" href="#page">
@@ -49,7 +41,7 @@ export function Frame({ live, children }: { live: Live; children: ReactNode }): 
             <img src={mark} alt="" width={22} height={22} />
             Holdfast
           </Link>
-          <Tabs label="Pages" tabs={tabs} />
+          <Navigation stacks={live.fleet?.stacks ?? []} />
           <output className="connection" aria-label="Connection">
             <Connection live={live} />
           </output>

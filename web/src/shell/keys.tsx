@@ -5,13 +5,17 @@ import { Dialog } from "../parts/dialog.tsx";
 
 export const PAGES = [
   { name: "Fleet", to: "/", key: "f" },
+  { name: "Health", to: "/health", key: "h" },
+  { name: "Rollout", to: "/rollout", key: "r" },
+  { name: "Deployments", to: "/deployments", key: "e" },
+  { name: "Objects", to: "/objects", key: "o" },
   { name: "Graph", to: "/graph", key: "g" },
   { name: "Drift", to: "/drift", key: "d" },
   { name: "Activity", to: "/activity", key: "a" },
 ];
 
 const HELP = [
-  ["/", "Search the stacks"],
+  ["/", "Search"],
   ["j", "Next row"],
   ["k", "Previous row"],
   ["Enter", "Open the row"],

@@ -1,19 +1,15 @@
 import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { StackDetail } from "../../../src/server/api-types.ts";
-import { address } from "../data/api.ts";
-import { Link } from "../data/route.tsx";
 import { Commit } from "../parts/revision.tsx";
 import { StackLinks } from "../parts/stack-link.tsx";
 import { Time } from "../parts/time.tsx";
+import { SeeAlso } from "./see-also.tsx";
 
 const APPLY = { auto: "automatically", approve: "after approval", manual: "only by a person" };
 
-export function About({
-  stack: { path, definition, applied, dependsOn, dependents },
-}: {
-  stack: StackDetail;
-}): ReactNode {
+export function About({ stack }: { stack: StackDetail }): ReactNode {
+  const { definition, applied, dependsOn, dependents } = stack;
   return (
     <aside aria-label="About this stack" className="about">
       <dl>
@@ -46,9 +42,7 @@ export function About({
         <dt>Needed by</dt>
         <dd>{dependents.length > 0 ? <StackLinks paths={dependents} limit={6} /> : "nothing"}</dd>
       </dl>
-      {dependsOn.length + dependents.length > 0 && (
-        <Link to={address("/graph", { focus: path })}>Show in the graph</Link>
-      )}
+      <SeeAlso stack={stack} />
     </aside>
   );
 }

@@ -3,10 +3,20 @@ import { count } from "../../../src/base/words.ts";
 import type { StackDetail } from "../../../src/server/api-types.ts";
 import { useFolded } from "../parts/folded.tsx";
 import { Empty } from "../parts/notice.tsx";
+import { OutsideInputs } from "./outside-inputs.tsx";
 
 const FOLDED = 200;
 
-export function Inputs({ definition }: Pick<StackDetail, "definition">): ReactNode {
+export function Inputs({ stack }: { stack: StackDetail }): ReactNode {
+  return (
+    <>
+      <OutsideInputs stack={stack} />
+      <InputsInGit definition={stack.definition} />
+    </>
+  );
+}
+
+function InputsInGit({ definition }: Pick<StackDetail, "definition">): ReactNode {
   const inputs = definition?.inputs.toSorted((a, b) => Number(b.changed) - Number(a.changed)) ?? [];
   const [shown, more] = useFolded(inputs, FOLDED, "input");
   if (definition === undefined) return <Empty title="This stack is no longer in git" />;

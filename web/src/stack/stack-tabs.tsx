@@ -36,7 +36,7 @@ export function StackTabs({ stack, running, runs, log }: StackTabsProps): ReactN
 
   function content(): ReactNode {
     if (tab === "history") return <RunHistory stack={stack.path} version={runs} />;
-    if (tab === "inputs") return <Inputs definition={stack.definition} />;
+    if (tab === "inputs") return <Inputs stack={stack} />;
     if (tab === "log" && running && !chosen) return <LiveLog running={running} log={log} />;
     if (id === undefined) return <Empty title="This stack has not run yet" />;
     // The plan that an approval covers comes in the same answer as the approval, so the two cannot disagree.

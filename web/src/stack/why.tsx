@@ -1,14 +1,17 @@
 import type { ReactNode } from "react";
 import { shellCommand } from "../../../src/base/words.ts";
 import type { DaemonView, StackDetail } from "../../../src/server/api-types.ts";
+import { Link } from "../data/route.tsx";
 import { Command } from "../parts/command.tsx";
 import { FindingsByCause } from "../parts/findings.tsx";
 import { Approve, Objections } from "../parts/hold.tsx";
 import { Keep } from "../parts/keep.tsx";
 import { Counts } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
+import { Reason } from "../parts/reason.tsx";
 import { STATES, State } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
+import { StackHealth } from "./stack-health.tsx";
 
 export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView }): ReactNode {
   const { path, state, hold, paused, findings, run } = stack;
@@ -33,7 +36,9 @@ export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView 
             <ul className="reasons">
               {reasons.map((reason) => (
                 <li key={reason}>
-                  <p>{reason}</p>
+                  <p>
+                    <Reason of={path}>{reason}</Reason>
+                  </p>
                 </li>
               ))}
             </ul>
@@ -47,13 +52,19 @@ export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView 
             </p>
           )}
         </div>
-        {/* A collapse is approved in its banner. Here it would pass for an approval of this stack's plan. */}
-        {hold && !collapse && (
+        {stack.gated && (
+          <Link className="button" to="/rollout">
+            Review the rollout
+          </Link>
+        )}
+        {/* A collapse, a halt and a wave are approved elsewhere. Here it would pass for an approval of this stack's plan. */}
+        {hold && !collapse && !stack.gated && (
           <Approve hold={hold} title={state === "removed" ? `Destroy ${path}?` : `Apply the plan of ${path}?`}>
             {run?.plan && <Counts counts={run.plan.counts} />}
           </Approve>
         )}
       </div>
+      <StackHealth stack={stack} />
       <FindingsByCause findings={findings} />
     </section>
   );

@@ -1,0 +1,24 @@
+import { useEffect, useRef, useState } from "react";
+import type { Reads } from "../../../src/server/api-types.ts";
+import { type Reading, useRead } from "./use-read.ts";
+
+const TYPING_MS = 150;
+
+/** As `useRead`, for a query that is typed: it waits for a pause, and shows the last answer until the next has come. */
+export function useSearch<P extends keyof Reads>(
+  path: P,
+  query: Reads[P]["query"],
+  version: unknown,
+): Reading<Reads[P]["answer"]> & { stale: boolean } {
+  const wanted = JSON.stringify(query);
+  const [asked, setAsked] = useState(wanted);
+  useEffect(() => {
+    const timer = setTimeout(() => setAsked(wanted), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [wanted]);
+
+  const reading = useRead(path, JSON.parse(asked), version);
+  const last = useRef(reading.data);
+  if (reading.data || reading.error) last.current = reading.data;
+  return { ...reading, data: last.current, stale: asked !== wanted || last.current !== reading.data };
+}
