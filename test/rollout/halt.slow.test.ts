@@ -78,5 +78,8 @@ test("the daemon keeps a halt across a restart, and one approval lets the rest g
   await polls(second);
   expect(reached("bad")).toBe(2);
   expect((await second.post("/api/approve", { id: String(approval) })).message).toContain("modules/app/main.tf");
+  const [entry] = (await second.get("/api/audit")).entries;
+  expect(entry?.approved?.subject).toContain("modules/app/main.tf");
+  expect(entry?.approved?.objections[0]?.guard).toBe("rollout");
   await expect.poll(() => reached("bad")).toBe(4);
 });

@@ -37,6 +37,7 @@ let mishaps: string[];
 
 const rows = (): Locator => page.locator("tbody").getByRole("row");
 const approvals = (): Locator => page.getByRole("row", { name: /^approve/ });
+const latestChange = (): Locator => page.getByRole("row", { name: /^(applied|approve)/ }).first();
 const open = (path: string): Promise<unknown> => page.goto(daemon.url + path);
 
 async function inClone(...args: string[]): Promise<void> {
@@ -110,7 +111,7 @@ it("shows approvals from the CLI once each, also one that was made and used whil
 it("links a run's commits and authors to pages that the forge has, without the remote's credentials", async () => {
   await open("/activity");
   const commit = repo.git("rev-parse", "HEAD");
-  const links = [commit.slice(0, 8), "Ana Petrova"].map((name) => rows().first().getByRole("link", { name }));
+  const links = [commit.slice(0, 8), "Ana Petrova"].map((name) => latestChange().getByRole("link", { name }));
   const [ofCommit = "", ofAuthor = ""] = await Promise.all(
     links.map(async (one) => String(await one.getAttribute("href"))),
   );
@@ -128,7 +129,7 @@ it("cuts nothing off, on a desk or a phone", async () => {
     await page.setViewportSize({ width, height: 800 });
     for (const [path, parts] of Object.entries(lists)) {
       await open(path);
-      const text = await rows().first().innerText();
+      const text = await latestChange().innerText();
       for (const part of [STACK, APPROVER, ...parts]) expect(text).toContain(part);
       expect(await page.evaluate(clipped), `${path} at ${width}`).toEqual([]);
     }
