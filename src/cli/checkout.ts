@@ -65,7 +65,11 @@ export async function removedSelection(context: Context, checkout: Checkout, nam
   const records = await checkout.ledger.stacks();
   const among = removedFrom(checkout.fleet, records).map(({ path }) => path);
   const known = [...(await idsIn(checkout)), ...records.keys()];
-  return selectStacks(standpointOf(context, checkout), names, known, { among, noun: "removed stack" });
+  const advice =
+    records.size === 0
+      ? "This checkout's ledger has no stacks. If a daemon runs the fleet, use the stack's page on its dashboard."
+      : "`holdfast status` shows the removed stacks.";
+  return selectStacks(standpointOf(context, checkout), names, known, { among, noun: "removed stack", advice });
 }
 
 /** The id of a stack that is in the fleet or in the ledger. */

@@ -23,10 +23,12 @@ export interface Selection {
   globbed: string[];
 }
 
-/** Narrows what a glob may match. `noun` says to what, as `removed stack`. */
+/** Narrows what a glob may match, and what is suggested for a name that is not known. `noun` says to what, as `removed stack`. */
 export interface GlobLimit {
   among: string[];
   noun: string;
+  /** For a name that is like none of them. */
+  advice?: string;
 }
 
 /** The stacks that names and globs stand for. Each has to find at least one. */
@@ -62,7 +64,10 @@ function findStack(from: Standpoint, name: string, known: string[]): string | un
 
 function expand(from: Standpoint, name: string, known: string[], limit: GlobLimit | undefined): string[] {
   const all = [...new Set(known)];
-  if (!isGlob(name)) throw new UserError(`there is no stack ${name}`, { hint: adviceOn(spellings(from, name), all) });
+  if (!isGlob(name)) {
+    const hint = adviceOn(spellings(from, name), limit?.among ?? all) ?? limit?.advice ?? SEE_LIST;
+    throw new UserError(`there is no ${limit?.noun ?? "stack"} ${name}`, { hint });
+  }
   const matching = (glob: string): string[] => all.filter((path) => matchesStack([glob], path));
   const found =
     readingsOf(from, name)
@@ -86,7 +91,7 @@ function readingsOf({ root, cwd }: Standpoint, glob: string): string[] {
 }
 
 /** Naming a stack applies it even if it is manual, so a folder is not taken for the stacks in it. */
-function adviceOn([fromHere = "", fromRoot = ""]: string[], known: string[]): string {
+function adviceOn([fromHere = "", fromRoot = ""]: string[], known: string[]): string | undefined {
   for (const folder of [fromHere, fromRoot]) {
     const glob = posix.join(folder, "**");
     const covered = known.filter((path) => matchesStack([glob], path));
@@ -95,5 +100,5 @@ function adviceOn([fromHere = "", fromRoot = ""]: string[], known: string[]): st
   }
   const namesakes = known.filter((path) => path.endsWith(`/${fromRoot}`));
   if (namesakes.length > 1) return `did you mean one of ${some(namesakes)}?`;
-  return didYouMean(fromRoot, known) ?? SEE_LIST;
+  return didYouMean(fromRoot, known);
 }

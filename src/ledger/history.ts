@@ -88,6 +88,17 @@ export class History {
       runs: [...runs, ...moved.filter(({ id }) => !runs.some((run) => run.id === id))].sort(newestFirst),
       archived: archived.length > 0 ? archived : undefined,
     }));
+    for (const { id } of moved) {
+      const entry = await this.#store.get("run", id);
+      const stored = entry && decode<StoredRun>(this.#store, "run", entry);
+      if (!entry || !stored) continue;
+      await this.#store.swap(
+        "run",
+        id,
+        entry.version,
+        JSON.stringify({ ...stored, run: { ...stored.run, stack: to } }),
+      );
+    }
     await this.#store.remove("archive", from);
     await this.#store.remove("history", from);
   }

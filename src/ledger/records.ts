@@ -68,6 +68,7 @@ export interface StackRecord {
   approval?: Approval;
   paused?: Pause;
   requested?: SyncRequest;
+  destroyRequest?: DestroyRequest;
   /** The root of the fleet that has taken the stack over. */
   cededTo?: string;
   drift?: DriftRecord;
@@ -98,6 +99,14 @@ export interface SyncRequest {
   force: boolean;
   /** The stack's, as it was asked for. */
   fingerprint: string;
+}
+
+/** A person has asked a daemon to plan a removed stack's destroy. It stays until a run has answered it. */
+export interface DestroyRequest {
+  by: string;
+  at: string;
+  /** Why no run could. */
+  refused?: string;
 }
 
 /** What later runs need to know of a state's secrets, and the engine does not tell them. */
@@ -165,6 +174,8 @@ export interface LastAttempt {
   failures: number;
   /** For a run whose apply finished but was never recorded, the basis that it worked from. */
   appliedBasis?: string;
+  /** The run was a destroy. */
+  destroy?: true;
   /** It applied only what a person had targeted. */
   targeted?: true;
 }

@@ -50,9 +50,10 @@ function scrubPlan(plan: PlanSummary): PlanSummary {
 }
 
 function scrubStack(record: StackRecord): StackRecord {
-  const { lastAttempt, drift, health } = record;
+  const { lastAttempt, drift, health, destroyRequest } = record;
   return {
     ...record,
+    destroyRequest: destroyRequest?.refused === undefined ? destroyRequest : undefined,
     lastAttempt: lastAttempt && { ...lastAttempt, ...scrubEnding(lastAttempt, quotesAnError(lastAttempt)) },
     drift: drift && scrubDrift(drift),
     health: health?.reasons.length ? { ...health, reasons: [`its reasons were ${CLEARED}`] } : health,

@@ -7,6 +7,7 @@ import { type Finding, findingKey } from "../ledger/drift-records.ts";
 import { uncheckedIn } from "../ledger/outside-inputs.ts";
 import type { Hold, LastAttempt, StackRecord } from "../ledger/records.ts";
 import { cannotPlanBefore, consumedBy, workLeft } from "../run/changes.ts";
+import { destroyIsApproved } from "./next-action.ts";
 import { statusAt } from "./rollout/gate.ts";
 import type { Rollout } from "./rollout/rollout.ts";
 import type { StackState, StackStatus } from "./status.ts";
@@ -138,7 +139,8 @@ export function removedFrom(fleet: Fleet, records: Records): StackRecord[] {
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
-export function assessRemoved({ path, lastAttempt, journal }: StackRecord, claims?: Claims): StackStatus {
+export function assessRemoved(record: StackRecord, claims?: Claims): StackStatus {
+  const { path, lastAttempt, journal } = record;
   const { directory } = splitId(path);
   const holder = journal && claims?.get(path);
   if (journal && holder)
@@ -152,6 +154,20 @@ export function assessRemoved({ path, lastAttempt, journal }: StackRecord, claim
     };
   const [destroy, forget] = ["destroy", "forget"].map((command) => shellCommand("holdfast", command, path));
   const reasons = [`gone from git, and its resources were left: \`${destroy}\` or \`${forget}\``];
-  const hold = lastAttempt?.hold?.objections.some(({ guard }) => guard === "destroy") ? lastAttempt.hold : undefined;
-  return { path, directory, state: "removed", ran: false, reasons, hold, approval: hold?.approval };
+  // The plan of a destroy that has since been approved, started or asked for anew is no longer one to approve.
+  const progress = destroyProgress(record);
+  const isHeld = progress.length === 0 && lastAttempt?.hold?.objections.some(({ guard }) => guard === "destroy");
+  const hold = isHeld ? lastAttempt?.hold : undefined;
+  const status = { path, directory, state: "removed" as const, ran: false, reasons: [...reasons, ...progress] };
+  return { ...status, hold, approval: hold?.approval };
+}
+
+function destroyProgress(record: StackRecord): string[] {
+  const { journal, lastAttempt, destroyRequest: request } = record;
+  if (request?.refused !== undefined) return [`its destroy could not be planned: ${request.refused}`];
+  if (journal?.intent === "destroy") return ["its destroy was interrupted"];
+  if (destroyIsApproved(record)) return [`its destroy is approved by ${approvedBy(record)}`];
+  if (request) return [`${request.by} has asked for a plan of its destroy`];
+  if (!lastAttempt?.destroy || lastAttempt.hold) return [];
+  return [`its destroy did not finish: ${lastAttempt.reasons.join("\n")}`];
 }

@@ -31,6 +31,8 @@ export interface Sync {
   /** A person has asked for it, which a `manual` stack needs. With `approved`, they have asked for one plan only. */
   asked?: "named" | "approved";
   force?: boolean;
+  /** Plan a removed stack's destroy, which is then held unless that very plan has been approved. */
+  destroy?: boolean;
   /** Not before these times. */
   retryAt?: number;
   windowOpensAt?: number;
@@ -98,7 +100,7 @@ function changeToMake({ stack, record, changes, schedule }: Facts): Action | und
   const { sync, heal } = schedule;
   if (!sync || record.paused) return undefined;
   const run = (work: Work): Action => ({ do: "run", lane: "apply", work });
-  if (!stack) return destroyIsApproved(record) ? run({ kind: "destroy" }) : undefined;
+  if (!stack) return sync.destroy || destroyIsApproved(record) ? run({ kind: "destroy" }) : undefined;
   const manual = stack.settings.apply === "manual";
   if (manual && !sync.asked) return undefined;
 
@@ -142,7 +144,7 @@ function approvedFlags({ fingerprint }: Stack, { approval, lastAttempt }: StackR
   return approval && approval.id === hold?.approval ? hold.flags : undefined;
 }
 
-function destroyIsApproved({ approval, lastAttempt }: StackRecord): boolean {
+export function destroyIsApproved({ approval, lastAttempt }: StackRecord): boolean {
   const hold = lastAttempt?.hold;
   return (
     approval !== undefined && approval.id === hold?.approval && hold.objections.some(({ guard }) => guard === "destroy")

@@ -31,21 +31,8 @@ export async function destroyStack(
   options: Watcher & { runner?: Runner | undefined },
 ): Promise<StackStatus> {
   const { runner = localRunner } = options;
-  const record = await removedRecord(checkout, path);
-  const records = await checkout.ledger.stacks();
-  const lineage = record.applied?.lineage;
-  const heir = [...records.values()].find(
-    (other) => other.path !== path && lineage && other.applied?.lineage === lineage,
-  );
-  if (heir) throw takenOver(path, heir.path, shellCommand("holdfast", "forget", path));
-  refuseUnplanned(checkout, records);
-  refuseCachedState(checkout, record);
-  return asLastApplied(checkout, record, async (past, stack) => {
-    refuseHeirs(checkout.fleet.stacks, record, stack);
-    const sibling = checkout.fleet.stacks.find(
-      (other) => other.directory === stack.directory && !other.state && isUnknown(records.get(other.path)),
-    );
-    if (sibling) throw mayBeRenamed(sibling.path, shellCommand("holdfast", "sync", sibling.path));
+  return unlessTakenOver(checkout, path, async (past, stack, records) => {
+    const record = records.get(path) as StackRecord;
     const consumed = consumedBy(stack, records);
     const { revision, fleet } = past;
     const removed = removedFrom(checkout.fleet, records).map((one) => one.path);
@@ -62,6 +49,36 @@ export async function destroyStack(
     const result = await runner.run(request, { ...environmentIn(past, options), refingerprint: undefined });
     const status = statusAfter(result, assessRemoved(record));
     return status.state === "converged" ? { ...status, reasons: ["destroyed"] } : status;
+  });
+}
+
+/** Throws what `destroyStack` would before it starts an engine. */
+export function refuseDestroy(checkout: Checkout, path: string): Promise<void> {
+  return unlessTakenOver(checkout, path, async () => {});
+}
+
+/** Runs `work` on a removed stack as it last was, unless a live stack has its state or may have. */
+async function unlessTakenOver<T>(
+  checkout: Checkout,
+  path: string,
+  work: (past: Checkout, stack: Stack, records: ReadonlyMap<string, StackRecord>) => Promise<T>,
+): Promise<T> {
+  const record = await removedRecord(checkout, path);
+  const records = new Map(await checkout.ledger.stacks()).set(path, record);
+  const lineage = record.applied?.lineage;
+  const heir = [...records.values()].find(
+    (other) => other.path !== path && lineage && other.applied?.lineage === lineage,
+  );
+  if (heir) throw takenOver(path, heir.path, shellCommand("holdfast", "forget", path));
+  refuseUnplanned(checkout, records);
+  refuseCachedState(checkout, record);
+  return asLastApplied(checkout, record, (past, stack) => {
+    refuseHeirs(checkout.fleet.stacks, record, stack);
+    const sibling = checkout.fleet.stacks.find(
+      (other) => other.directory === stack.directory && !other.state && isUnknown(records.get(other.path)),
+    );
+    if (sibling) throw mayBeRenamed(sibling.path, shellCommand("holdfast", "sync", sibling.path));
+    return work(past, stack, records);
   });
 }
 
@@ -181,7 +198,8 @@ async function runUnguarded(checkout: Checkout, stack: Stack, watcher: Watcher, 
   if (record.outcome !== "applied" && record.outcome !== "unchanged") throw new UserError(record.reasons.join("\n"));
 }
 
-async function removedRecord({ fleet, ledger }: Checkout, path: string): Promise<StackRecord> {
+/** Throws, with what the stack is instead, unless it is a removed one. */
+export async function removedRecord({ fleet, ledger }: Checkout, path: string): Promise<StackRecord> {
   const removed = removedFrom(fleet, await ledger.stacks());
   const record = removed.find((candidate) => candidate.path === path);
   if (record) return record;

@@ -1,3 +1,4 @@
+import { destroyIsApproved } from "./next-action.ts";
 /** `sync` and `plan`, for a git checkout. */
 
 import { unlessBug } from "../base/errors.ts";
@@ -70,7 +71,9 @@ async function withFreshHealth(
 
 /** A destroy that was asked for and approved is the next sync's work, like any other released hold. */
 async function destroyApproved(checkout: Checkout, status: FleetStatus, options: DrainOptions): Promise<FleetStatus> {
-  const stacks = status.stacks.filter(({ state, hold }) => state === "removed" && hold).map(({ path }) => path);
+  const removed = status.stacks.filter(({ state }) => state === "removed");
+  const records = await Promise.all(removed.map(({ path }) => checkout.ledger.stack(path)));
+  const stacks = records.filter(destroyIsApproved).map(({ path }) => path);
   if (stacks.length === 0) return status;
   // Nothing says which of two removed stacks depended on the other, so they go one by one.
   const destroyed = await drain(checkout, { do: "destroy-approved" }, { ...options, stacks, parallelism: 1 });

@@ -4,6 +4,7 @@ import { type DriftRecord, driftAfterApply } from "../ledger/drift-records.ts";
 import type {
   Applied,
   Approval,
+  DestroyRequest,
   JournalEntry,
   LastAttempt,
   Pause,
@@ -84,7 +85,9 @@ export function runEnded(
   const interrupted = result.abrupt ? withDeadRun(before, { ...journal, endedBy: at }) : before.interrupted;
   const ownChanges = ownChangesAfter(before, request, result, at);
   const breakage = breakageAfter(before, request, result);
-  const record = { ...before, journal: undefined, interrupted, ownChanges, breakage };
+  // A destroy that was cut short is planned again, so that a person sees what is left.
+  const destroyRequest = request.intent === "destroy" && outcome === "interrupted" ? before.destroyRequest : undefined;
+  const record = { ...before, journal: undefined, interrupted, ownChanges, breakage, destroyRequest };
   const attempt = (state: Ending["state"], why: string[]): LastAttempt =>
     attemptOf(before, request, { state, at, reasons: why, hold, fixes: result.fixes });
   const pending = unsettled === undefined ? undefined : attempt("pending", [unsettled]);
@@ -126,6 +129,7 @@ export function runEnded(
 export function runnerFailed(record: StackRecord, request: RunRequest, reasons: string[], at: string): StackRecord {
   if (request.intent === "drift") return driftCheckFailed(record);
   if (request.inventoryOnly) return inventoryTaken(record, { failedAt: at });
+  if (request.intent === "destroy") return destroyRefused(record, reasons.join("\n"));
   if (request.intent !== "apply") return record;
   const lastAttempt = attemptOf(record, request, { state: "failed", at, reasons });
   return { ...record, lastAttempt, requested: stillRequested(record, request) };
@@ -233,10 +237,24 @@ export function syncRequested(record: StackRecord, request: SyncRequest): StackR
   return { ...record, requested: { ...request, force: request.force || record.requested?.force === true } };
 }
 
-function attemptOf(before: StackRecord, { id, stack }: RunRequest, ending: Ending): LastAttempt {
+export function destroyRequested(record: StackRecord, destroyRequest: DestroyRequest): StackRecord {
+  return record.applied || record.attempted ? { ...record, destroyRequest } : record;
+}
+
+export function destroyRefused(record: StackRecord, refused: string): StackRecord {
+  return { ...record, destroyRequest: record.destroyRequest && { ...record.destroyRequest, refused } };
+}
+
+function attemptOf(before: StackRecord, { id, stack, intent }: RunRequest, ending: Ending): LastAttempt {
   const refused = ending.state === "held" || ending.state === "blocked";
   const failures = refused ? 0 : (before.lastAttempt?.failures ?? 0) + 1;
-  return { ...ending, run: id, fingerprint: stack.fingerprint, failures };
+  return {
+    ...ending,
+    run: id,
+    fingerprint: stack.fingerprint,
+    failures,
+    ...(intent === "destroy" && { destroy: true }),
+  };
 }
 
 /** A request that came during a run is answered by it only if it asks for nothing more than the run has tried. */

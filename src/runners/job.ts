@@ -135,7 +135,11 @@ export class JobRunner implements Runner {
       onAbort: this.#daemon ? "detach" : "stop",
       onEvent: report,
       onGap: (missed) =>
-        report({ ...from, type: "log", line: `(${count(missed, "line")} left out: see holdfast logs)` }),
+        report({
+          ...from,
+          type: "log",
+          line: `(${count(missed, "line")} left out: the run's log has them once it ends)`,
+        }),
       onWait: (detail) => report({ ...from, type: "phase", phase: "waiting", detail }),
     };
   }

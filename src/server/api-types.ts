@@ -43,6 +43,8 @@ export interface Reads {
     answer: { inputs: SharedInput[]; total: number };
   };
   "/api/rollout": { query: Nothing; answer: RolloutView };
+  /** What `fix --from-holds` would write for a stack, as one patch. */
+  "/api/holds/fix": { query: { stack: string }; answer: { patch: string; unresolved: string[] } };
   "/api/uses": { query: { query: string }; answer: Uses };
   /** `approval` is the `key` of one. */
   "/api/audit": { query: Paging & { approval?: string }; answer: { entries: AuditEntry[]; next?: string } };
@@ -77,6 +79,15 @@ export interface Actions {
   "/api/drift/pull-request": { body: Nothing; answer: Opened };
   /** The same for `fix --keep`, in these stacks or in all that have findings or a hold on a live change. */
   "/api/keep/pull-request": { body: { stacks?: string[] }; answer: Opened };
+  /** The same for `fix --from-holds`. */
+  "/api/holds/pull-request": { body: { stacks?: string[] }; answer: Opened };
+  /** The same for `restore`, from the accepted revision. */
+  "/api/restore/pull-request": { body: Nothing; answer: Opened };
+  /** Plans a removed stack's destroy. The plan is held, and `/api/approve` has it applied. */
+  "/api/destroy": { body: { stack: string }; answer: Accepted };
+  /** These two take only a removed stack too, and answer once they are done. */
+  "/api/forget": { body: { stack: string }; answer: Accepted };
+  "/api/move": { body: { stack: string; to: string }; answer: Accepted };
 }
 
 export interface Opened {
@@ -86,8 +97,8 @@ export interface Opened {
 
 /** A pull request that the daemon has opened. */
 export interface Offered extends Opened {
-  kind: "rules" | "keep";
-  /** The ids of its rules, or its stacks. */
+  kind: "rules" | "keep" | "holds" | "repair";
+  /** The ids of its rules, its stacks, or the revision that it restores. */
   subjects: string[];
 }
 
@@ -215,6 +226,10 @@ export interface StackDetail extends Omit<StackRow, "findings"> {
     error?: string;
   };
   dependents: string[];
+  /** For a removed stack, the stacks that it may have been renamed to, the likeliest first. */
+  heirs?: string[];
+  /** The commands that its reasons name, where no hold has them. */
+  commands: string[];
   applied?: Pick<Applied, "at" | "run" | "revision" | "resources">;
   /** `shared`: other stacks may read it too, unlike its own state and its cluster. */
   outsideInputs: (InputView & { shared?: true })[];
@@ -292,7 +307,18 @@ export interface DriftFix {
 export interface AuditEntry {
   at: string;
   user: string;
-  action: "sign-in" | "sign-out" | "approve" | "sync" | "pause" | "resume" | "drift-check" | "pull-request";
+  action:
+    | "sign-in"
+    | "sign-out"
+    | "approve"
+    | "sync"
+    | "pause"
+    | "resume"
+    | "drift-check"
+    | "destroy"
+    | "forget"
+    | "move"
+    | "pull-request";
   target?: string;
   reason?: string;
   outcome: "done" | "refused";

@@ -4,7 +4,7 @@ import type { EventHub } from "./event-hub.ts";
 type Answer<Route extends keyof Reads> = Promise<Reads[Route]["answer"]>;
 
 /** What the routes ask of the daemon. */
-export interface Service extends Reader, Actor {
+export interface Service extends Reader, Actor, Settler {
   live: EventHub;
   /** Fetches the branch and its pull requests without waiting for the next poll. */
   look(): void;
@@ -35,4 +35,14 @@ export interface Actor {
   checkDrift(stacks: string[] | undefined): Promise<string>;
   openDriftFix(by: string): Promise<Opened>;
   openKeep(stacks: string[] | undefined, by: string): Promise<Opened>;
+}
+
+/** Settles removed stacks, a collapse, and holds that have a fix. */
+export interface Settler {
+  destroy(stack: string, by: string): Promise<string>;
+  forget(stack: string): Promise<string>;
+  move(from: string, to: string): Promise<string>;
+  holdsFix(stack: string): Answer<"/api/holds/fix">;
+  openHoldsFix(stacks: string[] | undefined, by: string): Promise<Opened>;
+  openRepair(by: string): Promise<Opened>;
 }

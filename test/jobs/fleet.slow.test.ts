@@ -264,8 +264,9 @@ test("a daemon's Job goes on through a restart, and the next daemon picks it up 
   expect([applies(), await outcomes(second, "app")]).toEqual([1, ["applied"]]);
 
   await second.reaches("old", "removed", repo.commit({ old: null }));
-  const planned = await repo.holdfast<FleetStatus>(["destroy", "old", "--json"], { env });
-  await second.post("/api/approve", { id: planned.json.stacks[0]?.approval ?? "" });
+  await second.post("/api/destroy", { stack: "old" });
+  const id = await eventually(async () => (await second.reaches("old", "removed")).approval ?? false);
+  await second.post("/api/approve", { id });
   await expect.poll(() => outcomes(second, "old")).toEqual(["applied", "held", "destroyed"]);
   expect(destroyedIn()).toBe(namespace);
   await expect.poll(() => kubectl(["-n", namespace, "get", "jobs", "-oname", "-l", "holdfast.dev/daemon"])).toBe("");

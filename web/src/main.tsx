@@ -9,6 +9,7 @@ import "./styles/fleet.css";
 import "./styles/stack.css";
 import "./styles/activity.css";
 import "./styles/graph.css";
+import "./styles/settle.css";
 import "./styles/live-changes.css";
 import "./styles/health.css";
 import "./styles/rollout.css";

@@ -2,10 +2,9 @@ import { count, shellCommand, some } from "../../base/words.ts";
 import { type Checkout, openCheckout } from "../../checkout/in-place.ts";
 import { loadFleet } from "../../fleet/load.ts";
 import { workTree } from "../../git/work-tree.ts";
-import type { LastAttempt } from "../../ledger/records.ts";
-import { type OwnEdits, readOwnEdits, writeOwnEdits } from "../../rules/from-holds/own-edits.ts";
-import { type Evidence, fixesOf, type HoldsPlan, planFromHolds } from "../../rules/from-holds/plan.ts";
-import { argumentsOf } from "../../rules/from-holds/release-arguments.ts";
+import { readEvidence } from "../../reconcile/fix/from-holds.ts";
+import { type OwnEdits, writeOwnEdits } from "../../rules/from-holds/own-edits.ts";
+import { type Evidence, type HoldsPlan, planFromHolds } from "../../rules/from-holds/plan.ts";
 import type { Context } from "../command.ts";
 import type { Fix } from "../output/rule-report.ts";
 import { color } from "../output/style.ts";
@@ -25,35 +24,6 @@ export async function fixFromHolds({ cwd, env }: Context): Promise<Fix> {
     needsPerson: plan.unresolved.length > 0,
     afterWrite: () => rememberEdits(checkout, evidence.attempts),
   };
-}
-
-/** `outdated` are the stacks that asked for blocks, and whose files a person has changed since. */
-async function readEvidence({
-  fleet,
-  ledger,
-  home,
-}: Checkout): Promise<Evidence & { outdated: string[]; unused: boolean }> {
-  const [records, ownEdits] = await Promise.all([ledger.stacks(), readOwnEdits(home)]);
-  const attempts = new Map<string, LastAttempt>();
-  const outdated: string[] = [];
-  for (const { path, fingerprint } of fleet.stacks) {
-    const attempt = records.get(path)?.lastAttempt;
-    if (attempt?.state !== "held" && attempt?.state !== "failed") continue;
-    const own = ownEdits[path];
-    const isOwnEdit = own?.attempted === attempt.fingerprint && own.edited === fingerprint;
-    if (attempt.fingerprint === fingerprint || isOwnEdit) attempts.set(path, attempt);
-    else if (fixesOf(attempt).length + argumentsOf(attempt).length > 0) outdated.push(path);
-  }
-  const named = [...attempts.values()].flatMap(fixesOf).map(({ stack }) => stack);
-  const managed = new Map<string, string[]>();
-  for (const path of new Set([...attempts.keys(), ...named])) {
-    const { items } = await ledger.inventory.of(path);
-    managed.set(
-      path,
-      items.flatMap(({ address, reserved }) => (reserved ? [] : address)),
-    );
-  }
-  return { attempts, managed, outdated, unused: records.size === 0 };
 }
 
 async function rememberEdits({ repo, home, env }: Checkout, attempts: Evidence["attempts"]): Promise<void> {

@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import { hintOf, messageOf, UserError } from "../../base/errors.ts";
 import type { Problem } from "../api-types.ts";
 import type { EventHub } from "../event-hub.ts";
+import { forDashboard } from "../hints.ts";
 import type { Metrics } from "../metrics.ts";
 import type { ServeOptions } from "../options.ts";
 
@@ -29,7 +30,7 @@ export function showProblem(
     return;
   }
   const hint = hintOf(error);
-  const problem = { message: mask(messageOf(error)), hint: hint && mask(hint) };
+  const problem = { message: mask(forDashboard(messageOf(error))), hint: hint && mask(forDashboard(hint)) };
   const stack = error instanceof Error && !(error instanceof UserError) ? mask(error.stack ?? "") : undefined;
   if (live.problem(source, problem)) log.error({ source, ...problem, trace: stack }, "problem");
 }

@@ -23,6 +23,7 @@ import { Pins } from "./pins.ts";
 import { createReader } from "./reads.ts";
 import { Reconciler } from "./reconciler.ts";
 import { Revisions } from "./revisions.ts";
+import { createSettler } from "./settle-actions.ts";
 import { Updater } from "./updater.ts";
 
 /** Puts the parts together. `run` resolves once the signal has aborted and every run has ended. */
@@ -102,7 +103,13 @@ export function createDaemon(
     offers.look();
   };
   return {
-    service: { live, look, ...createReader(context, parts), ...createActor(parts) },
+    service: {
+      live,
+      look,
+      ...createReader(context, parts),
+      ...createActor(parts),
+      ...createSettler({ ...parts, executor }),
+    },
     async run() {
       const watching = [cache.run(), outside.run(), health.run(), keepNotifying(context, cache)];
       watching.push(auditCliApprovals(context, cache, audit));

@@ -1,13 +1,15 @@
 /** Carries out the loop's tasks for the daemon: on which files, by which runner, and with whom watching. */
+import { messageWithHint, UserError } from "../../base/errors.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { Intent, StackRecord } from "../../ledger/records.ts";
 import { withBlame } from "../../reconcile/blame/commits.ts";
-import { destroyStack } from "../../reconcile/removed-stacks.ts";
+import { destroyStack, moveStack } from "../../reconcile/removed-stacks.ts";
 import type { StackStatus } from "../../reconcile/status.ts";
 import { recoverStack } from "../../run/recovery/dead-run.ts";
 import { newRequest, type RunEvent, type RunRequest, type RunResult } from "../../run/request.ts";
+import { destroyRefused } from "../../run/transitions.ts";
 import { type InheritedJob, JobRunner, requireJobSettings } from "../../runners/job.ts";
 import { localRunner } from "../../runners/local.ts";
 import { environmentIn, type Runner, type Watcher } from "../../runners/runner.ts";
@@ -84,8 +86,27 @@ export class Executor {
   destroy(checkout: Checkout, path: string, records: Records): Promise<StackStatus> {
     return this.#watching(path, "destroy", async (watcher) => {
       await this.#beforeEngine(checkout, records);
-      return destroyStack(checkout, path, { ...watcher, runner: this.#runner });
+      return destroyStack(checkout, path, { ...watcher, runner: this.#runner }).catch(async (error: unknown) => {
+        const refusal = error instanceof UserError && this.#context.mask(messageWithHint(error));
+        if (refusal) await checkout.ledger.updateStack(path, (record) => destroyRefused(record, refusal));
+        throw error;
+      });
     });
+  }
+
+  /** A state passes through no ledger, so this runs on the daemon's own machine whatever the runner. */
+  move(checkout: Checkout, from: string, to: string, records: Records): Promise<{ copied: number }> {
+    const stack = checkout.fleet.stacks.find(({ path }) => path === to);
+    if (!stack) throw new UserError(`there is no stack ${to}`);
+    if (stack.error !== undefined) throw new UserError(`${to} cannot be read: ${stack.error}`);
+    const place = this.placeFor(checkout, stack);
+    if ("waits" in place || place.in !== "clone")
+      throw new UserError(`another run still reads an earlier version of the files of ${to}`, { hint: "wait for it" });
+    return this.#watching(to, "exec", async (watcher) => {
+      this.#pins.pin(checkout, stack, "its own");
+      await this.#beforeEngine(checkout, records);
+      return moveStack(checkout, from, stack, watcher);
+    }).finally(() => this.#pins.anyReleased && this.#onFilesReleased());
   }
 
   /** Follows what an earlier daemon left at work on a stack. Its engine keeps the pins that it had. */

@@ -2,6 +2,7 @@ import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import { hasReceivers, notifyFromLedger } from "../../notify/notify.ts";
+import { forDashboard } from "../hints.ts";
 import { Alarm } from "./alarm.ts";
 import { attempt, type DaemonContext } from "./context.ts";
 import type { FleetCache } from "./fleet-cache.ts";
@@ -37,6 +38,13 @@ export async function keepNotifying(context: DaemonContext, cache: FleetCache): 
 }
 
 async function tell({ options, url }: DaemonContext, { checkout: { ledger, fleet }, status }: Snapshot): Promise<void> {
-  const errors = await notifyFromLedger(ledger, fleet.settings.notify, options.env, status, { url: url.origin });
+  const stacks = status.stacks.map((stack) => ({ ...stack, reasons: stack.reasons.map(forDashboard) }));
+  const errors = await notifyFromLedger(
+    ledger,
+    fleet.settings.notify,
+    options.env,
+    { ...status, stacks },
+    { url: url.origin },
+  );
   if (errors.length > 0) throw new UserError(errors.join("\n"));
 }

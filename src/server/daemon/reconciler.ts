@@ -48,6 +48,10 @@ export class Reconciler implements Driver {
   readonly #failing = new Map<string, Failing & { shown: boolean }>();
   /** Stacks whose last turn only had the fleet read again. */
   readonly #justReread = new Set<string>();
+  /** By stack, its turn in flight. */
+  readonly #performing = new Map<string, Promise<unknown>>();
+  /** Stacks that get no turn, because other work has them. */
+  readonly #setAside = new Set<string>();
 
   constructor(context: DaemonContext, parts: Parts) {
     this.#context = context;
@@ -68,6 +72,26 @@ export class Reconciler implements Driver {
     this.retries.reset(stacks, { holds });
     if (stacks === undefined) this.#failing.clear();
     for (const path of stacks ?? []) this.#failing.delete(path);
+  }
+
+  isPerforming(path: string): boolean {
+    return this.#performing.has(path);
+  }
+
+  /** Does work of another kind on some stacks: after their turns in flight, in a slot, and with no new turn meanwhile. */
+  async outsideLoop<Result>(paths: string[], work: () => Promise<Result>): Promise<Result> {
+    const taken = paths.find((path) => this.#setAside.has(path));
+    if (taken !== undefined) throw new UserError(`${taken} is being moved`);
+    for (const path of paths) this.#setAside.add(path);
+    try {
+      await Promise.allSettled(paths.map((path) => this.#performing.get(path)));
+      return await new Promise<Result>((resolve, reject) => {
+        this.slots.request("apply", () => (async () => work())().then(resolve, reject));
+      });
+    } finally {
+      for (const path of paths) this.#setAside.delete(path);
+      this.retryNow({ stacks: paths });
+    }
   }
 
   /** What keeps stacks from running, where their own state does not tell. */
@@ -103,7 +127,7 @@ export class Reconciler implements Driver {
     const claimed = record.journal !== undefined && this.loop.claims.has(path);
     if (executor.hasInheritedJob(path) || (stack && !claimed && engineAlive(record)))
       return { inherited: true, sync: { retryAt: this.#failing.get(path)?.until } };
-    if (claimed || this.admitted !== checkout.head.id) return {};
+    if (claimed || this.#setAside.has(path) || this.admitted !== checkout.head.id) return {};
     const sync = this.#syncOf(stack, record, checkout);
     if (!stack) return { sync };
     const place = executor.placeFor(checkout, stack);
@@ -117,11 +141,17 @@ export class Reconciler implements Driver {
     return revision.id;
   }
 
-  async perform(task: Task): Promise<void> {
+  perform(task: Task): Promise<void> {
+    const turn = this.#perform(task).finally(() => this.#performing.delete(task.path));
+    this.#performing.set(task.path, turn);
+    return turn;
+  }
+
+  async #perform(task: Task): Promise<void> {
     const { path, checkout } = task;
     const { executor, pins, updateClone, onTurnEnded } = this.#parts;
     // The loop decides again once the clone has moved.
-    if (!this.#isCurrent(checkout)) return;
+    if (!this.#isCurrent(checkout) || this.#setAside.has(path)) return;
     const failing = this.#failing.get(path);
     this.#failing.delete(path);
     const fail = (reason: string, shown: boolean): void => {
@@ -129,7 +159,7 @@ export class Reconciler implements Driver {
     };
     try {
       if (task.kind === "run") await this.#run(checkout, task.request, fail);
-      else if (task.kind === "destroy") fail((await executor.destroy(checkout, path, this.loop.records)).state, false);
+      else if (task.kind === "destroy") await this.#destroy(checkout, path, fail);
       else await executor.recover(checkout, path, this.loop.records);
     } catch (error) {
       const checks = task.kind === "run" && task.request.intent === "drift";
@@ -163,18 +193,28 @@ export class Reconciler implements Driver {
   }
 
   #syncOf(stack: Stack | undefined, record: StackRecord, { fleet }: Checkout): Sync {
-    const { path, requested, approval } = record;
+    const { path, requested, approval, destroyRequest } = record;
     const { backoff, windows } = fleet.settings.serve;
     // A request is for the stack as it was then. Newer code gets a plan for the person to approve, and no more.
     const named = requested !== undefined && requested.fingerprint === stack?.fingerprint;
-    const closed = named ? undefined : windowsAt(windows, Date.now())(path);
+    // A destroy that has died is taken up again: its apply is collected, or else what is left is held anew.
+    const destroy = !stack && (record.journal?.intent === "destroy" || (!!destroyRequest && !destroyRequest.refused));
+    const closed = named || (destroy && !approval) ? undefined : windowsAt(windows, Date.now())(path);
     const recorded = stack ? this.retries.retryAt(stack, this.loop.records, backoff) : 0;
     return {
       asked: named ? "named" : requested || approval ? "approved" : undefined,
       force: requested?.force,
+      destroy,
       retryAt: Math.max(recorded, this.#failing.get(path)?.until ?? 0),
       windowOpensAt: closed && (closed.until ?? Number.POSITIVE_INFINITY),
     };
+  }
+
+  /** A plan that waits for its approval has not failed, and the approval is not to wait for a backoff. */
+  async #destroy(checkout: Checkout, path: string, fail: (reason: string, shown: boolean) => void): Promise<void> {
+    const { approval } = this.loop.records.get(path) ?? {};
+    const status = await this.#parts.executor.destroy(checkout, path, this.loop.records);
+    if (status.state !== "held" || (approval && approval.id === status.approval)) fail(status.state, false);
   }
 
   async #run(checkout: Checkout, request: RunRequest, fail: (reason: string, shown: boolean) => void): Promise<void> {

@@ -10,6 +10,7 @@ import { loadSettings, SETTINGS_FILE } from "../../fleet/settings/load.ts";
 import { patchedWorkTree } from "../../git/patched-tree.ts";
 import { type Commit, openRepository } from "../../git/repository.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
+import { collapseBetween } from "../../guard/collapse-git.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { Clone } from "./clone.ts";
 import type { DaemonContext } from "./context.ts";
@@ -74,10 +75,15 @@ export class Revisions {
   async vet({ id }: Commit): Promise<void> {
     const repo = await openRepository(this.#clone.place.top, this.#clone.place.env);
     const prefix = this.#path === "." ? "" : this.#path;
-    const tree = await revisionTree({ ...repo, root: join(repo.top, prefix), prefix }, id);
+    const ours = { ...repo, root: join(repo.top, prefix), prefix };
+    const tree = await revisionTree(ours, id);
     // Without it the fleet's root would be taken to be the repository's, with stacks that we were not asked to run.
     if (prefix !== "" && !tree.entry(SETTINGS_FILE)) {
-      throw new UserError(`${shortRevision(id)} has no ${prefix}/${SETTINGS_FILE}`, { hint: "--path needs one" });
+      const good = this.checkout?.head.id;
+      const isCollapse = good !== undefined && (await collapseBetween(ours, good, id));
+      throw new UserError(`${shortRevision(id)} has no ${prefix}/${SETTINGS_FILE}`, {
+        hint: `--path needs one${isCollapse ? `. To put back what was lost: holdfast restore --good ${good}` : ""}`,
+      });
     }
     loadSettings(tree);
   }

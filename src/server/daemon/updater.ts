@@ -10,6 +10,7 @@ import type { Settings } from "../../fleet/settings/schema.ts";
 import type { Commit } from "../../git/repository.ts";
 import { contains } from "../../guard/revision-order.ts";
 import { admitRevision } from "../../reconcile/admit-revision.ts";
+import { withAcceptedForge } from "../pull-requests/repair.ts";
 import { Alarm } from "./alarm.ts";
 import { type DaemonContext, showProblem } from "./context.ts";
 import type { Executor } from "./executor.ts";
@@ -137,7 +138,7 @@ export class Updater {
         allowDirty: true,
         allowOlder: await this.#branchWentBack(checkout),
       });
-      if (!admitted.hold) revisions.checkout = admitted.checkout;
+      revisions.checkout = admitted.hold ? await withAcceptedForge(checkout) : admitted.checkout;
       reconciler.admitted = admitted.hold ? undefined : checkout.head.id;
       this.#trouble = undefined;
     } catch (error) {

@@ -9,6 +9,8 @@ import type { Action } from "../../reconcile/next-action.ts";
 import type { FleetStatus } from "../../reconcile/status.ts";
 import { changedInputs } from "../../run/changes.ts";
 import type { DriftView, StackDetail, StackRow } from "../api-types.ts";
+import { commandsIn, forDashboard } from "../hints.ts";
+import { likelyHeirs } from "./heirs.ts";
 import { outsideOf } from "./outside-views.ts";
 import { isGated } from "./rollout-view.ts";
 
@@ -49,7 +51,7 @@ export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsF
       path,
       directory,
       state,
-      reasons: all.slice(0, ROW_REASONS).map((reason) => shorten(reason, REASON_LENGTH)),
+      reasons: all.slice(0, ROW_REASONS).map((reason) => shorten(forDashboard(reason), REASON_LENGTH)),
       health: status.health ?? "unknown",
       healthReasons: (status.healthReasons ?? []).slice(0, ROW_REASONS).map((reason) => shorten(reason, REASON_LENGTH)),
       healthSince: state === "removed" ? undefined : healthOf(record).since,
@@ -98,8 +100,13 @@ export function detailOf(
   return {
     ...row,
     reasons: [
-      ...new Set([...row.reasons.filter((reason) => reason.startsWith("waits for")), ...(own?.reasons ?? row.reasons)]),
+      ...new Set([
+        ...row.reasons.filter((reason) => reason.startsWith("waits for")),
+        ...(own?.reasons.map(forDashboard) ?? row.reasons),
+      ]),
     ],
+    commands: commandsIn(own?.reasons ?? []),
+    heirs: row.state === "removed" ? likelyHeirs(row.path, stacks, records) : undefined,
     healthReasons: own?.healthReasons ?? [],
     definition: stack && {
       kind: stack.kind,

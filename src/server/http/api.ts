@@ -60,6 +60,7 @@ export function readRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
     service.outsideInputs({ limit: 100, ...query }),
   );
   read("/api/rollout", nothing, () => service.rollout());
+  read("/api/holds/fix", z.object({ stack: name }), ({ stack }) => service.holdsFix(stack));
   read("/api/uses", z.object({ query: name }), ({ query }) => service.uses(query));
   const position = z.string().regex(/^\d{1,15}$/, "expected the `next` of an earlier answer");
   read("/api/audit", paging.extend({ before: position.optional(), approval: name.optional() }), (query) =>
@@ -113,6 +114,12 @@ export function actionRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   act("/api/drift/check", "drift-check", someStacks, ({ stacks }) => said(service.checkDrift(stacks)));
   act("/api/drift/pull-request", "pull-request", nothing, (_body, user) => service.openDriftFix(user));
   act("/api/keep/pull-request", "pull-request", someStacks, ({ stacks }, user) => service.openKeep(stacks, user));
+  act("/api/holds/pull-request", "pull-request", someStacks, ({ stacks }, user) => service.openHoldsFix(stacks, user));
+  act("/api/restore/pull-request", "pull-request", nothing, (_body, user) => service.openRepair(user));
+  const removed = z.strictObject({ stack: name });
+  act("/api/destroy", "destroy", removed, ({ stack }, user) => said(service.destroy(stack, user)));
+  act("/api/forget", "forget", removed, ({ stack }) => said(service.forget(stack)));
+  act("/api/move", "move", removed.extend({ to: name }), ({ stack, to }) => said(service.move(stack, to)));
   return app;
 }
 

@@ -6,6 +6,7 @@ import type { Logger } from "pino";
 import { UserError } from "../../base/errors.ts";
 import type { ApiError } from "../api-types.ts";
 import type { Oidc } from "../auth/oidc.ts";
+import { forDashboard } from "../hints.ts";
 import type { Service } from "../service.ts";
 import { actionRoutes, readRoutes } from "./api.ts";
 import { type Access, type AuthEnv, Authenticator, signedIn } from "./auth.ts";
@@ -89,5 +90,5 @@ function answerTo(error: Error, c: Context, log: Logger): Response {
   }
   const status = error instanceof HttpError ? error.status : 409;
   if (status === 401) c.header("WWW-Authenticate", "Bearer");
-  return c.json({ error: error.message, hint: error.hint } satisfies ApiError, status);
+  return c.json({ error: error.message, hint: error.hint && forDashboard(error.hint) } satisfies ApiError, status);
 }

@@ -7,6 +7,7 @@ import type { Checkout } from "../../checkout/in-place.ts";
 import type { Forge, PullRequest } from "../../forge/forge.ts";
 import { findCommit } from "../../git/repository.ts";
 import { git } from "../../git/run.ts";
+import { addToIndex, type Entries } from "../../guard/restore.ts";
 import type { FileChange } from "../../rules/patch.ts";
 import type { Offered } from "../api-types.ts";
 import type { Clone } from "../daemon/clone.ts";
@@ -17,7 +18,11 @@ const OPEN_TRIES = 5;
 /** One commit on top of the revision in force. */
 export interface Offer extends Pick<Offered, "kind" | "subjects"> {
   branch: string;
+  /** The commit to put it on, if not that one. */
+  parent?: string;
   changes: FileChange[];
+  /** Files that git has already, from earlier commits. */
+  restored?: Entries;
   /** The commit's. Its first line is the pull request's title. */
   message: string;
   /** Paragraphs of Markdown. */
@@ -41,20 +46,22 @@ export async function openOffer(offer: Offer, base: Checkout, forge: Forge, clon
 }
 
 /** Commits through an index of its own, so the clone's files stay as they are. */
-async function push({ branch, changes, message }: Offer, { repo, head, home }: Checkout, clone: Clone): Promise<void> {
+async function push(offer: Offer, { repo, head, home }: Checkout, clone: Clone): Promise<void> {
+  const { branch, parent = head.id, changes, restored, message } = offer;
   const env = { ...AS_HOLDFAST, GIT_INDEX_FILE: join(home, "drift-fix.index") };
   await rm(`${env.GIT_INDEX_FILE}.lock`, { force: true });
-  await git(repo, ["read-tree", head.id], { env });
+  await git(repo, ["read-tree", parent], { env });
+  if (restored) await addToIndex({ ...repo, env: { ...repo.env, ...env } }, restored);
   for (const { path, after } of changes) {
     const name = posix.join(repo.prefix, path);
     // With its path, git stores the text as a commit would: with the line ends that the attributes ask for.
     const blob = (await git(repo, ["hash-object", "-w", `--path=${name}`, "--stdin"], { input: after })).trim();
-    const listed = await git(repo, ["--literal-pathspecs", "ls-tree", head.id, "--", name]);
+    const listed = await git(repo, ["--literal-pathspecs", "ls-tree", parent, "--", name]);
     await git(repo, ["update-index", "--add", "--cacheinfo", listed.slice(0, 6) || "100644", blob, name], { env });
   }
   const tree = (await git(repo, ["write-tree"], { env })).trim();
   const commit = (
-    await git(repo, ["commit-tree", "--no-gpg-sign", "-p", head.id, tree], { env, input: message })
+    await git(repo, ["commit-tree", "--no-gpg-sign", "-p", parent, tree], { env, input: message })
   ).trim();
 
   const ref = `refs/heads/${branch}`;

@@ -19,7 +19,7 @@ import { withCopy } from "./sandbox.ts";
 
 const offeredSchema = z.array(
   z.object({
-    kind: z.enum(["rules", "keep"]),
+    kind: z.enum(["rules", "keep", "holds", "repair"]),
     subjects: z.array(z.string()),
     number: z.number(),
     url: z.string(),

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { Action } from "../../../src/engine/formats/plan.ts";
+import { describeContents } from "../../../src/ledger/destroyed-text.ts";
 import type { PlannedChange, PlanSummary } from "../../../src/ledger/records.ts";
 import { Difference } from "./difference.tsx";
 import { Identifier } from "./identifier.tsx";
@@ -56,7 +57,8 @@ export function Plan({ plan }: { plan: PlanSummary }): ReactNode {
 }
 
 function Resource({ change, open }: { change: PlannedChange; open: boolean }): ReactNode {
-  const { action, address, attributes } = change;
+  const { action, address, name, attributes } = change;
+  const along = describeContents(change);
   // A replacement makes every computed attribute unknown, which would bury the one that caused it.
   const unknown = attributes.filter(
     ({ after, forcesReplacement }) => after === "(known after apply)" && !forcesReplacement,
@@ -67,7 +69,11 @@ function Resource({ change, open }: { change: PlannedChange; open: boolean }): R
       <span className="action" data-action={action}>
         <span aria-hidden="true">{SIGNS[action]}</span> {action}
       </span>
-      <Identifier>{address}</Identifier>
+      <span className="named">
+        {name && <strong>{name}</strong>}
+        <Identifier>{address}</Identifier>
+        {along && <span>{along}</span>}
+      </span>
     </>
   );
   if (attributes.length === 0) return <p className="resource">{heading}</p>;

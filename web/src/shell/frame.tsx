@@ -1,11 +1,14 @@
 import type { ReactNode } from "react";
 import type { DaemonView, Problem } from "../../../src/server/api-types.ts";
+import { commandsIn } from "../../../src/server/hints.ts";
 import { act, announceSession, type Refusal, session } from "../data/api.ts";
+import { Daemon } from "../data/daemon.ts";
 import type { Live } from "../data/live-state.ts";
 import { Link } from "../data/route.tsx";
 import { useStore } from "../data/store.ts";
 import { Approve, Objections } from "../parts/hold.tsx";
 import { Banner } from "../parts/notice.tsx";
+import { Remedies } from "../parts/remedies.tsx";
 import { Commit } from "../parts/revision.tsx";
 import { State } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
@@ -31,7 +34,7 @@ const PROBLEMS: Record<Problem["source"], string> = {
 /** What surrounds every page. */
 export function Frame({ live, children }: { live: Live; children: ReactNode }): ReactNode {
   return (
-    <>
+    <Daemon value={live.fleet?.daemon}>
       <a className="skip button" href="#page">
         Skip to the page
       </a>
@@ -57,7 +60,7 @@ export function Frame({ live, children }: { live: Live; children: ReactNode }): 
         {children}
       </main>
       <Footer version={live.fleet?.daemon.version} />
-    </>
+    </Daemon>
   );
 }
 
@@ -72,15 +75,7 @@ function Alarms({ daemon: { hold, problems, incoming, revision } }: { daemon: Da
   return (
     <>
       {hold && (
-        <Banner
-          tone="held"
-          title="Every stack is held"
-          action={
-            <Approve hold={hold} title="Accept this revision?">
-              {held && <Commit revision={held} />}
-            </Approve>
-          }
-        >
+        <Banner tone="held" title="Every stack is held" action={<Approve hold={hold} />}>
           {held && <Commit revision={held} />}
           <Objections hold={hold} />
         </Banner>
@@ -90,6 +85,7 @@ function Alarms({ daemon: { hold, problems, incoming, revision } }: { daemon: Da
           {source === "revision" && incoming && <Commit revision={incoming} />}
           <p className="verbatim">{message}</p>
           {hint && <p className="quiet verbatim">{hint}</p>}
+          <Remedies commands={commandsIn([hint ?? ""])} />
           {(source === "revision" || source === "remote") && revision && (
             <p className="quiet">
               Still in force: <Commit revision={revision} />

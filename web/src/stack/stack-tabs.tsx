@@ -81,7 +81,7 @@ function PastRun({ id, withLog }: { id: string; withLog: boolean }): ReactNode {
 }
 
 /** Shows the log if one is given, and else the plan. */
-function RunView({ run, log }: { run: RunRecord; log?: string | undefined }): ReactNode {
+export function RunView({ run, log }: { run: RunRecord; log?: string | undefined }): ReactNode {
   function content(): ReactNode {
     if (log === "") return <Empty title="The run printed nothing" />;
     if (log !== undefined) return <Log lines={log.trimEnd().split("\n")} />;

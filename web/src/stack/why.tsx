@@ -1,16 +1,16 @@
 import type { ReactNode } from "react";
-import { shellCommand } from "../../../src/base/words.ts";
 import type { DaemonView, StackDetail } from "../../../src/server/api-types.ts";
 import { Link } from "../data/route.tsx";
-import { Command } from "../parts/command.tsx";
 import { FindingsByCause } from "../parts/findings.tsx";
 import { Approve, Objections } from "../parts/hold.tsx";
 import { Keep } from "../parts/keep.tsx";
 import { Counts } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
 import { Reason } from "../parts/reason.tsx";
+import { Remedies } from "../parts/remedies.tsx";
 import { STATES, State } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
+import { Removed } from "./removed.tsx";
 import { StackHealth } from "./stack-health.tsx";
 
 export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView }): ReactNode {
@@ -30,8 +30,7 @@ export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView 
             <span className="quiet">{STATES[state].meaning}</span>
             <Progress of={stack} />
           </p>
-          {hold && <Objections hold={hold} />}
-          {hold?.objections.some(({ guard }) => guard === "revert") && <Keep stacks={[path]} daemon={daemon} />}
+          {hold && <Objections hold={hold} stack={path} />}
           {state !== "removed" && (state !== "drifted" || findings.length === 0) && reasons.length > 0 && (
             <ul className="reasons">
               {reasons.map((reason) => (
@@ -43,8 +42,8 @@ export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView 
               ))}
             </ul>
           )}
-          {state === "removed" &&
-            ["destroy", "forget"].map((verb) => <Command key={verb}>{shellCommand("holdfast", verb, path)}</Command>)}
+          <Remedies commands={stack.commands} stack={path} />
+          {state === "removed" && <Removed stack={stack} />}
           {paused && (
             <p>
               <span className="tag">paused</span> by {paused.by}, <Time at={paused.at} />

@@ -1,0 +1,28 @@
+import type { ReactNode } from "react";
+import type { StackDetail } from "../../../src/server/api-types.ts";
+import { act } from "../data/api.ts";
+import { Action } from "../parts/action.tsx";
+import { Destroy, Forget, Move } from "../parts/removed-actions.tsx";
+
+/** How far a removed stack's destroy has come, and the ways to settle it. */
+export function Removed({ stack: { path, reasons, hold, paused, heirs = [] } }: { stack: StackDetail }): ReactNode {
+  const offersForget = hold?.objections.some(({ commands }) => commands?.[0]?.startsWith("holdfast forget"));
+  return (
+    <>
+      {reasons
+        .filter((reason) => !reason.startsWith("gone from git"))
+        .map((reason) => (
+          <p key={reason} className="verbatim">
+            {reason}
+          </p>
+        ))}
+      {hold && hold.approval === undefined && <p>This destroy cannot be approved while that is so.</p>}
+      <div className="buttons">
+        {paused && <Action run={() => act("/api/resume", { stack: path })}>Resume</Action>}
+        {!paused && hold?.approval === undefined && <Destroy path={path} />}
+        {!offersForget && <Forget path={path} />}
+        <Move path={path} heirs={heirs} />
+      </div>
+    </>
+  );
+}
