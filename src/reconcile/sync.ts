@@ -1,4 +1,3 @@
-import { destroyIsApproved } from "./next-action.ts";
 /** `sync` and `plan`, for a git checkout. */
 
 import { unlessBug } from "../base/errors.ts";
@@ -12,6 +11,7 @@ import { type DrainOptions, drain } from "./drain.ts";
 import { heldByCollapse, statusUnder } from "./fleet-status.ts";
 import { underKeptSettings } from "./kept-settings.ts";
 import { following, lookOutside } from "./look-outside.ts";
+import { destroyIsApproved } from "./next-action.ts";
 import { outlookOf } from "./rollout/outlook.ts";
 import { rolloutIn } from "./rollout/rollout.ts";
 import { withEarlierWaves } from "./rollout/waves.ts";

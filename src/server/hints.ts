@@ -25,17 +25,15 @@ export function commandsIn(texts: readonly string[]): string[] {
 
 /** What a command comes to on the dashboard. `checkout` is one that works in any clone, as `kubectl` and `exec` do. */
 export type Remedy =
-  | { do: "forget"; stack: string }
   | { do: "move"; stack: string; to: string }
   | { do: "keep" | "force"; stacks: string[] }
-  | { do: "fix-holds" | "fix-drift" | "restore" | "checkout" };
+  | { do: "forget" | "fix-holds" | "fix-drift" | "restore" | "checkout" };
 
 export function remedyOf(command: string): Remedy {
   const [program, verb, first = "", ...rest] = wordsOf(command);
   if (program !== "holdfast") return { do: "checkout" };
-  if (verb === "forget") return { do: "forget", stack: first };
   if (verb === "move") return { do: "move", stack: first, to: rest[0] ?? "" };
-  if (verb === "restore") return { do: "restore" };
+  if (verb === "restore" || verb === "forget") return { do: verb };
   if (verb === "sync" && first === "--force") return { do: "force", stacks: rest };
   if (verb !== "fix") return { do: "checkout" };
   if (first === "--keep") return { do: "keep", stacks: rest };

@@ -87,7 +87,7 @@ resource "kubernetes_config_map_v1" "${name}" {
   await page.getByText(`Drop it ${MARKUP}`).first().waitFor();
   expect(await live("precious")).toBeDefined();
   await page.getByRole("button", { name: "Approve" }).click();
-  await page.getByRole("dialog").getByRole("button", { name: "Approve and apply" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Destroy and apply" }).click();
   await shows("converged");
   expect(await live("precious")).toBeUndefined();
   expect((await daemon.get("/api/audit")).entries[0]).toMatchObject({ action: "approve", outcome: "done" });

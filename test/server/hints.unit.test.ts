@@ -9,7 +9,7 @@ const ODD = "a b/it's";
 
 test.each<[string[], Remedy]>([
   [["move", ODD, "new"], { do: "move", stack: ODD, to: "new" }],
-  [["forget", ODD], { do: "forget", stack: ODD }],
+  [["forget", ODD], { do: "forget" }],
   [["sync", "--force", "a", ODD], { do: "force", stacks: ["a", ODD] }],
   [["fix", "--keep", ODD], { do: "keep", stacks: [ODD] }],
   [["fix", "--from-holds"], { do: "fix-holds" }],

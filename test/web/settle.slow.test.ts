@@ -137,7 +137,7 @@ test("a forgotten stack's page says that it is gone, and shows its runs", async 
   await visit("left");
   await button("Forget").waitFor();
   await press("Forget", "Forget the stack");
-  await page.getByRole("alert").getByText("What it had made was not destroyed").waitFor();
+  await page.getByRole("alert").getByText("is no longer managed").waitFor();
   await page.getByRole("table", { name: "Runs" }).getByRole("link", { name: "sync" }).click();
   await page.getByText("terraform_data.main").waitFor();
 });

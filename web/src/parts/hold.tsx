@@ -3,9 +3,9 @@ import { count } from "../../../src/base/words.ts";
 import type { Destroys, Hold } from "../../../src/ledger/records.ts";
 import { act } from "../data/api.ts";
 import { Action } from "./action.tsx";
-import { Reason } from "./reason.tsx";
 import { wordingOf } from "./approval-wording.ts";
 import { Identifier } from "./identifier.tsx";
+import { Reason } from "./reason.tsx";
 import { Remedies } from "./remedies.tsx";
 
 /** With `stack`, which is the one that is held, it offers the ways out other than an approval. */

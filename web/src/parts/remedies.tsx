@@ -12,7 +12,7 @@ import { Dialog } from "./dialog.tsx";
 import { Keep } from "./keep.tsx";
 import { Loaded } from "./notice.tsx";
 import { isOpen, PullRequests } from "./pull-requests.tsx";
-import { Forget, Move } from "./removed-actions.tsx";
+import { Move } from "./removed-actions.tsx";
 
 /** A button for each command that needs the daemon's ledger. The others work in any checkout, and stay commands. */
 export function Remedies({ commands, stack }: { commands: string[]; stack?: string | undefined }): ReactNode {
@@ -37,7 +37,8 @@ function Remedy({ command, stack, daemon }: RemedyProps): ReactNode {
   const remedy = remedyOf(command);
   switch (remedy.do) {
     case "forget":
-      return <Forget path={remedy.stack} />;
+      // Only a removed stack is told to, and its page has the button already.
+      return null;
     case "move":
       return <Move path={remedy.stack} heirs={[remedy.to]} label={`Move ${remedy.stack} here`} />;
     case "force":

@@ -50,7 +50,8 @@ export function GonePage({ path, runs: version }: { path: string; runs: number }
           </p>
         ) : (
           <p>
-            It is not in git, and Holdfast keeps no record of it but these runs. What it had made was not destroyed.
+            It is not in git, and Holdfast keeps only these runs of it. Whatever is left of its resources is no longer
+            managed.
           </p>
         )}
       </Banner>

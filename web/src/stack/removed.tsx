@@ -6,7 +6,6 @@ import { Destroy, Forget, Move } from "../parts/removed-actions.tsx";
 
 /** How far a removed stack's destroy has come, and the ways to settle it. */
 export function Removed({ stack: { path, reasons, hold, paused, heirs = [] } }: { stack: StackDetail }): ReactNode {
-  const offersForget = hold?.objections.some(({ commands }) => commands?.[0]?.startsWith("holdfast forget"));
   return (
     <>
       {reasons
@@ -16,11 +15,13 @@ export function Removed({ stack: { path, reasons, hold, paused, heirs = [] } }: 
             {reason}
           </p>
         ))}
-      {hold && hold.approval === undefined && <p>This destroy cannot be approved while that is so.</p>}
+      {hold && hold.approval === undefined && (
+        <p>This destroy cannot be approved. Settle what it is held for and plan it again, or forget the stack.</p>
+      )}
       <div className="buttons">
         {paused && <Action run={() => act("/api/resume", { stack: path })}>Resume</Action>}
         {!paused && hold?.approval === undefined && <Destroy path={path} />}
-        {!offersForget && <Forget path={path} />}
+        <Forget path={path} />
         <Move path={path} heirs={heirs} />
       </div>
     </>

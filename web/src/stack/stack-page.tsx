@@ -38,7 +38,7 @@ export function StackPage({ path, fleet, runs, log }: StackPageProps): ReactNode
       <Loaded from={detail}>
         {(stack) => (
           <div className="stack">
-            <Why stack={stack} daemon={fleet.daemon} />
+            <Why stack={stack} />
             <About stack={stack} />
             <StackTabs stack={stack} running={row.running} runs={runs} log={log?.stack === path ? log : undefined} />
           </div>

@@ -1,9 +1,8 @@
 import type { ReactNode } from "react";
-import type { DaemonView, StackDetail } from "../../../src/server/api-types.ts";
+import type { StackDetail } from "../../../src/server/api-types.ts";
 import { Link } from "../data/route.tsx";
 import { FindingsByCause } from "../parts/findings.tsx";
 import { Approve, Objections } from "../parts/hold.tsx";
-import { Keep } from "../parts/keep.tsx";
 import { Counts } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
 import { Reason } from "../parts/reason.tsx";
@@ -13,7 +12,7 @@ import { Time } from "../parts/time.tsx";
 import { Removed } from "./removed.tsx";
 import { StackHealth } from "./stack-health.tsx";
 
-export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView }): ReactNode {
+export function Why({ stack }: { stack: StackDetail }): ReactNode {
   const { path, state, hold, paused, findings, run } = stack;
   const collapse = hold?.objections.some(({ guard }) => guard === "collapse");
   const reasons = [...new Set(stack.reasons)].filter(
