@@ -46,6 +46,26 @@ serve:
   runner: local
   # Gives the daemon whatever the stacks need in the cluster. With Jobs it only has to list and watch their objects.
   clusterRole: ""
+  # Plans of pull requests run those pull requests' code.
+  plans:
+    # job: as Jobs, under an account and in a namespace of their own. none: beside the daemon and with all its rights, so
+    # that whoever gets a plan can act as an approver. bubblewrap: in the daemon's pod, if its image and runtime allow.
+    isolation: job
+    # By default, the release's namespace with `-plans` after it. It needs its own copy of `image.pullSecrets`.
+    namespace: ""
+    # Unless it is there already. One that the chart has made goes on uninstall.
+    createNamespace: true
+    # Plans may read everything in these namespaces, Secrets too: list those with the stacks' state and objects. Never
+    # the release's own.
+    readNamespaces: []
+    # For what else they read, such as cluster-wide objects. Plans do not run if it lets them read the daemon's Secrets.
+    clusterRole: ""
+    # A Secret in the plans' namespace, whose keys become their environment variables.
+    secret: ""
+    # On their service account, such as a cloud's workload identity.
+    annotations: {}
+    # In the shape of `jobs.podTemplate`, for resources, volumes and the like.
+    podTemplate: {}
   # Holds the clone, the embedded ledger and any local state. It is kept on uninstall.
   storage:
     size: 5Gi

@@ -7,7 +7,7 @@ const SHORTEST = 4;
 const SECRET_NAME =
   /secret|token|passw|passphrase|credential|private|api_?key|_(key|pass|pwd|pat|auth|dsn)$|conn_?str|encryption/i;
 const NAMES_A_FILE = /_(file|path|dir)$/i;
-const OWN_SECRET = /^HOLDFAST_(\w+_)?(TOKEN|SECRET|URL|REPO)$/;
+const OWN_SECRET = /^HOLDFAST_(\w+_)?(TOKEN|SECRET|URL|REPO)$|^HOLDFAST_PLAN_ENV_/;
 const URL_CREDENTIALS = /(:\/\/)[^\s/"']+@/g;
 const URL_TOKEN = /([?&](?:[\w-]*(?:token|password|signature|secret)|sig|sshkey)=)[^\s&"']+/gi;
 /** Stands for the mask while secrets are replaced, so that none is looked for inside the mask itself. */

@@ -70,6 +70,13 @@ export type PlanError = { address?: string | undefined; block?: string | undefin
   | { lacks?: undefined }
 );
 
+const NO_ACCESS = [
+  /credential|unauthori[sz]ed|forbidden|authenticat|(permission|access) ?denied|\b40[13]\b|\btoken\b|password|api[_ ]?key/i,
+  // With no kubeconfig, the Kubernetes providers try localhost.
+  /no configuration has been provided|no client config|cluster unreachable|config_path|dial tcp \S+:80\b/i,
+  /No value for required variable|environment variable|no such file|no file exists|: (command )?not found|not on PATH/i,
+];
+
 const TRANSIENT = [
   /Failed to install provider(?![\s\S]*checksum)|could not (connect to|query) provider registry|failed to request discovery document/i,
   /i\/o timeout|handshake timeout|Client\.Timeout|context deadline exceeded|(request|connection|operation) timed out|timeout awaiting/i,
@@ -181,6 +188,11 @@ function planErrorOf({ summary, detail, address, snippet }: Diagnostic): PlanErr
   if (namespace) return { ...place, lacks: "namespace", name: namespace };
   const [, source] = /produced a null value for (.*\bdata\.kubernetes_.+)\.$/m.exec(text) ?? [];
   return source ? { ...place, lacks: "object", address: source } : place;
+}
+
+/** Whether a failure may be for want of a credential, a variable, a file or a program that the run was not given. */
+export function mayLackAccess(reason: string): boolean {
+  return NO_ACCESS.some((pattern) => pattern.test(reason));
 }
 
 export function isEngineError(error: unknown, kind: EngineErrorKind): error is EngineError {

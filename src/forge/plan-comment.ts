@@ -18,6 +18,8 @@ export interface PlanReport {
   rollout?: Outlook | undefined;
   /** Whether it changes the settings, which the plans did not use. */
   settingsChanged?: boolean | undefined;
+  /** Paragraphs of Markdown that Holdfast itself has written. */
+  notes?: readonly string[] | undefined;
   /** Why nothing could be planned. */
   error?: string | undefined;
   /** Where the whole result can be read. */
@@ -138,7 +140,18 @@ export function planComment(report: PlanReport, limit: number): string {
 
 /** For a pull request that the trust rules turned away. */
 export function unplannedComment(reason: string): string {
-  const why = "A plan runs the code of the pull request with the fleet's credentials, and this one is not trusted:";
+  const why = "A plan runs the code of the pull request with credentials, and this one is not trusted:";
+  return ["### Holdfast: not planned", why, codeBlock([reason])].join("\n\n");
+}
+
+export const UNISOLATED_STATUS: CommitStatus = {
+  state: "failure",
+  description: "Not planned: plans need isolation. Set up bubblewrap or --plan-namespace; `holdfast doctor` says how",
+};
+
+/** For a pull request that the daemon has nowhere to plan. */
+export function unisolatedComment(reason: string): string {
+  const why = "A plan runs the code of the pull request, and the daemon cannot isolate that from itself:";
   return ["### Holdfast: not planned", why, codeBlock([reason])].join("\n\n");
 }
 
@@ -147,6 +160,7 @@ function body(report: PlanReport, lines: number): string[] {
   if (report.error !== undefined) return [...blocks, codeBlock([shorten(report.error, 4000)])];
   if (report.settingsChanged)
     blocks.push("This changes `holdfast.yaml`. The plans used the settings of the base branch.");
+  blocks.push(...(report.notes ?? []));
   if (report.hold) blocks.push(codeBlock(objections(report.hold)));
   const resources = totals(report.stacks.map(({ plan }) => plan));
   if (resources) blocks.push(`Resources: ${resources}.`);

@@ -64,6 +64,6 @@ export async function readChunks(client: KubeClient, chunks: ChunkedSecret): Pro
   );
 }
 
-function partsOf({ namespace, name, parts }: ChunkedSecret): ObjectRef[] {
+export function partsOf({ namespace, name, parts }: ChunkedSecret): ObjectRef[] {
   return Array.from({ length: parts }, (_, index) => ({ ...SECRET, namespace, name: `${name}-${index}` }));
 }

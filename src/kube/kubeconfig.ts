@@ -141,6 +141,11 @@ export function readKubeconfig(files: readonly string[], choice: ContextChoice =
   };
 }
 
+/** One for each context of a kubeconfig. */
+export function connectionsIn(file: string): Connection[] {
+  return parseKubeconfig(file).contexts.map(({ name }) => readKubeconfig([file], { context: name }));
+}
+
 function userOf(user: z.output<typeof userSchema>, dir: string): User {
   const { exec } = user;
   return {

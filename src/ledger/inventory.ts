@@ -40,6 +40,12 @@ export interface StackInventory {
   items: Managed[];
 }
 
+/** A whole inventory, as plain JSON. */
+export interface InventoryCopy {
+  stacks: [string, StackInventory][];
+  index: [string, Record<string, string[]>][];
+}
+
 export interface Owner {
   stack: string;
   managed: Managed;
@@ -71,6 +77,16 @@ export class Inventory {
   /** Reads every stack's, so it is for questions and not for guards. */
   all(): Promise<Map<string, StackInventory>> {
     return this.#stacks.all();
+  }
+
+  async copy(): Promise<InventoryCopy> {
+    return { stacks: [...(await this.#stacks.all())], index: [...(await this.#index.all())] };
+  }
+
+  /** For a new ledger. */
+  async fill({ stacks, index }: InventoryCopy): Promise<void> {
+    for (const [shard, entries] of index) await this.#index.update(shard, () => entries);
+    for (const [stack, inventory] of stacks) await this.#stacks.update(stack, () => inventory);
   }
 
   /** The caller has the stack's claim. Gives whether any other stack is listed under a key that this one has gained. */

@@ -37,3 +37,34 @@ export function daemonAdmits(parallelism: number, lane: Lane, active: Active): b
   };
   return hasFreeSlot(parallelism, active) && rules[lane];
 }
+
+/** For work that runs its engines elsewhere. It waits for one slot, takes up to `most` if they are free, and keeps them to its end. */
+export async function withPreviewSlots<Result>(
+  slots: EngineSlots,
+  most: number,
+  signal: AbortSignal,
+  work: (granted: number) => Promise<Result>,
+): Promise<Result> {
+  signal.throwIfAborted();
+  const releases: (() => void)[] = [];
+  let wake = (): void => {};
+  const woken = new Promise<void>((resolve) => {
+    wake = resolve;
+  });
+  const hold = (): Promise<void> =>
+    new Promise((release) => {
+      releases.push(release);
+      wake();
+    });
+  const withdrawals = Array.from({ length: most }, () => slots.request("preview", () => hold()));
+  signal.addEventListener("abort", wake);
+  await woken;
+  signal.removeEventListener("abort", wake);
+  for (const withdraw of withdrawals) withdraw();
+  try {
+    signal.throwIfAborted();
+    return await work(releases.length);
+  } finally {
+    for (const release of releases) release();
+  }
+}

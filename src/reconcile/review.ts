@@ -9,6 +9,7 @@ import { revisionTree } from "../git/revision-tree.ts";
 import { tryGit } from "../git/run.ts";
 import { readText, type Tree } from "../git/tree.ts";
 import { collapseOfTrees } from "../guard/collapse-git.ts";
+import type { Hold } from "../ledger/records.ts";
 import { checkTree, type Violation, violationKey } from "../rules/check.ts";
 import { assessRemoved } from "./assess.ts";
 import { type DrainOptions, drain } from "./drain.ts";
@@ -22,11 +23,27 @@ export interface Review extends FleetStatus {
   settingsChanged: boolean;
 }
 
+/** All that is known of a pull request before any of its code has run. `stacks` has those that need no plan. */
+export interface Survey extends Review {
+  toPlan: string[];
+}
+
+export async function review(checkout: Checkout, base: string, options: DrainOptions): Promise<Review> {
+  const { toPlan, ...surveyed } = await survey(checkout, base, options.stacks);
+  if (surveyed.hold) return surveyed;
+  const planned = await previewStacks(checkout, { ...options, stacks: toPlan });
+  return { ...surveyed, stacks: [...planned, ...surveyed.stacks] };
+}
+
+export async function previewStacks(checkout: Checkout, options: DrainOptions): Promise<StackStatus[]> {
+  return (await drain(await underKeptSettings(checkout), { do: "preview" }, options)).stacks;
+}
+
 /**
  * `checkout` is the pull request, with its fleet loaded under the settings of `base`, the tip of the base branch.
  * It throws if the pull request's own settings are not valid, since merging them would stop the fleet.
  */
-export async function review(checkout: Checkout, base: string, options: DrainOptions): Promise<Review> {
+export async function survey(checkout: Checkout, base: string, only?: string[]): Promise<Survey> {
   const { repo, tree, fleet, head, env } = checkout;
   const { settings } = fleet;
   loadSettings(tree);
@@ -40,16 +57,16 @@ export async function review(checkout: Checkout, base: string, options: DrainOpt
   };
   const collapse = collapseOfTrees(before, after);
   if (collapse) {
-    return { ...facts, stacks: [], hold: { objections: [{ guard: "collapse", reason: `it ${collapse.reason}` }] } };
+    const hold: Hold = { objections: [{ guard: "collapse", reason: `it ${collapse.reason}` }] };
+    return { ...facts, stacks: [], toPlan: [], hold };
   }
 
   const merged = facts.settingsChanged || fleet.unmatched ? loadFleet(tree, { env }) : fleet;
   await refuseUnmatched({ fleet: merged, ledger: checkout.ledger });
 
-  const asked = ({ path }: Change): boolean => options.stacks?.includes(path) ?? true;
+  const asked = ({ path }: Change): boolean => only?.includes(path) ?? true;
   const changes = compareFleets(loadFleet(before, { env, settings }), fleet).filter(asked);
   const present = changes.flatMap(({ path, change }) => (change === "removed" ? [] : [path]));
-  const { stacks } = await drain(await underKeptSettings(checkout), { do: "preview" }, { ...options, stacks: present });
   const bySettings = facts.settingsChanged ? compareFleets(loadBase(before, env), merged) : [];
   const others = new Map([...changes, ...bySettings.filter(asked)].map((change) => [change.path, change]));
   for (const path of present) others.delete(path);
@@ -57,7 +74,7 @@ export async function review(checkout: Checkout, base: string, options: DrainOpt
     merged.settings.rollout.waves,
     changes.filter(({ change }) => change !== "removed"),
   );
-  return { ...facts, stacks: [...stacks, ...[...others.values()].map(unplanned)], rollout };
+  return { ...facts, stacks: [...others.values()].map(unplanned), toPlan: present, rollout };
 }
 
 function unplanned({ path, directory, change }: Change): StackStatus {

@@ -43,9 +43,13 @@ type Attempt = JobOutcome<RunResult> | { kind: "outdated"; reason: string };
 /** Throws unless these settings let Jobs run. Gives their image. */
 export function requireJobSettings(settings: Settings, ledger: Ledger, env: NodeJS.ProcessEnv): string {
   clusterOf(ledger);
+  return jobImage(settings, env);
+}
+
+export function jobImage(settings: Settings, env: NodeJS.ProcessEnv): string {
   const image = settings.jobs.image ?? env.HOLDFAST_IMAGE;
   if (image) return image;
-  throw new UserError("--runner job needs an image that has holdfast, git and the engines", {
+  throw new UserError("a Job needs an image that has holdfast, git and the engines", {
     hint: "Build one from Holdfast's Dockerfile, and name it as jobs.image in holdfast.yaml or in HOLDFAST_IMAGE.",
   });
 }

@@ -11,10 +11,12 @@ import { openFleetRepository } from "../fleet/repository.ts";
 import { tryGit } from "../git/run.ts";
 import type { OidcOptions } from "./auth/oidc.ts";
 import { isLoopback, parseRemote, type Remote } from "./daemon/remote.ts";
+import { type IsolationOptions, isolationOptions, type PlanIsolationFlags } from "./pull-requests/isolation/options.ts";
 
 type Flag = "repo" | "branch" | "path" | "listen" | "data" | "poll" | "url" | "allowHost" | "logLevel";
 type OidcFlag = `oidc${"Issuer" | "ClientId" | "Approvers" | "Viewers" | "Scopes" | "GroupsClaim"}`;
-export type ServeFlags = Partial<Record<Flag | OidcFlag, string>> & { runner?: ServeOptions["runner"] };
+export type ServeFlags = Partial<Record<Flag | OidcFlag, string>> &
+  PlanIsolationFlags & { runner?: ServeOptions["runner"] };
 
 /** How one daemon is run. Who may use it is decided here and not in the repository, whose writers it would let in. */
 export interface ServeOptions {
@@ -26,6 +28,7 @@ export interface ServeOptions {
   data: string;
   pollMs: number;
   runner: "local" | "job";
+  plans: IsolationOptions;
   url?: URL;
   hosts: string[];
   logLevel: string;
@@ -65,6 +68,7 @@ export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.P
     data: resolve(cwd, flags.data ?? defaultData(remote.url, [flags.branch, path], env)),
     pollMs: pollInterval(flags.poll ?? (remote.onThisMachine ? "2s" : "30s")),
     runner: flags.runner ?? "local",
+    plans: isolationOptions(flags, cwd, env),
     url: flags.url === undefined ? undefined : publicUrl(flags.url),
     hosts: listOf(flags.allowHost?.toLowerCase()),
     logLevel,

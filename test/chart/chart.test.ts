@@ -36,6 +36,10 @@ test("passes Helm's lint, and names a value that is missing or misspelt", async 
   expect(await helm(["lint", "--strict", CHART, "--set=image.repository=holdfast"])).toContain("0 chart(s) failed");
   await expect(helm(["template", CHART], {})).rejects.toThrow("set image.repository");
   await expect(helm(["template", CHART], { image, mode: "serve" })).rejects.toThrow("set serve.repo");
+  const serve = { repo: "fleet.git", plans: { readNamespaces: ["home"] } };
+  await expect(helm(["template", CHART, "--namespace=home"], { image, mode: "serve", serve })).rejects.toThrow(
+    "must not name the release's namespace",
+  );
   await expect(helm(["template", CHART], { image, runner: { namespace: "a" } })).rejects.toThrow(
     "'namespace' not allowed",
   );

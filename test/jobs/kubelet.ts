@@ -6,8 +6,12 @@ function inOwnMachine(): string[] {
 }
 
 /** Runs the pods of these namespaces until the test file ends, with `holdfast` standing for the built CLI. */
-export async function runPods(namespaces: string[], holdfast = inOwnMachine()): Promise<Kubelet> {
-  const env = engineEnv({ VAULT_TOKEN: undefined });
+export async function runPods(
+  namespaces: string[],
+  holdfast = inOwnMachine(),
+  imageEnv: NodeJS.ProcessEnv = {},
+): Promise<Kubelet> {
+  const env = engineEnv({ VAULT_TOKEN: undefined, ...imageEnv });
   const kubelet = await startKubelet(lab.cluster, {
     namespaces,
     env,

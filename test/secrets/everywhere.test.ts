@@ -5,6 +5,7 @@ import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { startGitea } from "../../lab/gitea.ts";
 import { conditionOf, Tenant } from "../controller/tenant.ts";
+import { readOnlyKubeconfig } from "../ledger/service-account.ts";
 import { openInbox } from "../notify/inbox.ts";
 import { ask, runs } from "../reconcile/fleets.ts";
 import { host } from "../server/forged.ts";
@@ -15,6 +16,7 @@ import {
   createNamespace,
   createRepository,
   holdfast,
+  lab,
   temporaryDirectory,
   uniqueName,
 } from "../support/index.ts";
@@ -181,7 +183,12 @@ test("the daemon: its log, API, events and metrics, the Kubernetes ledger, comme
     ...stacks({ up: outputs("Upstream", "one.example.com"), generated: "" }),
   });
   const forge = await host(local, gitea.admin);
-  const env = { HOLDFAST_FORGE_TOKEN: gitea.admin.token, HOLDFAST_NOTIFY_URL: inbox.url };
+  const env = {
+    HOLDFAST_FORGE_TOKEN: gitea.admin.token,
+    HOLDFAST_NOTIFY_URL: inbox.url,
+    HOLDFAST_PLAN_KUBECONFIG: await readOnlyKubeconfig(namespace),
+    HOLDFAST_PLAN_ENV_VAULT_TOKEN: lab.vault.token,
+  };
   const daemon = await serve(gitea.admin.remote(forge.name), { env });
   await Promise.all(["up", "generated"].map((stack) => daemon.reaches(stack, "converged")));
 

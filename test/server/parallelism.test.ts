@@ -31,7 +31,11 @@ test("applies, drift checks and pull-request plans together stay within parallel
   const gitea = await startGitea(temporaryDirectory());
   afterFile(gitea.stop);
   const forge = await host(local, gitea.admin);
-  const daemon = await serve(gitea.admin.remote(forge.name), { env: { HOLDFAST_FORGE_TOKEN: gitea.admin.token } });
+  const daemon = await serve(gitea.admin.remote(forge.name), {
+    env: { HOLDFAST_FORGE_TOKEN: gitea.admin.token },
+    // An isolated engine could not write to the count.
+    args: ["--plan-isolation", "none"],
+  });
   for (const index of [1, 2, 3, 4]) await daemon.reaches(`calm-${index}`, "converged");
 
   local.commit(stacks("slow", "1", gate.command));

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { type Gitea, startGitea } from "../../lab/gitea.ts";
@@ -22,7 +22,7 @@ const marks = temporaryDirectory();
 const local = createRepository({
   "app/main.tf": stackRunning("1"),
   "scripts/before": '#!/bin/sh\n. scripts/library\nmark "$HOLDFAST_INTENT"\n',
-  "scripts/library": `mark() { env > ${marks}/base-$1; }`,
+  "scripts/library": `mark() { echo "by the base in $1" > app/marked; [ ! -d ${marks} ] || env > ${marks}/base-$1; }`,
   "holdfast.yaml": "forge: { kind: gitea }\nstacks: [{ match: app, hooks: { before: ./scripts/before } }]",
 });
 let gitea: Gitea;
@@ -52,15 +52,14 @@ test("plans against the real state with the base branch's settings and hooks, an
   ];
   const before = await snapshot();
   const commit = forge.pushBranch("change", {
-    "app/main.tf": stackRunning("2"),
-    "scripts/library": `mark() { touch ${marks}/from-its-script; }`,
-    "holdfast.yaml": `stacks: [{ match: app, hooks: { before: touch ${marks}/from-its-settings } }]`,
+    "app/main.tf": `${stackRunning("2")}resource "terraform_data" "mark" {\n  input = file("marked")\n}\n`,
+    "scripts/library": "mark() { echo by its script > app/marked; }",
+    "holdfast.yaml": "stacks: [{ match: app, hooks: { before: echo by its settings > app/marked } }]",
   });
   const pull = await forge.open("change", commit);
   await commentOn(pull, "replace");
   await expect.poll(() => forge.status(pull)).toBe("success");
-  const ran = ["base-preview", "from-its-script", "from-its-settings"].filter((name) => existsSync(join(marks, name)));
-  expect(ran).toEqual(["base-preview"]);
+  await commentOn(pull, "by the base in preview");
   expect(await snapshot()).toEqual(before);
 
   const broken = { ...pull, commit: forge.pushBranch("change", { "holdfast.yaml": "paralelism: 1" }) };

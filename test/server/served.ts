@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import type { StackState } from "../../src/reconcile/status.ts";
 import type { Actions, LiveEvent, Reads, StackRow } from "../../src/server/api-types.ts";
-import { afterFile, eventually, type Holdfast, spawnHoldfast, temporaryDirectory } from "../support/index.ts";
+import { afterFile, eventually, type Holdfast, lab, spawnHoldfast, temporaryDirectory } from "../support/index.ts";
 
 export const TOKEN = "a-token-for-the-tests-of-the-daemon";
 
@@ -32,7 +32,9 @@ export interface Served {
 export async function serve(repository: string, options: ServeWith = {}): Promise<Served> {
   const { data = temporaryDirectory(), port = 0, args = [], env } = options;
   const flags = ["--repo", repository, "--data", data, "--listen", `127.0.0.1:${port}`, "--poll", "500ms", ...args];
-  const process = spawnHoldfast(["serve", ...flags], { env: { HOLDFAST_TOKEN: TOKEN, ...env } });
+  // With no kubeconfig, the plan of a pull request would look for a cluster on localhost.
+  const defaults = { HOLDFAST_TOKEN: TOKEN, HOLDFAST_PLAN_KUBECONFIG: lab.cluster.kubeconfig };
+  const process = spawnHoldfast(["serve", ...flags], { env: { ...defaults, ...env } });
   afterFile(() => process.kill());
   const log = (): Record<string, unknown>[] =>
     process.output.stderr

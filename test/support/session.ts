@@ -7,7 +7,7 @@ export interface Session {
   build: string;
   /** Holds every temporary file of this run, and is removed after it. */
   scratch: string;
-  prefixes: Record<"lab" | "peers" | "backends", string>;
+  prefixes: Record<"lab" | "peers" | "backends" | "externalProvider", string>;
   /** The prefixes that only the slow tests get. */
   otherVersions: Record<"oldTerragrunt" | "oldTofu" | "newNode", string> | undefined;
   chromium: string | undefined;

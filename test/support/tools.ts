@@ -10,6 +10,7 @@ export async function installTools(): Promise<Session["prefixes"]> {
   return {
     lab: await installEnvironment(LAB_ENVIRONMENT),
     peers: await install("peers"),
+    externalProvider: await install("external-provider"),
     backends: await installEnvironment(BACKENDS_ENVIRONMENT),
   };
 }

@@ -7,6 +7,14 @@
 {{ include "holdfast.name" . }}:{{ .Release.Namespace }}
 {{- end }}
 
+{{- define "holdfast.plansNamespace" -}}
+{{ .Values.serve.plans.namespace | default (print (.Release.Namespace | trunc 57) "-plans") }}
+{{- end }}
+
+{{- define "holdfast.plansAccount" -}}
+{{ include "holdfast.name" . }}-plan
+{{- end }}
+
 {{- define "holdfast.selector" -}}
 app.kubernetes.io/name: holdfast
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -21,6 +21,33 @@
   verbs: [get]
 {{- end }}
 
+{{- /* Sending a pull request to its Job, and letting that Job at its own Secrets alone. */}}
+{{- define "holdfast.planStarterRules" -}}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, create, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: [create, patch]
+{{- end }}
+
+{{- /* A plan reads its objects, its state, and the Secrets in which Helm keeps releases. */}}
+{{- define "holdfast.readRules" -}}
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [get, list]
+{{- end }}
+
+{{- /* Every `kubernetes_manifest` lists the CRDs, and the uid of kube-system tells which cluster this is. */}}
+{{- define "holdfast.planClusterRules" -}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list]
+{{- end }}
+
 {{- define "holdfast.controllerRules" -}}
 - apiGroups: [infra.contrib.fluxcd.io]
   resources: [terraforms]

@@ -82,6 +82,23 @@ spec:
             {{- if $serving }}
             - name: HOLDFAST_IMAGE
               value: {{ include "holdfast.image" . | quote }}
+            {{- $plans := .Values.serve.plans }}
+            - name: HOLDFAST_PLAN_ISOLATION
+              value: {{ $plans.isolation | quote }}
+            {{- if eq $plans.isolation "job" }}
+            - name: HOLDFAST_PLAN_NAMESPACE
+              value: {{ include "holdfast.plansNamespace" . | quote }}
+            - name: HOLDFAST_PLAN_SERVICE_ACCOUNT
+              value: {{ include "holdfast.plansAccount" . | quote }}
+            {{- $template := deepCopy $plans.podTemplate }}
+            {{- with $plans.secret }}
+            {{- $spec := $template.spec | default dict }}
+            {{- $_ := set $spec "envFrom" (append ($spec.envFrom | default list) (dict "secretRef" (dict "name" .))) }}
+            {{- $_ := set $template "spec" $spec }}
+            {{- end }}
+            - name: HOLDFAST_PLAN_POD_TEMPLATE
+              value: {{ toJson $template | quote }}
+            {{- end }}
             {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}

@@ -1,5 +1,5 @@
 import { messageWithHint, UserError } from "../../base/errors.ts";
-import { maskUrls } from "../../base/secrets.ts";
+import { maskUrls, withoutOwnSecrets } from "../../base/secrets.ts";
 import { count, shellCommand, shortRevision, some } from "../../base/words.ts";
 import { type Checkout, openCheckout } from "../../checkout/in-place.ts";
 import { atLeast, findEngine, versionOf } from "../../engine/binary.ts";
@@ -11,6 +11,8 @@ import { connect } from "../../kube/connect.ts";
 import { KubeError } from "../../kube/errors.ts";
 import type { KubernetesAddress } from "../../ledger/ledger.ts";
 import { refuseUnmatched } from "../../reconcile/unmatched-entries.ts";
+import { openIsolation } from "../../server/pull-requests/isolation/open.ts";
+import { isolationOptions, type PlanIsolationFlags } from "../../server/pull-requests/isolation/options.ts";
 import type { Handler, Report } from "../command.ts";
 import { color, indent, printable } from "../output/style.ts";
 
@@ -22,7 +24,7 @@ interface Check {
   detail: string;
 }
 
-export const doctorCommand: Handler<object> = async ({ cwd, env }) => {
+export const doctorCommand: Handler<PlanIsolationFlags> = async ({ cwd, env }, _args, flags) => {
   let checkout: Checkout;
   try {
     checkout = await openCheckout(cwd, env);
@@ -44,6 +46,7 @@ export const doctorCommand: Handler<object> = async ({ cwd, env }) => {
       attempt("ledger", "error", () => checkLedger(checkout)),
       // Providers find their own clusters, and a fleet need not have one.
       attempt("cluster", "warning", () => checkCluster(env)),
+      ...(fleet.settings.serve.pullRequests ? [checkIsolation(checkout, flags, cwd)] : []),
     ]);
     return reportOf(checks);
   } finally {
@@ -155,6 +158,21 @@ async function checkCluster(env: NodeJS.ProcessEnv): Promise<string> {
     return client.server;
   } finally {
     client.close();
+  }
+}
+
+/** Only a daemon needs it, so at worst it is a warning. */
+async function checkIsolation({ fleet, env }: Checkout, flags: PlanIsolationFlags, cwd: string): Promise<Check> {
+  const name = "isolation";
+  try {
+    const options = isolationOptions(flags, cwd, env);
+    const host = { data: undefined, id: "doctor", env: withoutOwnSecrets(env), settings: fleet.settings };
+    const isolation = openIsolation(options, host);
+    await isolation.check();
+    return { name, status: options.kind === "none" ? "warning" : "ok", detail: isolation.description };
+  } catch (error) {
+    const check = failure(name, "warning", error);
+    return { ...check, detail: `\`serve\` would not plan pull requests here: ${check.detail}` };
   }
 }
 

@@ -5,6 +5,7 @@ import type { Handler } from "../command.ts";
 const HANDLERS: Handlers = {
   stack: async () => (await import("../../runners/job-main.ts")).stackJob,
   terraform: async () => (await import("../../controller/runner/job-main.ts")).terraformJob,
+  review: async () => (await import("../../server/pull-requests/worker/in-job.ts")).reviewJob,
 };
 
 /** A run that fails is still a Job that has done its work: the exit code says only whether there is a result. */

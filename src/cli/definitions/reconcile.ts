@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { type Declare, examples, positiveInteger, runnerOption } from "../command.ts";
+import { isolationFlags } from "../isolation-flags.ts";
 import { addresses } from "../plan-flags.ts";
 
 const STACKS = "only these stacks, by name or by a quoted glob";
@@ -15,9 +16,8 @@ function runsStacks(command: Command): Command {
 }
 
 export const reconcileCommands: Declare = (program, act) => {
-  program
-    .command("doctor")
-    .description("check the settings, stacks, engines, ledger and cluster")
+  isolationFlags(program.command("doctor"))
+    .description("check the settings, stacks, engines, ledger, cluster and the isolation of pull requests")
     .addHelpText("after", examples("holdfast doctor"))
     .action(act(async () => (await import("../commands/doctor.ts")).doctorCommand));
 

@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import { type Declare, examples, runnerOption } from "../command.ts";
+import { isolationFlags } from "../isolation-flags.ts";
 
 const MORE = `
 It works in a clone of its own. Its log is JSON lines on stderr.
@@ -8,7 +9,8 @@ Secrets come from the environment, and are kept from engines and hooks:
   HOLDFAST_TOKEN               the approver's bearer token; by default one is generated in DATA/token
   HOLDFAST_VIEWER_TOKEN        a bearer token that can only read, as for Prometheus
   HOLDFAST_WEBHOOK_SECRET      turns on POST /webhook, and verifies its deliveries
-  HOLDFAST_OIDC_CLIENT_SECRET  left out for a public client`;
+  HOLDFAST_OIDC_CLIENT_SECRET  left out for a public client
+  HOLDFAST_PLAN_ENV_NAME       the variable NAME, for plans of pull requests alone`;
 
 const OPTIONS: [flags: string, description: string, variable?: string][] = [
   [
@@ -43,5 +45,6 @@ export const serveCommands: Declare = (program, act) => {
     const option = new Option(flags, description);
     command.addOption(variable === undefined ? option : option.env(variable));
   }
+  isolationFlags(command);
   command.addOption(runnerOption().env("HOLDFAST_RUNNER"));
 };

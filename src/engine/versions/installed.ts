@@ -35,7 +35,7 @@ export function programAt(tool: Tool, path: string, env: NodeJS.ProcessEnv, wher
 }
 
 /** Directories that have a folder for each version. */
-function foldersOf(tool: Tool, env: NodeJS.ProcessEnv): string[] {
+export function foldersOf(tool: Tool, env: NodeJS.ProcessEnv): string[] {
   const { title, plugin } = TOOLS[tool];
   const under = (parent: string | undefined, name: string): string | undefined => parent && join(parent, name);
   const tenv = env.TENV_ROOT || under(env.HOME, ".tenv");

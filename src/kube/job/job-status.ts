@@ -10,7 +10,7 @@ import { type ChunkedSecret, MAX_PART_BYTES, type Secret } from "../chunked-secr
  * By handler, the format of the messages. Raise it for any change that an older image would misread. A runner reads
  * every format up to its own.
  */
-export const JOB_FORMATS: Record<HandlerName, number> = { stack: 2, terraform: 1 };
+export const JOB_FORMATS: Record<HandlerName, number> = { stack: 2, terraform: 1, review: 1 };
 /** How long after creating a Job its starter may take to write the status Secret. After that, the starter has died. */
 export const DELIVERY_MS = 120_000;
 
@@ -18,7 +18,7 @@ export const DELIVERY_MS = 120_000;
 const MAX_ENTRY_BYTES = 16 * 2 ** 20;
 const ENTRIES = ["assignment", "progress", "ending"] as const;
 
-export type HandlerName = "stack" | "terraform";
+export type HandlerName = "stack" | "terraform" | "review";
 
 export interface Assignment {
   format: number;

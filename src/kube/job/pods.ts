@@ -22,8 +22,16 @@ interface Pod extends HasMetadata {
 }
 
 /** Whether a pod of the Job may still be at work. One that has outstayed its grace period is on a node that is gone. */
-export async function hasLivePod(client: KubeClient, job: Job): Promise<boolean> {
-  return (await podsOf(client, job)).some(
+export function hasLivePod(client: KubeClient, job: Job): Promise<boolean> {
+  return hasLivePodLabelled(client, job.metadata.namespace, selectorOf(job));
+}
+
+export async function hasLivePodLabelled(
+  client: KubeClient,
+  namespace: string | undefined,
+  selector: string,
+): Promise<boolean> {
+  return (await podsOf(client, namespace, selector)).some(
     ({ metadata: { deletionTimestamp }, status }) =>
       status?.phase !== "Succeeded" &&
       status?.phase !== "Failed" &&
@@ -33,7 +41,7 @@ export async function hasLivePod(client: KubeClient, job: Job): Promise<boolean>
 
 /** What Kubernetes says of why the Job's pod has not started, or has ended. */
 export async function troubleOf(client: KubeClient, job: Job): Promise<string | undefined> {
-  const [pod] = await podsOf(client, job);
+  const [pod] = await podsOf(client, job.metadata.namespace, selectorOf(job));
   if (!pod) return refusalOf(client, job);
   const { status = {} } = pod;
   const states = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].map(
@@ -48,11 +56,12 @@ export async function troubleOf(client: KubeClient, job: Job): Promise<string | 
   return [status, condition, exit, waiting].map(spell).find(Boolean);
 }
 
-async function podsOf(client: KubeClient, { metadata }: Job): Promise<Pod[]> {
-  const options = {
-    namespace: metadata.namespace,
-    labelSelector: `${JOB_LABEL}=${metadata.labels?.[JOB_LABEL]}`,
-  };
+function selectorOf({ metadata }: Job): string {
+  return `${JOB_LABEL}=${metadata.labels?.[JOB_LABEL]}`;
+}
+
+async function podsOf(client: KubeClient, namespace: string | undefined, labelSelector: string): Promise<Pod[]> {
+  const options = { namespace, labelSelector };
   return (await client.list<Pod>({ apiVersion: "v1", kind: "Pod", plural: "pods" }, options)).items;
 }
 

@@ -1,7 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { withDeadline } from "../../base/deadline.ts";
 import { pause } from "../../base/pause.ts";
-import { describeChunks, MAX_CHUNKED_BYTES, tooLargeToSend, writeChunks } from "../chunked-secret.ts";
+import {
+  type ChunkedSecret,
+  describeChunks,
+  MAX_CHUNKED_BYTES,
+  partsOf,
+  tooLargeToSend,
+  writeChunks,
+} from "../chunked-secret.ts";
 import type { KubeClient } from "../client.ts";
 import { ifConflict } from "../errors.ts";
 import { SECRET } from "../kinds.ts";
@@ -10,6 +17,7 @@ import type { HasMetadata } from "../objects.ts";
 import { JobFollower, type JobOutcome, type JobWatch, refOf } from "./follow.ts";
 import { type Assignment, encodeJobStatus, type HandlerName, JOB_FORMATS, pack } from "./job-status.ts";
 import { JOB, JOB_LABEL, type Job, type JobKey, type JobShape, jobManifest, jobRef, WORK_NOTE } from "./manifest.ts";
+import { grantOwnSecrets } from "./own-secrets.ts";
 
 /** How long the starter of a finished Job has to read its result, before whoever wants the name removes it. */
 const COURTESY_MS = 3000;
@@ -19,8 +27,15 @@ export interface JobRequest extends JobShape {
   /** Plain JSON. It travels in Secrets. */
   payload: unknown;
   files?: Buffer | undefined;
+  /** For an account with no rights of its own: it is allowed the Secrets of this Job, and no others. */
+  grantOwnSecrets?: boolean;
   /** How long to wait for other work under the same key, before giving `busy`. By default, until it ends. */
   patienceMs?: number | undefined;
+}
+
+interface Parcel {
+  bytes: Buffer;
+  chunks: ChunkedSecret;
 }
 
 /** With `keep`, a finished Job and its result stay until `remove`, so that a crash before that loses nothing. */
@@ -93,9 +108,22 @@ export class JobPool {
       return `the service account ${namespace}/${pod.serviceAccount} does not exist`;
     }
     const statusName = `${jobRef(request).name}-${randomBytes(4).toString("hex")}`;
+    const parcel = (suffix: string, bytes: Buffer): Parcel => ({
+      bytes,
+      chunks: describeChunks(namespace, `${statusName}-${suffix}`, bytes),
+    });
+    const payload = parcel("payload", pack(request.payload));
+    const files = request.files && parcel("files", request.files);
+    const parcels = files ? [payload, files] : [payload];
+    if (request.grantOwnSecrets) {
+      const others = parcels.flatMap(({ chunks }) => partsOf(chunks).map(({ name }) => name));
+      await grantOwnSecrets(this.#client, request, { status: statusName, others });
+    }
+    const { handler } = request;
+    const assignment = { format: JOB_FORMATS[handler], handler, payload: payload.chunks, files: files?.chunks };
     const job = await this.#client.create<Job>(JOB, jobManifest(request, statusName)).catch(ifConflict);
     try {
-      if (job) await this.#deliver(job, statusName, request);
+      if (job) await this.#deliver(job, statusName, assignment, parcels);
       return job;
     } catch (error) {
       if (job) await this.#delete(job).catch(() => undefined);
@@ -103,24 +131,15 @@ export class JobPool {
     }
   }
 
-  async #deliver(job: Job, statusName: string, { namespace, handler, payload, files }: JobRequest): Promise<void> {
+  async #deliver(job: Job, statusName: string, assignment: Assignment, parcels: Parcel[]): Promise<void> {
+    const { namespace } = job.metadata;
     const metadata = {
       labels: { ...MANAGED_BY_HOLDFAST, [JOB_LABEL]: statusName },
       ownerReferences: [
         { apiVersion: JOB.apiVersion, kind: JOB.kind, name: job.metadata.name, uid: job.metadata.uid ?? "" },
       ],
     };
-    const send = async (suffix: string, bytes: Buffer): Promise<Assignment["payload"]> => {
-      const chunks = describeChunks(namespace, `${statusName}-${suffix}`, bytes);
-      await writeChunks(this.#client, chunks, bytes, metadata);
-      return chunks;
-    };
-    const assignment: Assignment = {
-      format: JOB_FORMATS[handler],
-      handler,
-      payload: await send("payload", pack(payload)),
-      files: files && (await send("files", files)),
-    };
+    for (const { chunks, bytes } of parcels) await writeChunks(this.#client, chunks, bytes, metadata);
     const body = { metadata: { ...metadata, namespace, name: statusName }, data: encodeJobStatus({ assignment }) };
     await this.#client.create(SECRET, body, { metadataOnly: true });
   }

@@ -15,7 +15,7 @@ import type { Revisions } from "../daemon/revisions.ts";
 import { type JsonFile, jsonFile } from "../json-file.ts";
 import { type Offer, openOffer } from "./offer.ts";
 import type { Reviewer } from "./reviewer.ts";
-import { withCopy } from "./sandbox.ts";
+import { withCopy } from "./scratch-copy.ts";
 
 const offeredSchema = z.array(
   z.object({

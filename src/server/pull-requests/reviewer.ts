@@ -2,24 +2,28 @@ import { join } from "node:path";
 import { z } from "zod";
 import { type Failing, failedAgain } from "../../base/backoff.ts";
 import { canonicalJson, digest } from "../../base/digest.ts";
-import { messageOf, UserError } from "../../base/errors.ts";
-import { some } from "../../base/words.ts";
+import { messageOf, messageWithHint, UserError } from "../../base/errors.ts";
+import { shorten, some } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { forgeOfRemote } from "../../forge/address.ts";
 import type { Forge, MergeGroup, PullRequest } from "../../forge/forge.ts";
 import { openForge } from "../../forge/open.ts";
-import { type PlanReport, unplannedComment } from "../../forge/plan-comment.ts";
+import { type PlanReport, UNISOLATED_STATUS, unisolatedComment, unplannedComment } from "../../forge/plan-comment.ts";
 import { publish } from "../../forge/publish.ts";
 import { whyUntrusted } from "../../forge/trust.ts";
 import type { EngineSlots } from "../../reconcile/engine-slots.ts";
-import { review } from "../../reconcile/review.ts";
-import type { RunEvent } from "../../run/request.ts";
 import { Alarm } from "../daemon/alarm.ts";
 import type { Clone } from "../daemon/clone.ts";
 import { attempt, type DaemonContext } from "../daemon/context.ts";
 import type { Revisions } from "../daemon/revisions.ts";
 import { type JsonFile, jsonFile } from "../json-file.ts";
-import { Unplannable, withMerged } from "./sandbox.ts";
+import { Unplannable, WorkerFailed } from "./failures.ts";
+import type { Isolation } from "./isolation/isolation.ts";
+import { openIsolation } from "./isolation/open.ts";
+import { planPull } from "./plan-pull.ts";
+
+/** More than a comment shows, so that no secret is cut in two before it is masked. */
+const ERROR_CHARS = 20_000;
 
 /** `stacks` are those that the comment speaks of, and `basis` is a hash of all that it depends on. */
 const reviewsSchema = z.record(z.string(), z.object({ stacks: z.array(z.string()), basis: z.string() }));
@@ -99,15 +103,15 @@ export class Reviewer {
       const base = this.#revisions.required();
       const known = reviews[idOf(pull)];
       const failed = this.#failed.get(pull.head.commit);
-      const current = known !== undefined && known.basis === basisOf(pull, known.stacks, base);
+      const current = known !== undefined && known.basis === this.#basisOf(pull, known.stacks, base);
       if (this.#context.signal.aborted || current || (failed && failed.until > Date.now())) continue;
       try {
         const stacks = await this.#review(forge, pull, base);
-        reviews[idOf(pull)] = { stacks, basis: basisOf(pull, stacks, base) };
+        reviews[idOf(pull)] = { stacks, basis: this.#basisOf(pull, stacks, base) };
         this.#file.write(reviews);
         this.#failed.delete(pull.head.commit);
       } catch (error) {
-        const reason = `#${pull.number}: ${messageOf(error)}`;
+        const reason = reasonOf(pull, error);
         this.#failed.set(pull.head.commit, failedAgain(failed, reason, base.fleet.settings.serve.backoff));
       }
     }
@@ -127,8 +131,10 @@ export class Reviewer {
       await forge.comment(number, unplannedComment(distrust));
       return [];
     }
-    await forge.setStatus(head.commit, { state: "pending", description: "Planning" }, { number });
-    const report = await this.#plan(pull, base);
+    const isolation = await this.#isolationFor(forge, pull, base);
+    if (!this.#failed.has(head.commit))
+      await forge.setStatus(head.commit, { state: "pending", description: "Planning" }, { number });
+    const report = await this.#plan(forge, pull, base, isolation);
     signal.throwIfAborted();
     await publish(forge, { number }, head.commit, report);
     const stacks = report.stacks.map(({ path }) => path);
@@ -136,25 +142,50 @@ export class Reviewer {
     return report.error === undefined && !report.stacks.some(({ state }) => state === "failed") ? stacks : ["*"];
   }
 
-  async #plan(pull: Reviewed, base: Checkout): Promise<PlanReport> {
-    const { options, signal, log, mask } = this.#context;
-    const report = (event: RunEvent): void => {
-      if (event.type === "log") log.debug({ pullRequest: pull.number, stack: event.stack }, event.line);
-    };
-    const failed = (error: unknown): PlanReport => ({
-      revision: pull.head.commit,
-      stacks: [],
-      error: mask(messageOf(error)),
-    });
-    const site = { base, clone: this.#clone, directory: join(options.data, "review") };
+  /** Throws where plans cannot be isolated, after saying so on the pull request. */
+  async #isolationFor(forge: Forge, pull: Reviewed, { fleet: { settings } }: Checkout): Promise<Isolation> {
+    const { options, mask } = this.#context;
+    const { data, remote, branch, path, runEnv: env } = options;
+    const id = digest([remote.url, branch, path]).slice(0, 16);
     try {
-      return await withMerged(site, pull, (merged) =>
-        review(merged, base.head.id, { signal, report, slots: this.#slots }).catch(failed),
-      );
+      const isolation = openIsolation(options.plans, { data, id, env, settings });
+      await isolation.check();
+      return isolation;
     } catch (error) {
-      if (error instanceof Unplannable) return failed(error);
+      if (!this.#isNews(pull, error)) throw error;
+      if ("author" in pull) await forge.comment(pull.number, unisolatedComment(mask(messageWithHint(error))));
+      await forge.setStatus(pull.head.commit, UNISOLATED_STATUS, { number: pull.number });
       throw error;
     }
+  }
+
+  /** Throws if another try may do better, such as when a Job did not start. */
+  async #plan(forge: Forge, pull: Reviewed, base: Checkout, isolation: Isolation): Promise<PlanReport> {
+    const { options, signal, log, mask } = this.#context;
+    const { number, head } = pull;
+    const site = { base, clone: this.#clone, directory: join(options.data, "review") };
+    const onOutput = (text: string): void => log.debug({ pullRequest: number }, text.trimEnd());
+    try {
+      return await planPull(pull, { ...site, options: options.plans, isolation, slots: this.#slots, signal, onOutput });
+    } catch (error) {
+      const report = { revision: head.commit, stacks: [], error: mask(shorten(messageWithHint(error), ERROR_CHARS)) };
+      if (error instanceof Unplannable) return report;
+      if (error instanceof WorkerFailed && this.#isNews(pull, error))
+        await publish(forge, { number }, head.commit, report);
+      throw error;
+    }
+  }
+
+  /** A failure is posted once, however often it is tried again. */
+  #isNews(pull: Reviewed, error: unknown): boolean {
+    return !this.#context.signal.aborted && this.#failed.get(pull.head.commit)?.reason !== reasonOf(pull, error);
+  }
+
+  #basisOf({ head }: Reviewed, stacks: string[], base: Checkout): string {
+    const spoken = new Set(stacks);
+    const fingerprints = base.fleet.stacks.filter(({ path }) => spoken.has(path)).map(({ fingerprint }) => fingerprint);
+    const { plans } = this.#context.options;
+    return digest([head.commit, base.fleet.settings, plans, spoken.has("*") ? base.head.id : fingerprints]);
   }
 }
 
@@ -162,8 +193,6 @@ function idOf(reviewed: Reviewed): string {
   return "author" in reviewed ? `${reviewed.number}` : reviewed.head.ref;
 }
 
-function basisOf({ head }: Reviewed, stacks: string[], base: Checkout): string {
-  const spoken = new Set(stacks);
-  const fingerprints = base.fleet.stacks.filter(({ path }) => spoken.has(path)).map(({ fingerprint }) => fingerprint);
-  return digest([head.commit, base.fleet.settings, spoken.has("*") ? base.head.id : fingerprints]);
+function reasonOf({ number }: Reviewed, error: unknown): string {
+  return `#${number}: ${messageOf(error)}`;
 }

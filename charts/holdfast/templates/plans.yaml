@@ -1,0 +1,38 @@
+{{- /* Where pull requests are planned. The account has no standing rights here: the daemon lets each Job at its own Secrets. */}}
+{{- if and (eq .Values.mode "serve") (eq .Values.serve.plans.isolation "job") }}
+{{- $plans := .Values.serve.plans }}
+{{- $namespace := include "holdfast.plansNamespace" . }}
+{{- $account := include "holdfast.plansAccount" . }}
+{{- $name := print (include "holdfast.wideName" .) ":plans" }}
+{{- if has .Release.Namespace (append $plans.readNamespaces $namespace) }}
+{{- fail "serve.plans.namespace and serve.plans.readNamespaces must not name the release's namespace, which has the daemon's secrets" }}
+{{- end }}
+{{- if and $plans.createNamespace (not (include "holdfast.foreign" (list $ "v1" "Namespace" "" $namespace))) }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ $namespace | quote }}
+  labels: {{- include "holdfast.labels" . | nindent 4 }}
+    pod-security.kubernetes.io/enforce: restricted
+{{- end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $account | quote }}
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "holdfast.labels" . | nindent 4 }}
+  annotations: {{- toYaml $plans.annotations | nindent 4 }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- include "holdfast.grant" (dict "root" . "name" $name "namespace" $namespace "rules" (list "job" "planStarter")) }}
+{{- $subject := dict "root" $ "account" $account "accountNamespace" $namespace }}
+{{- range $read := uniq $plans.readNamespaces }}
+{{- include "holdfast.grant" (merge (dict "name" (print $name ":read") "namespace" $read "rules" (list "read")) $subject) }}
+{{- end }}
+{{- include "holdfast.grant" (merge (dict "name" (print $name ":cluster") "rules" (list "planCluster")) $subject) }}
+{{- with $plans.clusterRole }}
+{{- include "holdfast.binding" (merge (dict "name" (print $name ":role:" .) "role" .) $subject) }}
+{{- end }}
+{{- end }}
