@@ -2,9 +2,11 @@ import { MASK, type Secrets } from "../base/secrets.ts";
 import { shorten } from "../base/words.ts";
 import type { ResourceChange } from "../engine/formats/plan.ts";
 import { hasMark, markAt, sensitiveMarks } from "../engine/formats/sensitive.ts";
+import type { KubeClient } from "../kube/client.ts";
 import type { Finding, LiveChange } from "../ledger/drift-records.ts";
 import type { Difference } from "../provider/differences.ts";
 import type { Field } from "../provider/fields.ts";
+import type { Identity } from "../provider/identity.ts";
 import { jsonWithoutSecrets } from "../provider/secret-names.ts";
 import { isAbsent, type Step } from "../provider/values.ts";
 import type { Subject } from "./diagnose/dry-run.ts";
@@ -22,6 +24,16 @@ export interface RawFinding extends Omit<Finding, "wanted" | "found" | "firstSee
   difference?: Difference;
   /** How to put it back without the engine. With no `field`, `subject.live` is the object to create. */
   patchTarget?: { subject: Subject; field?: Field };
+  /** For a conflict. */
+  declared?: DeclaredField;
+}
+
+/** A field that a resource applies on the server. */
+export interface DeclaredField {
+  client: KubeClient;
+  identity: Identity;
+  steps: Step[];
+  signal: AbortSignal | undefined;
 }
 
 /** A key, an element or a line of a field. */
@@ -40,7 +52,8 @@ export function redactFinding(
   secrets: Secrets,
   firstSeen: string,
 ): Finding & Pick<LiveChange, "part"> {
-  const { wanted, found, sensitive, part, patchTarget: _patchTarget, difference: _difference, ...finding } = raw;
+  const { patchTarget: _patchTarget, declared: _declared, difference: _difference, ...storable } = raw;
+  const { wanted, found, sensitive, part, ...finding } = storable;
   const [wantedText, foundText] = [wanted, found].map((value) =>
     isAbsent(value) ? undefined : jsonWithoutSecrets(value),
   );

@@ -131,6 +131,7 @@ function remedyFor(finding: Finding, stacks: string[]): Pick<DriftGroup, "remedy
     return { remedy: FIX, advice: "that offers the preset `rollout-restart`; undoing it would restart the pods again" };
   }
   if (outlivesApply(finding)) return { advice: `no apply removes it: take it out by hand, or keep it with ${keep}` };
+  if (finding.byHand && !finding.latent) return { remedy: reapply, advice: `or keep it with ${keep}` };
   if (finding.type === "kubectl_manifest" && ["admission", "controller", "conflict"].includes(cause)) {
     const advice = `take the field out of the YAML${cause === "conflict" ? ", or set `force_conflicts`" : ""}`;
     return { advice: isKeepable(finding) ? `${advice}, or keep this value with ${keep}` : advice };

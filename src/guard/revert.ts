@@ -2,11 +2,12 @@
 
 import { shellCommand, some } from "../base/words.ts";
 import { isHealable } from "../drift/heal/plan.ts";
+import { shownKey } from "../drift/heal/put-back.ts";
 import { isKeepable } from "../drift/keepable.ts";
 import { actionOf, type Plan } from "../engine/formats/plan.ts";
 import type { Stack } from "../fleet/stack.ts";
 import { describeObject } from "../kube/objects.ts";
-import type { LiveChange } from "../ledger/drift-records.ts";
+import { type LiveChange, liesWithin } from "../ledger/drift-records.ts";
 import { describeLiveChange } from "../ledger/live-change-text.ts";
 import type { Objection } from "../ledger/records.ts";
 import { declaredManifest } from "../provider/kubectl-manifest.ts";
@@ -22,7 +23,26 @@ export function judgeReverts({ path, settings }: Stack, live: readonly LiveChang
     healed.has(change) || (change.cause === "unknown" && healedResources.has(change.address));
   return undone
     .filter((change) => change.reruns || !(isHarmless(change) || isHealed(change)))
-    .map((finding) => ({ guard: "revert", reason: reasonFor(finding), commands: waysOut(path, finding), finding }));
+    .map((finding) => objectionTo(path, finding));
+}
+
+/** A person has asked for the `agreed` findings to be put back. No setting lets that apply undo any other. */
+export function judgePutBack(
+  { path }: Stack,
+  live: readonly LiveChange[],
+  agreed: readonly string[],
+  conflicts: readonly Objection[],
+): Objection[] {
+  const isInConflict = ({ address, path: attribute }: LiveChange): boolean =>
+    conflicts.some(({ finding }) => finding?.address === address && liesWithin(attribute, finding.path));
+  return live
+    .filter((change) => change.fate === "undone" && !isInConflict(change))
+    .filter((change) => change.reruns || (isKeepable(change) && !agreed.includes(shownKey(change))))
+    .map((finding) => objectionTo(path, finding));
+}
+
+function objectionTo(stack: string, finding: LiveChange): Objection {
+  return { guard: "revert", reason: reasonFor(finding), commands: waysOut(stack, finding), finding };
 }
 
 /** `addresses` are those that the plan deletes, and that git has never had. */

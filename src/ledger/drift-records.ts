@@ -16,7 +16,15 @@ export interface DriftRecord {
   /** Recent heals, so that what returns after one is left alone. */
   healed?: { key: string; at: string }[];
   /** A heal by apply that has not got through yet. Whichever run takes it up is limited to the same `targets`. */
-  healing?: { keys: string[]; targets?: string[] };
+  healing?: { keys: string[]; targets?: string[] } & Partial<PutBack>;
+}
+
+/** The findings that a person has asked to have put back by an apply. */
+export interface PutBack {
+  /** The `shownKey` of each. The apply may undo no other live change. */
+  agreed: string[];
+  /** Their resources. */
+  targets: string[];
 }
 
 export type Cause =
@@ -53,6 +61,8 @@ export interface Finding {
   at?: string;
   /** For a `conflict`, set if the plan does not write the field yet. */
   latent?: true;
+  /** For a `conflict`, set if the owner is a person's tool. Holdfast takes a field from no other. */
+  byHand?: true;
   /** For `admission`, set if it acts on creation alone. */
   createOnly?: true;
   /** Set where applying the resource would also apply something that a heal must leave alone. */
@@ -122,15 +132,26 @@ export function findingKey({
   return JSON.stringify([address, path, field, object?.kind, object?.namespace, object?.name]);
 }
 
-/** What is left of a drift record once the stack has been applied: its findings and its old witness are out of date. */
+/** Whether an attribute is `outer` or a part of it. A conflict can be about a whole list, where a plan names an element. */
+export function liesWithin(path: string, outer: string): boolean {
+  return path === outer || path.startsWith(`${outer}.`) || path.startsWith(`${outer}[`);
+}
+
+/**
+ * What is left of a drift record once the stack has been applied. Its old witness is out of date, and so are its findings,
+ * but for those outside the `targets` of a heal.
+ */
 export function driftAfterApply(
   record: DriftRecord | undefined,
   at: string,
-  witness?: Witness,
+  { witness, targets }: { witness?: Witness | undefined; targets?: string[] | undefined },
 ): DriftRecord | undefined {
   const { checkedAt, healed = [] } = record ? rememberHealed(record, record.healing?.keys ?? [], at) : {};
   if (witness) return { checkedAt: at, findings: [], witness, ...(healed.length > 0 && { healed }) };
-  return healed.length > 0 ? { checkedAt, findings: [], healed } : undefined;
+  const findings = record?.findings.filter(({ address }) => targets && !targets.includes(address)) ?? [];
+  return healed.length + findings.length > 0
+    ? { checkedAt, findings, ...(healed.length > 0 && { healed }) }
+    : undefined;
 }
 
 export function rememberHealed(record: DriftRecord, keys: readonly string[], at: string): DriftRecord {

@@ -3,7 +3,7 @@
 import type { ProcessId } from "../base/process-id.ts";
 import type { Action } from "../engine/formats/plan.ts";
 import type { EngineRecord } from "../engine/versions/choose.ts";
-import type { DriftRecord, Finding, LiveChange } from "./drift-records.ts";
+import type { DriftRecord, Finding, LiveChange, PutBack } from "./drift-records.ts";
 import type { HealthBasis, HealthRecord } from "./health.ts";
 import type { ClusterId } from "./inventory.ts";
 import type { OutsideRecord } from "./outside-inputs.ts";
@@ -99,6 +99,9 @@ export interface SyncRequest {
   force: boolean;
   /** The stack's, as it was asked for. */
   fingerprint: string;
+  /** The id of the plan that the person has seen. Any other is held. */
+  plan?: string;
+  putBack?: PutBack;
 }
 
 /** A person has asked a daemon to plan a removed stack's destroy. It stays until a run has answered it. */
@@ -365,6 +368,8 @@ export interface RunRecord extends Blame {
   earlierRounds?: number;
   /** The dead run whose finished apply it has recorded. The plan is that run's. */
   collected?: string;
+  /** For a preview of the whole stack: a hash of what it worked from, and the id of its plan if it made one. */
+  preview?: { basis: string; plan?: string };
   /** How many runs in a row ended this way, if more than one. The entry is the latest's. */
   repeats?: number;
   /** The first of those before it, and the latest few. */

@@ -1,11 +1,11 @@
-import { shellCommand } from "../base/words.ts";
+import { count, shellCommand } from "../base/words.ts";
 import { innerFleetOf } from "../fleet/inner-fleets.ts";
 import type { Fleet, Stack } from "../fleet/stack.ts";
 import { splitId } from "../fleet/stack-id.ts";
 import { standInsAmong } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { type Finding, findingKey } from "../ledger/drift-records.ts";
 import { uncheckedIn } from "../ledger/outside-inputs.ts";
-import type { Hold, LastAttempt, StackRecord } from "../ledger/records.ts";
+import type { Hold, LastAttempt, StackRecord, SyncRequest } from "../ledger/records.ts";
 import { cannotPlanBefore, consumedBy, workLeft } from "../run/changes.ts";
 import { destroyIsApproved } from "./next-action.ts";
 import { statusAt } from "./rollout/gate.ts";
@@ -24,7 +24,7 @@ export function assess(fleet: Fleet, records: Records, claims: Claims, rollout?:
     const requested = own.state === "running" ? undefined : records.get(stack.path)?.requested;
     const blocks =
       own.state === "pending" || requested ? blockers(stack, stacks, statuses, ["pending", "running"]) : [];
-    const asked = requested ? [`${requested.by} has asked for a ${requested.force ? "forced " : ""}sync`] : [];
+    const asked = requested ? [`${requested.by} has asked for ${wordsFor(requested)}`] : [];
     const blocked = own.state === "pending" && blocks.length > 0;
     const reasons = [...blocks, ...asked, ...(blocked ? [] : own.reasons)];
     const gate = own.state === "pending" && !blocked ? rollout?.gateOf(stack, Date.now()) : undefined;
@@ -32,6 +32,11 @@ export function assess(fleet: Fleet, records: Records, claims: Claims, rollout?:
     statuses.set(stack.path, { ...own, state: blocked ? "blocked" : own.state, ...status });
   }
   return [...statuses.values(), ...removedFrom(fleet, records).map((record) => assessRemoved(record, claims))];
+}
+
+function wordsFor({ force, plan, putBack }: SyncRequest): string {
+  if (putBack) return `${count(putBack.agreed.length, "finding")} to be put back`;
+  return plan ? "a plan to be applied" : `a ${force ? "forced " : ""}sync`;
 }
 
 /** A stack's own state, whatever that of its dependencies. */
@@ -44,11 +49,13 @@ export function assessStack(stack: Stack, records: Records, claims: Claims): Sta
 export function ownStatus(stack: Stack, record: StackRecord, changes: string[], claims: Claims): StackStatus {
   const { path, directory } = stack;
   const { lastAttempt, journal, drift } = record;
+  const known = knownFindings(record, lastAttempt?.hold);
   const base: Omit<StackStatus, "state" | "reasons"> = {
     path,
     directory,
     ran: false,
     ...(record.paused && { paused: true, pause: record.paused }),
+    ...(known.length > 0 && { findings: known }),
   };
   if (stack.error !== undefined) return { ...base, state: "failed", reasons: [stack.error] };
   const holder = journal && claims.get(path);
@@ -68,8 +75,6 @@ export function ownStatus(stack: Stack, record: StackRecord, changes: string[], 
     const causes = [...new Set(findings.map(({ cause }) => cause))].join(", ");
     return { ...checked, state: "drifted", reasons: [`drift: ${causes}`, ...reasons], findings };
   }
-  const known = knownFindings(record, lastAttempt?.hold);
-  if (known.length > 0) base.findings = known;
   if (!journal && lastAttempt?.fingerprint === stack.fingerprint && lastAttempt.state !== "pending") {
     const approved = approvedBy(record);
     if (approved === undefined) return { ...base, ...fromLastAttempt(lastAttempt) };

@@ -52,7 +52,8 @@ export async function scanForDrift(checkout: Checkout, options: ScanOptions): Pr
   const { fleet, ledger, revision } = checkout;
   const { stacks: named } = options;
   const held = await heldByCollapse(checkout, named);
-  if (held) return { ...held, stacks: held.stacks.map((status) => ({ ...status, planned: false, findings: [] })) };
+  if (held)
+    return { ...held, stacks: held.stacks.map((row) => ({ ...row, planned: false, findings: row.findings ?? [] })) };
 
   const chosen = named && new Set(named);
   const scanned = fleet.stacks.filter(({ path }) => chosen?.has(path) ?? true);

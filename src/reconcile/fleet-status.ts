@@ -42,13 +42,14 @@ export async function statusUnder(hold: Hold, checkout: Checkout, named?: string
   const stacks = assess(checkout.fleet, records, new Map())
     .filter(({ path }) => chosen?.has(path) ?? true)
     .map(
-      ({ path, directory }): StackStatus => ({
+      ({ path, directory, findings }): StackStatus => ({
         path,
         directory,
         state: "held",
         ran: false,
         reasons,
         approval: hold.approval,
+        findings,
       }),
     );
   return withHealth({ revision: checkout.revision.id, stacks, hold }, records);

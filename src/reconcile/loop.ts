@@ -276,7 +276,7 @@ export class Loop {
     if (work.kind !== "run") return { path, checkout, kind: work.kind };
     const { kind, healing, ...asked } = work;
     const stack = this.#graph?.stacks.get(path) as Stack;
-    const record = this.#recordOf(path);
+    const record = healing ? healPlanned(this.#recordOf(path), healing) : this.#recordOf(path);
     const consumed = consumedBy(stack, this.records);
     const request = newRequest({
       ...asked,
@@ -289,7 +289,7 @@ export class Loop {
       pending: this.#pending,
       answers: record.requested?.at,
       // A run that takes up an unfinished heal keeps to its limits.
-      targets: healing ? healing.targets : asked.force ? undefined : healTargets(stack, record, consumed),
+      targets: asked.force && !healing ? undefined : healTargets(stack, record, consumed),
     });
     if (healing) await checkout.ledger.updateStack(path, (now) => healPlanned(now, healing));
     return { path, checkout, kind, request };

@@ -2,7 +2,8 @@
 
 import type { Healing } from "../drift/heal/plan.ts";
 import type { Stack } from "../fleet/stack.ts";
-import type { PlanFlags, StackRecord } from "../ledger/records.ts";
+import type { DriftRecord } from "../ledger/drift-records.ts";
+import type { PlanFlags, StackRecord, SyncRequest } from "../ledger/records.ts";
 import { isCheckable, isUnknown } from "../run/changes.ts";
 import type { RunRequest } from "../run/request.ts";
 import type { Lane } from "./engine-slots.ts";
@@ -20,14 +21,14 @@ export interface Schedule {
   /** Apply what git asks of it; for a removed stack, an approved destroy. */
   sync?: Sync;
   /** Plan it for drift at this time. With `firstContact`, also if it is not known to have been applied. */
-  check?: { at: number; urgent: boolean; firstContact?: boolean } & Pick<RunRequest, "stateOnly">;
+  check?: { at: number; urgent: boolean; firstContact?: boolean } & Pick<RunRequest, "stateOnly" | "patch">;
   /** What a heal would put back, and whether the findings behind that are fresh enough to act on. */
   heal?: Healing & { checked: boolean };
   /** Why it cannot run on the files as they are. */
   obstacle?: string;
 }
 
-export interface Sync {
+export interface Sync extends Pick<SyncRequest, "plan" | "putBack"> {
   /** A person has asked for it, which a `manual` stack needs. With `approved`, they have asked for one plan only. */
   asked?: "named" | "approved";
   force?: boolean;
@@ -51,9 +52,12 @@ export interface Facts {
   schedule: Schedule;
 }
 
+type RunOption =
+  "force" | "revert" | "heal" | "approvedOnly" | "expectedPlan" | "inventoryOnly" | "stateOnly" | "patch" | "flags";
+
 export type Work =
-  | ({ kind: "run"; healing?: Healing } & Pick<RunRequest, "intent" | "reasons"> &
-      Partial<Pick<RunRequest, "force" | "revert" | "heal" | "approvedOnly" | "inventoryOnly" | "stateOnly" | "flags">>)
+  | ({ kind: "run"; healing?: DriftRecord["healing"] } & Pick<RunRequest, "intent" | "reasons"> &
+      Partial<Pick<RunRequest, RunOption>>)
   | { kind: "destroy" }
   | { kind: "recover" };
 
@@ -90,7 +94,7 @@ export function nextAction(facts: Facts, now: number): Action {
   const checkable = isCheckable(facts.record, changes) || (schedule.check?.firstContact && isUnknown(facts.record));
   const check = stack && checkable && !schedule.obstacle ? schedule.check : undefined;
   if (!check) return wait ?? REST;
-  if (check.at <= now) return driftCheck(check.urgent ? "drift" : "routine", check.stateOnly);
+  if (check.at <= now) return driftCheck(check.urgent ? "drift" : "routine", check);
   if (wait && "reasons" in wait) return { ...wait, until: Math.min(wait.until ?? check.at, check.at) };
   return wait && wait.until <= check.at ? wait : { do: "wait", for: "check", until: check.at };
 }
@@ -104,12 +108,20 @@ function changeToMake({ stack, record, changes, schedule }: Facts): Action | und
   const manual = stack.settings.apply === "manual";
   if (manual && !sync.asked) return undefined;
 
-  const { force = false } = sync;
+  const { force = false, plan: expectedPlan, putBack } = sync;
+  if (putBack) {
+    // Whoever asks for a finding to be put back has not asked for anything else that a `manual` stack has to apply.
+    const approvedOnly = manual && changes.length > 0;
+    const reasons = [...changes, "putting back drift"];
+    const healing = { ...putBack, keys: [] };
+    return run({ kind: "run", intent: "apply", reasons, force: true, heal: true, healing, approvedOnly });
+  }
   const flags = schedule.flags ?? approvedFlags(stack, record);
   if (changes.length > 0 || force || flags) {
     const reasons = changes.length > 0 ? changes : [force ? "forced" : ASKED_FOR];
     const approvedOnly = manual && sync.asked === "approved";
-    return run({ kind: "run", intent: "apply", reasons, force: force || !!flags, revert: force, approvedOnly, flags });
+    const limits = { approvedOnly, expectedPlan, flags };
+    return run({ kind: "run", intent: "apply", reasons, force: force || !!flags, revert: force, ...limits });
   }
 
   if (!heal || heal.applied.length + heal.patched.length === 0) return undefined;
@@ -134,8 +146,8 @@ function lacksInventory({ applied }: StackRecord, now: number): boolean {
   return applied.inventory === undefined || now - Date.parse(applied.inventory.failedAt) > INVENTORY_RETRY_MS;
 }
 
-function driftCheck(lane: Lane, stateOnly?: boolean): Action {
-  return { do: "run", lane, work: { kind: "run", intent: "drift", reasons: [], stateOnly } };
+function driftCheck(lane: Lane, { stateOnly, patch }: Pick<RunRequest, "stateOnly" | "patch"> = {}): Action {
+  return { do: "run", lane, work: { kind: "run", intent: "drift", reasons: [], stateOnly, patch } };
 }
 
 /** An approval is of a plan that only these flags give, so whichever sync comes next uses them. */

@@ -56,7 +56,7 @@ export function consumedBy(stack: Stack, records: ReadonlyMap<string, StackRecor
 }
 
 /** One hash of everything that a run works from. */
-export function basisOf({ stack, consumed, intent }: RunRequest): string {
+export function basisOf({ stack, consumed, intent }: Pick<RunRequest, "stack" | "consumed" | "intent">): string {
   return digest([stack.fingerprint, consumed, intent === "destroy"]).slice(0, 32);
 }
 

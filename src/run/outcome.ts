@@ -16,6 +16,8 @@ export interface Outcome
   /** What the stack has converged on. */
   applied?: Applied;
   witness?: Witness;
+  /** For a preview, the id that an approval of its plan would have. */
+  planId?: string;
   /** Why the stack has to be planned again although the work succeeded. */
   unsettled?: string;
   /** Only what a person had targeted was applied. */

@@ -42,6 +42,10 @@ export interface RunRequest {
   heal?: boolean;
   /** Apply the plan only if it has been approved, whatever the stack's `apply` mode. */
   approvedOnly?: boolean;
+  /** Hold any plan but the one with this id. */
+  expectedPlan?: string;
+  /** For a drift check: the `shownKey` of each finding that a person wants patched back. */
+  patch?: string[];
   /** The time of the `SyncRequest` that this run answers. */
   answers?: string;
 }

@@ -89,10 +89,10 @@ async function takeRound(run: Run): Promise<RoundEnd> {
   const verdict = await passGuards(run, planned);
   if (verdict.hold) return held(verdict.hold, planned.summary);
 
-  const { approvedBy, losers = [] } = verdict;
+  const { approvedBy, losers = [], toTake } = verdict;
   const isPart = planned.plan.leftOut !== undefined;
   const evenIfEmpty = !planned.saved.changes && !isPart && (await needsEmptyApply(run));
-  const state = await apply(run, planned, { approvedBy, evenIfEmpty })
+  const state = await apply(run, planned, { approvedBy, evenIfEmpty, toTake })
     .catch((error: unknown) => afterFailedApply(run, planned, error))
     .finally(() => tellLosers(run, losers));
   await recordInventory(run, state, planned.plan);

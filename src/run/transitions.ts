@@ -104,7 +104,7 @@ export function runEnded(
     case "applied":
     case "unchanged":
     case "planned": {
-      const drift = driftAfterApply(before.drift, at, result.witness);
+      const drift = driftAfterApply(before.drift, at, { witness: result.witness, targets: request.targets });
       const settled = { applied, attempted: undefined, lastAttempt: pending, approval: undefined, drift };
       return { ...record, ...settled, requested: stillRequested(before, request) };
     }
@@ -213,8 +213,11 @@ export function driftCheckFailed(record: StackRecord): StackRecord {
 }
 
 /** The limits of a heal are recorded before it runs, so that they outlast a hold, a failure or a kill. */
-export function healPlanned(record: StackRecord, { keys, targets }: NonNullable<DriftRecord["healing"]>): StackRecord {
-  return { ...record, drift: record.drift && { ...record.drift, healing: { keys, targets } } };
+export function healPlanned(
+  record: StackRecord,
+  { keys, targets, agreed }: NonNullable<DriftRecord["healing"]>,
+): StackRecord {
+  return { ...record, drift: record.drift && { ...record.drift, healing: { keys, targets, agreed } } };
 }
 
 // What a person does.
@@ -232,9 +235,21 @@ export function resumed(record: StackRecord): StackRecord {
   return { ...record, paused: undefined };
 }
 
-/** A second request takes the place of one that still waits, and keeps its `force`. */
+/** A second request takes the place of one that still waits, and keeps its `force` unless that had limits. */
 export function syncRequested(record: StackRecord, request: SyncRequest): StackRecord {
-  return { ...record, requested: { ...request, force: request.force || record.requested?.force === true } };
+  const { force = false, plan, putBack } = record.requested ?? {};
+  // Two requests to put findings back add up.
+  const both = putBack &&
+    request.putBack && {
+      agreed: [...new Set([...putBack.agreed, ...request.putBack.agreed])],
+      targets: [...new Set([...putBack.targets, ...request.putBack.targets])],
+    };
+  const requested = {
+    ...request,
+    force: request.force || (force && !plan && !putBack),
+    ...(both && { putBack: both }),
+  };
+  return { ...record, requested };
 }
 
 export function destroyRequested(record: StackRecord, destroyRequest: DestroyRequest): StackRecord {

@@ -33,9 +33,11 @@ export interface Reads {
   "/api/runs": { query: Paging & { stack?: string }; answer: { runs: RunSummary[]; next?: string } };
   /** As `holdfast history --resource --json`. */
   "/api/resource": { query: { address: string; stack?: string; limit?: number }; answer: ResourceHistory };
-  "/api/run": { query: { id: string }; answer: { run: RunRecord; log: string } };
+  /** With `stack`, a run of any other is not found. */
+  "/api/run": { query: { id: string; stack?: string }; answer: { run: RunRecord; log: string } };
   "/api/drift": { query: Nothing; answer: DriftView };
-  "/api/drift/fix": { query: Nothing; answer: DriftFix };
+  /** `rules` are the ids of those to make the patch for, with commas between them. */
+  "/api/drift/fix": { query: { rules?: string }; answer: DriftFix };
   "/api/objects": { query: ObjectQuery; answer: ObjectPage };
   /** `name` is an input's whole name. */
   "/api/outside-inputs": {
@@ -73,12 +75,18 @@ export interface Actions {
   "/api/sync": { body: { stacks?: string[]; force?: boolean }; answer: Accepted };
   "/api/pause": { body: Stacks & { reason?: string }; answer: Accepted };
   "/api/resume": { body: Stacks & { reason?: string }; answer: Accepted };
+  /** Plans a stack, and applies nothing. The result is its `StackDetail.preview`. */
+  "/api/plan": { body: { stack: string }; answer: Accepted };
+  /** Applies the plan of the preview `run`. If the stack then gives any other plan, that is held. */
+  "/api/apply": { body: { stack: string; run: string }; answer: Accepted };
+  /** Undoes these findings and no other live change. Each `key` is from a `ShownFinding`. */
+  "/api/drift/put-back": { body: { findings: { stack: string; key: string }[] }; answer: Accepted };
   /** Plans these stacks, or all, for drift. */
   "/api/drift/check": { body: { stacks?: string[] }; answer: Accepted };
   /** Opens as much of `DriftFix` as plans bear out as a pull request, or updates the one that is open. */
-  "/api/drift/pull-request": { body: Nothing; answer: Opened };
+  "/api/drift/pull-request": { body: { rules?: string[] }; answer: Opened };
   /** The same for `fix --keep`, in these stacks or in all that have findings or a hold on a live change. */
-  "/api/keep/pull-request": { body: { stacks?: string[] }; answer: Opened };
+  "/api/keep/pull-request": { body: { stacks?: string[]; group?: string }; answer: Opened };
   /** The same for `fix --from-holds`. */
   "/api/holds/pull-request": { body: { stacks?: string[] }; answer: Opened };
   /** The same for `restore`, from the accepted revision. */
@@ -100,6 +108,8 @@ export interface Offered extends Opened {
   kind: "rules" | "keep" | "holds" | "repair";
   /** The ids of its rules, its stacks, or the revision that it restores. */
   subjects: string[];
+  /** The one group of drift that it keeps. */
+  group?: string | undefined;
 }
 
 /** Ids or globs, in at least one of the two. */
@@ -201,6 +211,8 @@ export interface StackRow {
   counts?: PlanSummary["counts"];
   /** The daemon's run in flight. A drift check leaves `state` as it is. */
   running?: Running;
+  /** A person has asked for a plan, which has not begun yet. */
+  planning?: true;
   /** When the daemon will next try, after a failure or outside a sync window. */
   waiting?: { for: "retry" | "window"; until?: string };
 }
@@ -236,11 +248,23 @@ export interface StackDetail extends Omit<StackRow, "findings"> {
   /** What else it reads from beyond git that no probe vouches for, each with why. */
   outsideUnchecked: string[];
   hold?: Hold;
-  findings: Finding[];
+  findings: ShownFinding[];
   /** For a failed or unhealthy stack, the `git revert` that takes it back. */
   revert?: string;
   /** The run that its state comes from, or else its latest, with the whole plan. */
-  run?: RunRecord;
+  run?: ShownRun;
+  /** Its latest plan that applied nothing, if nothing has been applied or tried since. */
+  preview?: ShownRun;
+}
+
+export interface ShownRun extends RunRecord {
+  /** Whether it is of the stack as that is now. Otherwise it is an earlier one. */
+  current: boolean;
+}
+
+export interface ShownFinding extends Finding {
+  /** Set where it can be put back now. An `apply` also undoes whatever else has changed in its resource. */
+  putBack?: { key: string; by: "apply" | "patch" };
 }
 
 /** `stack` is an id. With none of `stack`, `limit` and `offset`, the answer is that of `holdfast objects --json`. */
@@ -289,15 +313,22 @@ export interface GateView {
 
 export interface DriftView {
   /** The largest first, each with at most 200 of its findings. */
-  groups: DriftGroup[];
+  groups: (Omit<DriftGroup, "findings"> & { findings: (ShownFinding & { stack: string })[] })[];
+  /** How many stacks have been checked as they are now. */
+  checked: number;
+  /** The others. Their findings are from an earlier check, or from a held plan. */
+  unchecked: { why: string; stacks: string[] }[];
   /** The latest check of any stack. */
   checkedAt?: string;
 }
 
 /** What `fix --from-drift` would try, before any plan. With nothing to propose, both lists are empty. */
 export interface DriftFix {
-  /** `yaml` is the entry for `rules:`; `groups` are the ids of the groups that it settles. */
-  rules: { id: string; yaml: string; groups: string[] }[];
+  /**
+   * `yaml` is the entry for `rules:`; `groups` are the ids of the groups that it settles. An `optional` one is in the patch
+   * only if it is asked for.
+   */
+  rules: { id: string; yaml: string; groups: string[]; optional: boolean }[];
   /** Unified diffs. */
   files: { path: string; patch: string }[];
   /** How many files were left out for size. */
@@ -318,6 +349,9 @@ export interface AuditEntry {
     | "destroy"
     | "forget"
     | "move"
+    | "plan"
+    | "apply"
+    | "put-back"
     | "pull-request";
   target?: string;
   reason?: string;

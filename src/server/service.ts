@@ -15,10 +15,10 @@ export interface Reader {
   status(): Answer<"/api/stacks">;
   stack(path: string): Promise<Reads["/api/stack"]["answer"] | undefined>;
   runs(filter: Reads["/api/runs"]["query"] & { limit: number }): Answer<"/api/runs">;
-  run(id: string): Promise<Reads["/api/run"]["answer"] | undefined>;
+  run(query: Reads["/api/run"]["query"]): Promise<Reads["/api/run"]["answer"] | undefined>;
   resource(filter: Reads["/api/resource"]["query"]): Answer<"/api/resource">;
   drift(): Answer<"/api/drift">;
-  driftFix(): Answer<"/api/drift/fix">;
+  driftFix(rules: string[] | undefined): Answer<"/api/drift/fix">;
   objects(filter: Reads["/api/objects"]["query"]): Answer<"/api/objects">;
   outsideInputs(filter: Reads["/api/outside-inputs"]["query"]): Answer<"/api/outside-inputs">;
   rollout(): Answer<"/api/rollout">;
@@ -33,8 +33,11 @@ export interface Actor {
   pause(stacks: string[], by: string, reason: string | undefined): Promise<string>;
   resume(stacks: string[]): Promise<string>;
   checkDrift(stacks: string[] | undefined): Promise<string>;
-  openDriftFix(by: string): Promise<Opened>;
-  openKeep(stacks: string[] | undefined, by: string): Promise<Opened>;
+  plan(stack: string): Promise<string>;
+  apply(request: Actions["/api/apply"]["body"], by: string): Promise<string>;
+  putBack(request: Actions["/api/drift/put-back"]["body"], by: string): Promise<string>;
+  openDriftFix(rules: string[] | undefined, by: string): Promise<Opened>;
+  openKeep(request: Actions["/api/keep/pull-request"]["body"], by: string): Promise<Opened>;
 }
 
 /** Settles removed stacks, a collapse, and holds that have a fix. */

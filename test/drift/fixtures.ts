@@ -240,3 +240,16 @@ export async function startRecorder(): Promise<{ env: Record<string, string>; re
   );
   return { env: clusterEnv({ kubeconfig }), requests };
 }
+
+/** A ConfigMap as a `kubernetes_manifest`. */
+export function manifestMap(name: string, namespace: string, soup = "tomato"): string {
+  return `resource "kubernetes_manifest" "${name}" {
+  manifest = {
+    apiVersion = "v1"
+    kind       = "ConfigMap"
+    metadata   = { name = "${name}", namespace = "${namespace}", labels = { team = "web" } }
+    data       = { soup = "${soup}", bread = "rye" }
+  }
+}
+`;
+}

@@ -263,6 +263,11 @@ test("a daemon's Job goes on through a restart, and the next daemon picks it up 
   await second.reaches("app", "converged");
   expect([applies(), await outcomes(second, "app")]).toEqual([1, ["applied"]]);
 
+  await second.post("/api/plan", { stack: "app" });
+  await expect
+    .poll(async () => (await second.get("/api/stack", { path: "app" })).preview)
+    .toMatchObject({ outcome: "unchanged", current: true, preview: { plan: expect.any(String) } });
+
   await second.reaches("old", "removed", repo.commit({ old: null }));
   await second.post("/api/destroy", { stack: "old" });
   const id = await eventually(async () => (await second.reaches("old", "removed")).approval ?? false);

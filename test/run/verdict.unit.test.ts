@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
+import { healKey } from "../../src/drift/heal/plan.ts";
+import { shownKey } from "../../src/drift/heal/put-back.ts";
 import type { Plan, ResourceChange } from "../../src/engine/formats/plan.ts";
 import type { State } from "../../src/engine/formats/state.ts";
+import type { DriftRecord, Finding, LiveChange } from "../../src/ledger/drift-records.ts";
 import type { Objection } from "../../src/ledger/records.ts";
 import { approvalFor, type Evidence, verdictOn } from "../../src/run/steps/verdict.ts";
 import { appliedAt, approval, attempt, requestOf, revision, stackOf } from "./in-memory.ts";
@@ -107,6 +110,7 @@ test.each<[string, Partial<Evidence>, string, string]>([
     "approved by ada",
   ],
   ["a run for an approved plan only", { request: requestOf({ approvedOnly: true }) }, "approve", "approved by ada"],
+  ["a plan other than the one seen", { request: requestOf({ expectedPlan: "other" }) }, "approve", "approved by ada"],
   ["a destroy", { request: requestOf({ intent: "destroy" }), plan: deletesNamespace }, "destroy", "approved by ada"],
   ["a lost state, even with an empty plan", { ...lostState, plan: {}, changes: false }, "state", "approved by ada"],
   ["a deletion that was over budget before", { plan: deletesOne, record: overBudget }, "budget", "approved by ada"],
@@ -133,4 +137,55 @@ test.each<[string, Partial<Evidence>, string, string]>([
   expect(summaryOf(evidence)).toBe(unapproved);
   expect(summaryOf(approving("of another plan"))).toBe(unapproved);
   expect(summaryOf(approving(approvalFor(evidence)))).toBe(approved);
+});
+
+const edited = (path: string, found = '"x"'): LiveChange => ({
+  ...{ address: "kubernetes_manifest.it", type: "kubernetes_manifest", path: `manifest.${path}`, field: `.${path}` },
+  ...{ cause: "manual", fate: "undone", wanted: '"git"', found, evidence: "", firstSeen: "" },
+});
+const [image, size] = [edited("spec.image"), edited("spec.size")];
+const owned: Finding = { ...image, cause: "conflict" };
+const byHand: Finding = { ...owned, byHand: true };
+const conflict = (finding: Finding): Partial<Evidence> => ({ conflicts: [{ guard: "conflict", reason: "", finding }] });
+const under = (settings: Parameters<typeof stackOf>[1]): Partial<Evidence> => ({
+  request: requestOf({ stack: stackOf("app", settings) }),
+});
+const knowing = (drift: Partial<DriftRecord>): Partial<Evidence> => ({
+  record: { path: "app", drift: { findings: [], ...drift } },
+});
+const puttingBack = (...findings: Finding[]): Partial<Evidence> =>
+  knowing({ healing: { keys: [], agreed: findings.map(shownKey) } });
+const forced = { request: requestOf({ revert: true }) };
+const secret = (changedAt: string): LiveChange => ({ ...edited("data.pin", "(sensitive)"), changedAt });
+
+test.each<[string, Partial<Evidence>[], string]>([
+  ["a commit that meets a hand edit", [conflict(byHand)], "conflict"],
+  ["a forced sync", [conflict(byHand), forced], "takes 1"],
+  ["a forced sync, against a controller", [conflict(owned), forced], "conflict"],
+  ["`onDrift: revert`", [conflict(byHand), under({ onDrift: "revert" })], "takes 1"],
+  ["`heal`", [conflict(byHand), under({ heal: true })], "takes 1"],
+  [
+    "`heal`, once the edit has come back",
+    [conflict(byHand), under({ heal: true }), knowing({ healed: [{ key: healKey(byHand), at: "" }] })],
+    "conflict",
+  ],
+  ["putting back the hand edit", [conflict(byHand), puttingBack(byHand), { live: [image] }], "takes 1"],
+  ["putting back something else", [conflict(byHand), puttingBack(size), under({ heal: true })], "conflict"],
+  ["putting back what was shown", [puttingBack(image), { live: [image] }], "takes 0"],
+  ["putting back a value that has changed", [puttingBack(image), { live: [edited("spec.image", '"y"')] }], "revert"],
+  ["putting back a secret that was edited again", [puttingBack(secret("1")), { live: [secret("2")] }], "revert"],
+  [
+    "putting back one of two, under `onDrift: revert`",
+    [puttingBack(image), under({ onDrift: "revert" }), { live: [image, size] }],
+    "revert",
+  ],
+  [
+    "putting back by a protected deletion",
+    [puttingBack(image), { live: [image], plan: deletesNamespace }],
+    "protected",
+  ],
+])("live changes: %s", (_name, parts, expected) => {
+  const evidence = evidenceOf(Object.assign({}, ...parts));
+  const verdict = verdictOn(evidence);
+  expect(verdict.hold ? summaryOf(evidence) : `takes ${verdict.toTake?.length ?? 0}`).toBe(expected);
 });

@@ -70,7 +70,8 @@ it("can be searched and navigated by keyboard alone", async () => {
     for (const key of keys) await page.keyboard.press(key);
   };
   await press("g", "d");
-  await page.getByText(/No drift was found|No stack has been checked yet/).waitFor();
+  await page.getByRole("region", { name: "Not checked" }).getByRole("link", { name: "stacks/broken" }).waitFor();
+  expect(await page.getByText("No drift was found").count()).toBe(0);
   await press("/");
   await page.keyboard.type("converged");
   await expect.poll(() => rows(page)).toEqual(["stacks/app", "stacks/base"]);

@@ -8,6 +8,7 @@ import "./styles/parts.css";
 import "./styles/fleet.css";
 import "./styles/stack.css";
 import "./styles/activity.css";
+import "./styles/drift.css";
 import "./styles/graph.css";
 import "./styles/settle.css";
 import "./styles/live-changes.css";

@@ -24,17 +24,19 @@ export function appliesOnTheServer({ type, mode, change }: ResourceChange): bool
 export async function predictConflicts(
   stack: string,
   plan: Plan,
-  site: PlanSite & { secrets: Secrets; log?: (line: string) => void },
+  site: PlanSite & { secrets: Secrets; manualManagers: readonly string[]; log?: (line: string) => void },
 ): Promise<Objection[]> {
   const writes = (plan.resource_changes ?? []).filter((one) => appliesOnTheServer(one) && mayMeetAnObject(one));
   if (writes.length === 0) return [];
 
-  const [{ Clusters }, { redactFinding }, { identityOf }, { conflictsOf }] = await Promise.all([
+  const [{ Clusters }, { redactFinding }, { identityOf }, { conflictsOf }, { personMatcher }] = await Promise.all([
     import("../../provider/clusters.ts"),
     import("../finding.ts"),
     import("../../provider/identity.ts"),
     import("./server-side-apply.ts"),
+    import("../diagnose/causes.ts"),
   ]);
+  const options = { latent: false, isPerson: personMatcher(site.manualManagers), signal: site.signal };
   const clusters = new Clusters(plan, site);
   const findings: Finding[] = [];
   try {
@@ -43,7 +45,7 @@ export async function predictConflicts(
       if (identity === undefined || identity.force) continue;
       try {
         const { client } = await clusters.of(resource);
-        const conflicts = await conflictsOf(client, resource, identity, { latent: false, signal: site.signal });
+        const conflicts = await conflictsOf(client, resource, identity, options);
         findings.push(...conflicts.map(({ raw }) => redactFinding(raw, site.secrets, new Date().toISOString())));
       } catch (error) {
         if (!(error instanceof UserError)) throw error;
@@ -67,8 +69,9 @@ function mayMeetAnObject(resource: ResourceChange): boolean {
 }
 
 function objectionTo(stack: string, finding: Finding): Objection {
-  const { address, type, field, object, actor } = finding;
-  const reason = `${address} would conflict: ${actor} owns ${field}${object ? ` of ${describeObject(object)}` : ""}`;
+  const { address, type, field, object, actor, byHand } = finding;
+  const owned = `${address} would conflict: ${actor} owns ${field}${object ? ` of ${describeObject(object)}` : ""}`;
+  const reason = byHand ? `${owned}. An approval undoes that edit` : owned;
   const keep = shellCommand("holdfast", "fix", "--keep", stack);
   // No rule settles a conflict of a `kubectl_manifest`.
   const commands = type === "kubectl_manifest" ? [keep] : [keep, "holdfast fix --from-drift"];

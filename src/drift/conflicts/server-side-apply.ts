@@ -5,7 +5,7 @@ import { MASK } from "../../base/secrets.ts";
 import type { ResourceChange } from "../../engine/formats/plan.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus, type StatusCause } from "../../kube/errors.ts";
-import type { KubeObject, ManagedFieldsEntry } from "../../kube/objects.ts";
+import type { KubeObject, ManagedFieldsEntry, ObjectRef } from "../../kube/objects.ts";
 import { formatAttribute } from "../../provider/differences.ts";
 import { base64, containerOf, templateOf } from "../../provider/field-map.ts";
 import { counterpart } from "../../provider/fields.ts";
@@ -24,9 +24,11 @@ export interface Conflict {
   attribute: Step[];
 }
 
-interface Options {
+export interface ConflictOptions {
   /** Also send the declared labels and annotations, which the provider sends only once one of them is edited. */
   latent: boolean;
+  /** Tells a person's tool from a controller. */
+  isPerson?: ((manager: string) => boolean) | undefined;
   signal: AbortSignal | undefined;
 }
 
@@ -34,9 +36,10 @@ interface Options {
 export async function conflictsOf(
   client: KubeClient,
   resource: ResourceChange,
-  { object, manager, force }: Identity,
-  { latent, signal }: Options,
+  identity: Identity,
+  { latent, isPerson, signal }: ConflictOptions,
 ): Promise<Conflict[]> {
+  const { object, manager, force } = identity;
   const metadataOnly = object.kind === "Secret";
   const live = force ? undefined : await client.get(orInDefault(object), { metadataOnly, signal });
   const entries = live?.metadata.managedFields ?? [];
@@ -46,12 +49,9 @@ export async function conflictsOf(
   if (live === undefined || (entries.length > 0 && rivals.length === 0)) return [];
 
   const { type, address } = resource;
-  const content = bodyOf(resource, live, latent);
-  if (content === undefined) return [];
+  const body = appliedBody(resource, object, live, latent);
+  if (body === undefined) return [];
   const marked = type === "kubectl_manifest" ? asManifestChange(resource) : resource;
-  const { name, namespace } = live.metadata;
-  const metadata = { ...(valueAt(content, ["metadata"]) as object), name, namespace };
-  const body = { ...(content as object), apiVersion: object.apiVersion, kind: object.kind, metadata };
   try {
     await client.patch(orInDefault(object), "apply", body, {
       dryRun: true,
@@ -80,9 +80,25 @@ export async function conflictsOf(
       sensitive: metadataOnly || isNamedSecret(body, steps) || isMarked(marked, "after", attribute),
       changedAt: rivals.find((entry) => entry.manager === actor)?.time,
       evidence: `a dry-run apply as ${manager} is refused: ${message}`,
+      ...(actor !== undefined && isPerson?.(actor) && { byHand: true }),
+      declared: { client, identity, steps, signal },
     };
     return { raw, attribute };
   }
+}
+
+/** The whole object that the provider would send, if that is known. */
+export function appliedBody(
+  resource: ResourceChange,
+  { apiVersion, kind }: ObjectRef,
+  live: KubeObject,
+  latent: boolean,
+): object | undefined {
+  const content = bodyOf(resource, live, latent);
+  if (content === undefined) return undefined;
+  const { name, namespace } = live.metadata;
+  const metadata = { ...(valueAt(content, ["metadata"]) as object), name, namespace };
+  return { ...(content as object), apiVersion, kind, metadata };
 }
 
 function bodyOf(resource: ResourceChange, live: KubeObject, latent: boolean): unknown {

@@ -101,11 +101,11 @@ export function missing(resource: ResourceChange, plan: Plan): RawFinding {
 async function findConflicts(
   resource: ResourceChange,
   identity: Identity,
-  { clusters, signal }: DiagnosisContext,
+  { clusters, causes: { isPerson }, signal }: DiagnosisContext,
 ): Promise<Conflict[]> {
   if (!appliesOnTheServer(resource) || !["update", undefined].includes(actionOf(resource))) return [];
   const planned = identityOf(resource.type, resource.change.after) ?? identity;
-  return conflictsOf((await clusters.of(resource)).client, resource, planned, { latent: true, signal });
+  return conflictsOf((await clusters.of(resource)).client, resource, planned, { latent: true, isPerson, signal });
 }
 
 function latent(raw: RawFinding): RawFinding {

@@ -1,10 +1,9 @@
 import { type Field, reverted } from "../../provider/fields.ts";
+import { restoreMetadata } from "../conflicts/take-fields.ts";
 import { mergePatch, type Subject } from "../diagnose/dry-run.ts";
 import type { RawFinding } from "../finding.ts";
 
-/**
- * Puts the findings' fields and objects back, with one write for each object. No other drift code writes to a cluster.
- */
+/** Puts the findings' fields and objects back without the engine, with one write for all of an object's values. */
 export async function patchBack(rawFindings: readonly RawFinding[]): Promise<void> {
   const bySubject = new Map<Subject, Field[]>();
   for (const { subject, field } of rawFindings.flatMap((raw) => raw.patchTarget ?? [])) {
@@ -21,4 +20,5 @@ export async function patchBack(rawFindings: readonly RawFinding[]): Promise<voi
     const patch = mergePatch({ ...live, metadata }, { ...wanted, metadata: { ...wanted.metadata, resourceVersion } });
     await client.patch(object, "merge", patch, { signal });
   }
+  for (const raw of rawFindings) if (raw.latent && raw.declared) await restoreMetadata(raw.declared, raw);
 }

@@ -31,7 +31,7 @@ export interface Healing {
 
 export function planHealing(findings: readonly Finding[], stack: Stack, { guard }: Settings): Healing {
   const healable = stack.settings.heal && stack.settings.apply !== "manual" ? findings.filter(isHealable) : [];
-  const applied = healable.filter(({ release, entangled }) => !release && !entangled);
+  const applied = healable.filter((finding) => isInPlan(finding) && !finding.entangled);
   // A list of findings at its size limit may have dropped a controller's field, so assume that there are others.
   const others =
     findings.length >= MOST_FINDINGS || findings.some((finding) => isInPlan(finding) && !applied.includes(finding));
@@ -42,16 +42,23 @@ export function planHealing(findings: readonly Finding[], stack: Stack, { guard 
     keys: applied.map(healKey),
     targets: others ? [...new Set(applied.map(({ address }) => address))] : undefined,
     patched: healable.filter(
-      ({ release, entangled, cause }) => unguarded && (release || (entangled && cause === "manual")),
+      ({ release, latent, entangled, cause }) => unguarded && (release || latent || (entangled && cause === "manual")),
     ),
   };
 }
 
 /** A Job runs when it is made, and most of its fields can be put back only by making it again. So it is left alone. */
-export function isHealable({ cause, returnedAfter, object, release }: Finding): boolean {
+export function isHealable(finding: Finding): boolean {
+  const { cause, byHand, latent, returnedAfter, object, release } = finding;
   // Only a rollback undoes a revision of a Helm release.
   if (release?.madeBy !== undefined) return false;
-  return (cause === "manual" || cause === "deleted") && returnedAfter === undefined && object?.kind !== "Job";
+  const isEdit = cause === "manual" || (latent ? isHandEditedMetadata(finding) : byHand === true);
+  return (isEdit || cause === "deleted") && returnedAfter === undefined && object?.kind !== "Job";
+}
+
+/** A declared label or annotation that a person has overwritten. No plan shows that. */
+export function isHandEditedMetadata({ byHand, field = "" }: Finding): boolean {
+  return byHand === true && /^\.metadata\.(labels|annotations)\./.test(field);
 }
 
 function isInPlan({ release, latent }: Finding): boolean {

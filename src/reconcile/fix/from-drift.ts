@@ -4,7 +4,7 @@ import type { Checkout } from "../../checkout/in-place.ts";
 import { actionOf } from "../../engine/formats/plan.ts";
 import { withoutKeys } from "../../provider/configuration.ts";
 import type { RuleFinding, StackFinding, Unresolved } from "../../rules/from-drift/needs.ts";
-import { type Proposal, proposeRules } from "../../rules/from-drift/propose.ts";
+import { type Proposal, proposeRules, type RuleChoice } from "../../rules/from-drift/propose.ts";
 import { flawsInRules } from "../../rules/from-drift/verdict.ts";
 import type { Observation } from "../../rules/proof/observation.ts";
 import type { Flaw } from "../../rules/proof/side-effects.ts";
@@ -12,17 +12,17 @@ import { type ProofOptions, Prover } from "./prover.ts";
 
 const LONGEST_REASON = 600;
 
-/** As `proposeRules`. The rules on offer are proved too, so that accepting one holds no surprise. */
+/** As `proposeRules`. The rules on offer are proved too, so that accepting one holds no surprise, unless a person has chosen already. */
 export async function provenRules(
   checkout: Checkout,
   findings: ReadonlyMap<string, readonly RuleFinding[]>,
   accept: readonly string[],
-  options: ProofOptions,
+  { choose, ...options }: ProofOptions & { choose?: RuleChoice | undefined },
 ): Promise<Proposal> {
   const { tree, fleet } = checkout;
   const prover = new Prover(checkout, options);
   const withdrawn: Unresolved[] = [];
-  let proposal = proposeRules(tree, fleet, findings, accept);
+  let proposal = proposeRules(tree, fleet, findings, accept, { choose });
   for (;;) {
     const left = new Map(
       [...findings].map(([stack, all]) => [
@@ -30,9 +30,10 @@ export async function provenRules(
         all.filter((one) => !withdrawn.some(({ finding }) => finding === one)),
       ]),
     );
-    const propose = (ids: readonly string[]): Proposal => proposeRules(tree, fleet, left, ids, { strict: false });
+    const propose = (ids: readonly string[]): Proposal =>
+      proposeRules(tree, fleet, left, ids, { strict: false, choose });
     if (withdrawn.length > 0) proposal = propose(accept);
-    const offers = proposal.offers.map(({ id }) => id);
+    const offers = choose ? [] : proposal.offers.map(({ id }) => id);
     const flawed = await refuted(checkout, prover, proposal);
     if (flawed.length === 0 && offers.length > 0) {
       flawed.push(...(await refuted(checkout, prover, propose([...accept, ...offers]), proposal.settles)));

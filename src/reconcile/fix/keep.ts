@@ -66,7 +66,12 @@ export function mayHaveLiveChanges({ drift, lastAttempt }: StackRecord): boolean
   return isHeld === true || (drift?.findings.length ?? 0) > 0;
 }
 
-export async function keepLiveChanges(checkout: Checkout, stacks: Stack[], options: ProofOptions): Promise<Keeping> {
+/** With `only`, other live changes are kept only where one edit writes them down too. */
+export async function keepLiveChanges(
+  checkout: Checkout,
+  stacks: Stack[],
+  { only = () => true, ...options }: ProofOptions & { only?: ((change: StackChange) => boolean) | undefined },
+): Promise<Keeping> {
   const { tree, fleet } = checkout;
   const prover = new Prover(checkout, options);
   const looked = await prover.asTheyAre(stacks, () => ({ live: true }));
@@ -77,7 +82,9 @@ export async function keepLiveChanges(checkout: Checkout, stacks: Stack[], optio
   });
   const bench = { checkout, prover, observed: new Map(planned.map(([{ path }, one]) => [path, one])) };
 
-  const { candidates, refused } = candidatesIn(tree, fleet, new Map(planned));
+  const all = candidatesIn(tree, fleet, new Map(planned));
+  const candidates = all.candidates.filter(({ changes }) => changes.some(only));
+  const refused = all.refused.filter(only);
   const chosen: Choice[] = [];
   refused.push(...(await choose(bench, chosen, candidates)));
 

@@ -42,13 +42,19 @@ interface RuleCandidate {
   needs: Need[];
 }
 
-/** Turns findings, by stack path, into rules and the edits that they ask for. If `strict`, all of `accept` must exist. */
+/** Says of each rule, on offer or not, whether it is added. */
+export type RuleChoice = (rule: ProposedRule, offered: boolean) => boolean;
+
+/**
+ * Turns findings, by stack path, into rules and the edits that they ask for. If `strict`, all of `accept` must exist.
+ * `choose` takes its place.
+ */
 export function proposeRules(
   tree: Tree,
   fleet: Fleet,
   findings: ReadonlyMap<string, readonly RuleFinding[]>,
   accept: readonly string[] = [],
-  { strict = true } = {},
+  { strict = true, choose }: { strict?: boolean; choose?: RuleChoice | undefined } = {},
 ): Proposal {
   const sources = sourceFilesOf(tree);
   const { needs, unresolved, existing, covered, resources } = gatherNeeds(sources, fleet, findings);
@@ -74,7 +80,8 @@ export function proposeRules(
       hint: didYouMean(stray, offered) ?? "See holdfast fix --from-drift --dry-run.",
     });
   }
-  const rules = proposed.filter((one) => !one.offered || accept.includes(one.rule.id)).map(({ rule }) => rule);
+  const isAdded: RuleChoice = choose ?? (({ id }, isOffer) => !isOffer || accept.includes(id));
+  const rules = proposed.filter((one) => isAdded(one.rule, one.offered === true)).map(({ rule }) => rule);
   const added = rules.map((rule) => rule.settings);
   const files = [...new Set(resources.map((resource) => resource.source))];
   const plan = planFix(files, [...existing, ...added.map(compileRule)]);

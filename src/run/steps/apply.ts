@@ -1,6 +1,7 @@
 import type { State } from "../../engine/formats/state.ts";
 import { engineRecord } from "../../fleet/programs.ts";
 import { destroyedIn } from "../../guard/destruction.ts";
+import type { Finding } from "../../ledger/drift-records.ts";
 import { appliedBy } from "../changes.ts";
 import type { Run } from "../context.ts";
 import { replacedBy } from "../last-good.ts";
@@ -17,6 +18,8 @@ interface ApplyOptions {
   approvedBy?: string;
   args?: string[];
   evenIfEmpty?: boolean;
+  /** Hand edits that the apply would conflict with, and that are to be undone. */
+  toTake?: Finding[] | undefined;
 }
 
 /** Applies a plan that has passed the guards, unless it has no changes. Gives the state that the stack is left with. */
@@ -33,11 +36,12 @@ export async function apply(run: Run, planned: Planned, options: ApplyOptions): 
 async function applySaved(
   run: Run,
   { saved, plan, state, summary }: Planned,
-  { approvedBy, args }: ApplyOptions,
+  { approvedBy, args, toTake }: ApplyOptions,
 ): Promise<State | undefined> {
   const { request, engine, journal, log, refingerprint } = run;
   await recordAttempt(run, plan, state);
   if (refingerprint && refingerprint(request.stack) !== run.fingerprint) throw new Stopped(INPUTS_CHANGED);
+  if (toTake) await (await import("./take-fields.ts")).takeFields(run, plan, toTake);
   log.enter("apply");
   journal?.expectApply(
     {

@@ -5,6 +5,7 @@ import { type Diagnosis, diagnose } from "../../drift/diagnose/diagnose.ts";
 import { redactFinding } from "../../drift/finding.ts";
 import { patchBack } from "../../drift/heal/patch.ts";
 import { healKey, markEntangled, markReturned, planHealing } from "../../drift/heal/plan.ts";
+import { shownKey } from "../../drift/heal/put-back.ts";
 import type { StampedObjects } from "../../drift/witness/witness.ts";
 import type { Plan } from "../../engine/formats/plan.ts";
 import { managedCount } from "../../engine/formats/state.ts";
@@ -65,6 +66,8 @@ export async function checkDrift(run: Run): Promise<Outcome> {
       await patch(run, diagnosis, patched);
       drift = rememberHealed(drift, patched.map(healKey), new Date().toISOString());
     }
+    const asked = drift.findings.filter((finding) => request.patch?.includes(shownKey(finding)));
+    if (asked.length > 0) await patch(run, diagnosis, asked);
     return await conclude(run, drift);
   } finally {
     observed.clusters.close();

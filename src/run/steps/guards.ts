@@ -70,9 +70,9 @@ export async function gatherEvidence(run: Run, planned: Planned): Promise<Eviden
   const former = formerSelf(state, removed);
   const formerMode = former && lastModeOf(former.path, (await ledger.fleet()).strictness);
   const note = (line: string): void => log.write(line);
-  const conflicts = changes
-    ? await predictConflicts(request.stack.path, plan, { directory, env, signal, secrets: log.secrets, log: note })
-    : [];
+  const { manualManagers } = request.settings.drift;
+  const site = { directory, env, signal, secrets: log.secrets, manualManagers, log: note };
+  const conflicts = changes ? await predictConflicts(request.stack.path, plan, site) : [];
   const collateral = await collateralOf(run, plan);
   const releases = await objectionsToReleases(run, planned);
   const handApplied = await findHandApplied(run, planned);

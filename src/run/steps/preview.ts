@@ -12,7 +12,7 @@ import { init } from "./init.ts";
 import { withLiveChanges } from "./live-changes.ts";
 import { mockedInputs } from "./mock-outputs.ts";
 import { withNamespaceContents } from "./namespace-contents.ts";
-import { verdictOn } from "./verdict.ts";
+import { approvalFor, verdictOn } from "./verdict.ts";
 
 const NOTHING_TO_APPLY = "the plan has no changes, so a sync will only record that";
 
@@ -32,13 +32,15 @@ async function planAndJudge(run: Run): Promise<Outcome> {
   const mocked = await mockedInputs(run, saved);
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan: summary };
 
-  const { hold } = verdictOn(await gatherEvidence(run, planned));
+  const evidence = await gatherEvidence(run, planned);
+  const [{ hold }, planId] = [verdictOn(evidence), approvalFor(evidence)];
   if (hold) {
     // `approve` knows only the holds that a sync has recorded.
     const approval = hold.approval === run.record.lastAttempt?.hold?.approval ? hold.approval : undefined;
-    return { ...held({ ...hold, approval }, summary), outcome: "planned" };
+    return { ...held({ ...hold, approval }, summary), outcome: "planned", planId };
   }
   const { reasons } = run.request;
-  if (saved.changes || planned.plan.leftOut) return { outcome: "planned", reasons, plan: summary };
-  return { outcome: "unchanged", reasons: reasons.length > 0 ? [...reasons, NOTHING_TO_APPLY] : [], plan: summary };
+  if (saved.changes || planned.plan.leftOut) return { outcome: "planned", reasons, plan: summary, planId };
+  const noted = reasons.length > 0 ? [...reasons, NOTHING_TO_APPLY] : [];
+  return { outcome: "unchanged", reasons: noted, plan: summary, planId };
 }

@@ -1,5 +1,6 @@
 import { messageOf } from "../../base/errors.ts";
 import type { RunRecord } from "../../ledger/records.ts";
+import { basisOf } from "../changes.ts";
 import type { ClaimedRun, RunContext } from "../context.ts";
 import { INPUTS_CHANGED, type Outcome, withoutSecrets } from "../outcome.ts";
 import type { RunResult } from "../request.ts";
@@ -23,6 +24,7 @@ export async function recordRun(run: Ending, given: Outcome, claimLost?: AbortSi
   const record: RunRecord = {
     ...{ id, stack: stack.path, intent, revision, startedAt: log.startedAt, endedAt },
     ...{ outcome, reasons, plan, hold, approvedBy, collected, earlierRounds, ...request.blame },
+    ...(intent === "preview" && !request.flags && { preview: { basis: basisOf(request), plan: ended.planId } }),
   };
   if (!deferred && !request.inventoryOnly) await ledger.putRun(record, log.text());
   if (!claimLost?.aborted) await journal?.dropStartedPlan();

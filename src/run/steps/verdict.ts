@@ -1,7 +1,8 @@
 /** What the guards make of a plan. All of it is pure. */
 
 import { count } from "../../base/words.ts";
-import { healKey } from "../../drift/heal/plan.ts";
+import { healKey, isHealable } from "../../drift/heal/plan.ts";
+import { shownKey } from "../../drift/heal/put-back.ts";
 import type { Plan, ResourceChange } from "../../engine/formats/plan.ts";
 import type { State } from "../../engine/formats/state.ts";
 import type { StackSettings } from "../../fleet/stack.ts";
@@ -13,10 +14,10 @@ import { type Fixable, judgeOwnership, losersOf } from "../../guard/ownership.ts
 import type { CollateralByResource } from "../../guard/protection.ts";
 import { judgeRecreation, judgeTaint } from "../../guard/recreation.ts";
 import { formerSelf, judgeRename, judgeTakeover } from "../../guard/rename.ts";
-import { judgeHandApplied, judgeReruns, judgeReverts } from "../../guard/revert.ts";
+import { judgeHandApplied, judgePutBack, judgeReruns, judgeReverts } from "../../guard/revert.ts";
 import { judgeSharedState, judgeState } from "../../guard/state-identity.ts";
 import { touchesOf } from "../../guard/touches.ts";
-import type { LiveChange } from "../../ledger/drift-records.ts";
+import type { Finding, LiveChange } from "../../ledger/drift-records.ts";
 import type { Owner } from "../../ledger/inventory.ts";
 import type { Hold, Objection, StackRecord } from "../../ledger/records.ts";
 import { basisOf } from "../changes.ts";
@@ -26,6 +27,7 @@ import type { Surroundings } from "./surroundings.ts";
 
 const MOST_OBJECTIONS = 50;
 const FIX = "holdfast fix --from-holds";
+const PLAN_CHANGED: Objection = { guard: "approve", reason: "the plan has changed since a person asked for it" };
 
 /** All that the guards know of one plan. */
 export interface Evidence extends Surroundings {
@@ -55,12 +57,22 @@ export interface Evidence extends Surroundings {
 }
 
 /** With no `hold` the plan may be applied, once `toSpend` has been taken from the destroy budget. */
-export type Verdict = { hold: Hold } | { hold?: undefined; approvedBy?: string; toSpend: number; losers?: Owner[] };
+export type Verdict = { hold: Hold } | Passed;
+
+interface Passed {
+  hold?: undefined;
+  approvedBy?: string;
+  toSpend: number;
+  losers?: Owner[];
+  /** The hand edits whose fields have to be taken back before the apply. */
+  toTake?: Finding[];
+}
 
 type Raised = Fixable & ClusterObjection;
 
 /** In the order in which their objections are shown. */
 const GUARDS: ((evidence: Evidence) => Raised[])[] = [
+  unexpectedPlan,
   ({ orphans }) => orphans,
   wrongState,
   ({ firstSync }) => firstSync?.objections ?? [],
@@ -76,7 +88,7 @@ const GUARDS: ((evidence: Evidence) => Raised[])[] = [
   destruction,
   ({ releases }) => releases,
   reverts,
-  ({ conflicts }) => conflicts,
+  (evidence) => evidence.conflicts.filter(({ finding }) => !finding || !yieldsToGit(evidence, finding)),
   ({ vetoes }) => vetoes,
 ];
 
@@ -89,18 +101,21 @@ export function verdictOn(evidence: Evidence): Verdict {
   const { record, plan } = evidence;
   const objections = objectionsTo(evidence);
   const hold = holdFor(evidence, objections);
+  const handEdits = evidence.conflicts.flatMap(({ finding }) => (finding?.byHand ? finding : []));
+  const taking = handEdits.length > 0 && { toTake: handEdits };
   // A fleet's approval of a cluster is no approval of this plan.
   if (record.approval && hold.approval && record.approval.id === approvalFor(evidence))
     return {
       approvedBy: record.approval.by,
       toSpend: 0,
       losers: losersOf(record.path, evidence.touches, evidence.neighbours),
+      ...taking,
     };
   if (objections.length > 0) return { hold };
   const toSpend = destroyedIn(plan, record.attempted?.destroyed).length;
   // Each sync has a new budget, so without this a fleet that is synced often would be destroyed in instalments.
   const overBudget = record.lastAttempt?.hold?.objections.filter(({ guard }) => guard === "budget") ?? [];
-  return toSpend > 0 && overBudget.length > 0 ? { hold: holdFor(evidence, overBudget) } : { toSpend };
+  return toSpend > 0 && overBudget.length > 0 ? { hold: holdFor(evidence, overBudget) } : { toSpend, ...taking };
 }
 
 /**
@@ -187,15 +202,32 @@ function reverts(evidence: Evidence): Objection[] {
   if (revert || (intent === "preview" && reasons.length === 0)) return [];
   // In another cluster or state everything looks changed, and those guards say why.
   if (judgeCluster(placements).length > 0 || wrongState(evidence).length > 0) return [];
-  // An apply cannot undo a conflict: it fails.
+  // A conflict has a guard of its own.
   const refused = new Set(conflicts.map(({ finding }) => `${finding?.address} ${finding?.field}`));
   const undoable = live.filter(({ address, field }) => !refused.has(`${address} ${field}`));
-  return [...judgeReverts(stack, undoable), ...judgeReruns(stack, plan), ...judgeHandApplied(stack, handApplied)];
+  const agreed = evidence.record.drift?.healing?.agreed;
+  const undone = agreed ? judgePutBack(stack, undoable, agreed, conflicts) : judgeReverts(stack, undoable);
+  return [...undone, ...judgeReruns(stack, plan), ...judgeHandApplied(stack, handApplied)];
+}
+
+/** Whether a conflict is a hand edit that a person or the settings have said is to be undone. */
+function yieldsToGit({ request: { revert, stack }, record: { drift } }: Evidence, conflict: Finding): boolean {
+  if (!conflict.byHand) return false;
+  if (revert) return true;
+  if (drift?.healing?.agreed) return drift.healing.agreed.includes(shownKey(conflict));
+  const { onDrift, heal, apply } = stack.settings;
+  const hasReturned = drift?.healed?.some(({ key }) => key === healKey(conflict));
+  return onDrift === "revert" || (heal && apply !== "manual" && isHealable(conflict) && !hasReturned);
+}
+
+function unexpectedPlan(evidence: Evidence): Objection[] {
+  const { expectedPlan } = evidence.request;
+  return evidence.changes && expectedPlan !== undefined && expectedPlan !== approvalFor(evidence) ? [PLAN_CHANGED] : [];
 }
 
 function needsApproval({ request, changes }: Evidence): Objection[] {
   if (!changes) return [];
-  if (request.approvedOnly) return [{ guard: "approve", reason: "the plan has changed since a person asked for it" }];
+  if (request.approvedOnly) return [PLAN_CHANGED];
   const always = request.stack.settings.apply === "approve";
   return always ? [{ guard: "approve", reason: "every change to this stack needs approval" }] : [];
 }

@@ -54,7 +54,7 @@ export async function witnessAfterApply(
   { plan, settled, clusters, outside }: { plan: Plan; settled: Plan; clusters: Clusters; outside: OutsideRecord },
 ): Promise<Witness | undefined> {
   const { request, engineEnvironment, signal } = run;
-  if (request.heal || !plan.configuration || !cameOutAsPlanned(plan, settled)) return undefined;
+  if (request.heal || request.targets || !plan.configuration || !cameOutAsPlanned(plan, settled)) return undefined;
   if (allModules(clusters.root, installedModules(engineEnvironment.places())).some(callsVolatile)) return undefined;
   const next = withNothingToDo(settled);
   const stamped = await stampPlan(run, { plan: next, clusters, outside }, []);

@@ -2,24 +2,29 @@
 
 import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
-import { count, some } from "../../base/words.ts";
+import { count, shortRevision, some } from "../../base/words.ts";
+import type { Stack } from "../../fleet/stack.ts";
 import type { Selection } from "../../fleet/stack-name.ts";
 import { approve } from "../../reconcile/approve.ts";
 import { pauseStacks, resumeStacks, updateStacks } from "../../reconcile/pause.ts";
 import { rolloutIn } from "../../reconcile/rollout/rollout.ts";
 import { isSettled } from "../../reconcile/status.ts";
 import { syncRequested } from "../../run/transitions.ts";
+import type { Actions } from "../api-types.ts";
 import { offerRules } from "../pull-requests/drift-fix.ts";
 import { offerToKeep } from "../pull-requests/keep.ts";
 import type { Offers } from "../pull-requests/offers.ts";
 import type { Actor } from "../service.ts";
+import { runsOf } from "./current-runs.ts";
 import type { DriftTriggers } from "./drift-triggers.ts";
+import { restorationsFor } from "./drift-view.ts";
 import type { FleetCache } from "./fleet-cache.ts";
 import type { GitPoller } from "./git-poller.ts";
 import type { Reconciler } from "./reconciler.ts";
 import type { Revisions } from "./revisions.ts";
 import { selectionIn, stacksToSync } from "./sync-requests.ts";
 import type { Updater } from "./updater.ts";
+import type { Snapshot } from "./views.ts";
 
 /** How long a sync request waits for the remote, before it is taken to mean the revision in force. */
 const FETCH_PATIENCE_MS = 15_000;
@@ -79,20 +84,19 @@ export function createActor(parts: Parts): Actor {
       const rest = skipped.length > 0 ? `; not applied yet, so left out: ${some(skipped)}` : "";
       return `checking ${count(due.length, "stack")} for drift${rest}`;
     },
-    openDriftFix: (by) => offers.openFromCopy((copy, proof) => offerRules(copy, by, proof)),
-    openKeep(named, by) {
+    plan: (path) => requestPlan(parts, path),
+    apply: (request, by) => requestApply(parts, request, by),
+    putBack: (request, by) => requestPutBack(parts, request, by),
+    openDriftFix: (rules, by) => offers.openFromCopy((copy, proof) => offerRules(copy, { rules, by }, proof)),
+    openKeep({ stacks: named, group }, by) {
       const stacks = named && selectionIn(revisions.required().fleet, named).stacks;
-      return offers.openFromCopy((copy, proof) => offerToKeep(copy, { stacks, by }, proof));
+      return offers.openFromCopy((copy, proof) => offerToKeep(copy, { stacks, group, by }, proof));
     },
   };
 }
 
-async function requestSync(
-  { poller, updater, reconciler, triggers, cache }: Parts,
-  request: { stacks?: string[]; force?: boolean },
-  by: string,
-): Promise<string> {
-  const { stacks: names, force = false } = request;
+/** Fetches, and throws if no run can start on the revision that is then in force. */
+async function latestSnapshot({ poller, updater, reconciler, cache }: Parts): Promise<Snapshot> {
   const fetched = new AbortController();
   await Promise.race([poller.fetch().finally(() => fetched.abort()), pause(FETCH_PATIENCE_MS, fetched.signal)]);
   await updater.update({ reread: true, asked: true });
@@ -103,7 +107,78 @@ async function requestSync(
       hint: status.hold?.objections[0]?.reason ?? "the daemon's problems say why",
     });
   }
+  return snapshot;
+}
 
+/** What a stack waits for, as an addition to a message. */
+function waitOf({ loop }: Reconciler, path: string): string {
+  const action = loop.actionOf(path);
+  return action?.do === "wait" && "reasons" in action ? `; ${path} ${action.reasons[0]}` : "";
+}
+
+function oneStack({ checkout: { fleet } }: Snapshot, name: string): Stack {
+  const { stacks, globbed } = selectionIn(fleet, [name]);
+  const stack = fleet.stacks.find(({ path }) => path === stacks[0]);
+  if (!stack || globbed.length > 0) throw new UserError(`${name} is not the id of one stack`);
+  if (stack.error !== undefined) throw new UserError(`${stack.path} cannot be read: ${stack.error}`);
+  return stack;
+}
+
+async function requestPlan(parts: Parts, name: string): Promise<string> {
+  const { reconciler, cache } = parts;
+  const snapshot = await latestSnapshot(parts);
+  const stack = oneStack(snapshot, name);
+  const why = reconciler.whyNoPlan(stack);
+  if (why !== undefined) throw new UserError(`${stack.path} ${why}`);
+  reconciler.plan(stack.path);
+  await cache.refresh();
+  return `planning ${stack.path} at ${shortRevision(snapshot.checkout.revision.id)}`;
+}
+
+async function requestApply(parts: Parts, request: Actions["/api/apply"]["body"], by: string): Promise<string> {
+  const { reconciler, cache } = parts;
+  const snapshot = await latestSnapshot(parts);
+  const { path, fingerprint } = oneStack(snapshot, request.stack);
+  const { preview } = await runsOf(snapshot, path);
+  const plan = preview?.id === request.run && preview.current ? preview.preview?.plan : undefined;
+  if (plan === undefined) throw new UserError(`that is not the current plan of ${path}`, { hint: "plan it again" });
+  // With nothing new in git, all that the plan does is to undo live changes.
+  const force = isSettled(snapshot.status.stacks.find((row) => row.path === path));
+  stacksToSync(snapshot, { stacks: [path], force }, Date.now());
+  const requested = { by, at: new Date().toISOString(), force, fingerprint, plan };
+  await snapshot.checkout.ledger.updateStack(path, (record) => syncRequested(record, requested));
+  reconciler.retryNow({ stacks: [path] });
+  await cache.refresh();
+  return `applying the plan of ${path}${waitOf(reconciler, path)}`;
+}
+
+async function requestPutBack(
+  parts: Parts,
+  request: Actions["/api/drift/put-back"]["body"],
+  by: string,
+): Promise<string> {
+  const { reconciler, triggers, cache } = parts;
+  const snapshot = await latestSnapshot(parts);
+  const restorations = restorationsFor(snapshot, request);
+  const at = new Date().toISOString();
+  for (const { stack, apply } of restorations.filter(({ apply }) => apply.agreed.length > 0)) {
+    const requested = { by, at, force: true, fingerprint: stack.fingerprint, putBack: apply };
+    await snapshot.checkout.ledger.updateStack(stack.path, (record) => syncRequested(record, requested));
+  }
+  const paths = restorations.map(({ stack }) => stack.path);
+  reconciler.retryNow({ stacks: paths });
+  // Applies come first: what a patch creates may belong in a namespace that only an apply brings back.
+  await cache.refresh();
+  for (const { stack, patch } of restorations)
+    if (patch.length > 0) triggers.ask([stack.path], { urgent: true, patch });
+  return `putting back ${count(request.findings.length, "finding")} in ${some(paths)}`;
+}
+
+async function requestSync(parts: Parts, request: Actions["/api/sync"]["body"], by: string): Promise<string> {
+  const { reconciler, triggers, cache } = parts;
+  const { stacks: names, force = false } = request;
+  const snapshot = await latestSnapshot(parts);
+  const { checkout } = snapshot;
   const { stacks: named, globbed = [] } = names ? selectionIn(checkout.fleet, names) : ({} as Partial<Selection>);
   const stacks = stacksToSync(snapshot, { stacks: named, globbed, force }, Date.now());
   const at = new Date().toISOString();
@@ -129,9 +204,6 @@ async function requestSync(
     return `syncing ${some(named)}${force ? ", by force" : ""}${left}`;
   }
   if (named && stacks.length === 0) return `nothing to apply in ${some(named)}`;
-  const waits = (named ? stacks : []).flatMap(({ path }) => {
-    const action = reconciler.loop.actionOf(path);
-    return action?.do === "wait" && "reasons" in action ? [`; ${path} ${action.reasons[0]}`] : [];
-  });
+  const waits = (named ? stacks : []).flatMap(({ path }) => waitOf(reconciler, path) || []);
   return `syncing ${named ? some(stacks.map(({ path }) => path)) : "the fleet"}${force ? ", by force" : ""}${waits.slice(0, 3).join("")}`;
 }

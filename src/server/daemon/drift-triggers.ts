@@ -18,6 +18,8 @@ import { Watches } from "./watches.ts";
 /** A heal that has waited longer than this since its check is checked again first. */
 const FRESH_MS = 2 * 60_000;
 
+/** With `patch`, it also puts those findings back. */
+type AskedCheck = Check & Pick<RunRequest, "patch">;
 type Records = ReadonlyMap<string, StackRecord>;
 
 export class DriftTriggers {
@@ -27,7 +29,7 @@ export class DriftTriggers {
   readonly #moved = new MovedObjects();
   /** By stack, when the witness that the watches compare with was taken. */
   #watched = new Map<string, string | undefined>();
-  readonly #asked = new Map<string, Check>();
+  readonly #asked = new Map<string, AskedCheck>();
   readonly #failing = new Map<string, Failing>();
   /** By stack, when this daemon last checked it. */
   readonly #checkedAt = new Map<string, number>();
@@ -54,8 +56,8 @@ export class DriftTriggers {
   }
 
   /** A check of the whole fleet is not `urgent`, or it would hold up those that watches call for. */
-  ask(stacks: string[], { urgent }: { urgent: boolean }): void {
-    for (const stack of stacks) this.#asked.set(stack, { at: 0, urgent });
+  ask(stacks: string[], check: Omit<AskedCheck, "at">): void {
+    for (const stack of stacks) this.#add(stack, check);
     this.#review(stacks);
   }
 
@@ -73,9 +75,9 @@ export class DriftTriggers {
     const { path } = request.stack;
     const succeeded = ["applied", "unchanged", "planned"].includes(record.outcome);
     // Only another check tells what a heal has left.
-    if (request.heal && succeeded) this.#asked.set(path, { at: 0, urgent: true });
+    if ((request.heal || request.targets || request.patch) && succeeded) this.#add(path, { urgent: true });
     if (request.intent !== "drift" || deferred === "paused") return;
-    if (deferred === "spare") this.#asked.set(path, { at: 0, urgent: false });
+    if (deferred === "spare") this.#add(path, { urgent: false, patch: request.patch });
     else if (!succeeded) this.checkFailed(path, record.reasons[0] ?? record.outcome, checkout);
     else {
       this.#failing.delete(path);
@@ -112,7 +114,12 @@ export class DriftTriggers {
     this.#watches.close();
   }
 
-  #nextCheck(stack: Stack, { fleet }: Checkout, records: Records): Check | undefined {
+  #add(stack: string, { urgent, patch = [] }: Omit<AskedCheck, "at">): void {
+    const all = [...(this.#asked.get(stack)?.patch ?? []), ...patch];
+    this.#asked.set(stack, all.length > 0 ? { at: 0, urgent: true, patch: all } : { at: 0, urgent });
+  }
+
+  #nextCheck(stack: Stack, { fleet }: Checkout, records: Records): AskedCheck | undefined {
     const { path } = stack;
     const { applied, drift } = records.get(path) ?? {};
     const { watch, fullPlan } = fleet.settings.serve;

@@ -12,13 +12,15 @@ import { rolloutIn } from "../../reconcile/rollout/rollout.ts";
 import type { fixProposer } from "../pull-requests/drift-fix.ts";
 import type { Reader } from "../service.ts";
 import type { DaemonContext } from "./context.ts";
+import { runsOf } from "./current-runs.ts";
+import { driftOf } from "./drift-view.ts";
 import type { FleetCache } from "./fleet-cache.ts";
 import { ObjectSearch } from "./object-search.ts";
 import { sharedInputsOf } from "./outside-views.ts";
 import type { Revisions } from "./revisions.ts";
 import { rolloutOf } from "./rollout-view.ts";
 import { selectionIn } from "./sync-requests.ts";
-import { detailOf, driftOf } from "./views.ts";
+import { detailOf } from "./views.ts";
 
 const FIRST_REVISION_MS = 10_000;
 
@@ -50,9 +52,7 @@ export function createReader({ live, metrics }: DaemonContext, { revisions, cach
       const { snapshot } = cache;
       const row = live.row(path);
       if (!snapshot || !row) return undefined;
-      const { lastAttempt, applied } = snapshot.records.get(path) ?? {};
-      const id = lastAttempt?.run ?? applied?.run;
-      return detailOf(snapshot, row, id === undefined ? undefined : (await snapshot.checkout.ledger.run(id))?.run);
+      return detailOf(snapshot, row, await runsOf(snapshot, path));
     },
     async runs({ stack, limit, before, query }) {
       const words = wordsOf(query);
@@ -68,9 +68,15 @@ export function createReader({ live, metrics }: DaemonContext, { revisions, cach
       inTurn("history", async () =>
         resourceHistory(revisions.required().ledger, address, { stack: await matching(stack), limit }),
       ),
-    run: async (id) => revisions.checkout?.ledger.run(id),
-    drift: async () => (cache.snapshot ? driftOf(cache.snapshot) : { groups: [] }),
-    driftFix: async () => (cache.snapshot ? propose(cache.snapshot) : { rules: [], files: [], omitted: 0 }),
+    async run({ id, stack }) {
+      const { ledger } = revisions.checkout ?? {};
+      const found = await ledger?.run(id);
+      if (!found || stack === undefined || found.run.stack === stack) return found;
+      // A stack that was moved has the runs that were made under its former name.
+      return (await ledger?.runs({ stack }))?.some((run) => run.id === found.run.id) ? found : undefined;
+    },
+    drift: async () => (cache.snapshot ? driftOf(cache.snapshot) : { groups: [], checked: 0, unchecked: [] }),
+    driftFix: async (rules) => (cache.snapshot ? propose(cache.snapshot, rules) : { rules: [], files: [], omitted: 0 }),
     // Each may read the whole inventory, or list a whole cluster, so they go one at a time.
     objects: (filter) =>
       inTurn(filter.unmanaged ? "cluster" : "ledger", () =>

@@ -8,6 +8,7 @@ import { refingerprint } from "../../fleet/load.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { hasLostSource } from "../../fleet/terragrunt/stacks/remote.ts";
 import type { StackRecord } from "../../ledger/records.ts";
+import { unplannable } from "../../reconcile/assess.ts";
 import { daemonAdmits, type EngineSlots, engineSlots } from "../../reconcile/engine-slots.ts";
 import { type Driver, Loop, type Task } from "../../reconcile/loop.ts";
 import type { Schedule, Sync } from "../../reconcile/next-action.ts";
@@ -52,6 +53,8 @@ export class Reconciler implements Driver {
   readonly #performing = new Map<string, Promise<unknown>>();
   /** Stacks that get no turn, because other work has them. */
   readonly #setAside = new Set<string>();
+  /** Stacks that a person has asked to see a plan of. */
+  readonly #toPlan = new Set<string>();
 
   constructor(context: DaemonContext, parts: Parts) {
     this.#context = context;
@@ -94,6 +97,19 @@ export class Reconciler implements Driver {
     }
   }
 
+  /** Plans a stack before anything else is done with it, and applies nothing. */
+  plan(path: string): void {
+    this.#toPlan.add(path);
+    this.loop.review([path]);
+  }
+
+  whyNoPlan(stack: Stack): string | undefined {
+    if (this.#parts.revisions.dirty.has(stack.path)) return `cannot be planned: ${NOT_IN_GIT}`;
+    const { checkout, records } = this.loop;
+    if (![...records.values()].some(({ applied }) => applied)) return undefined;
+    return unplannable(stack, new Map(checkout?.fleet.stacks.map((one) => [one.path, one])), records)[0];
+  }
+
   /** What keeps stacks from running, where their own state does not tell. */
   trouble(): UserError | undefined {
     const stopped = [...this.#parts.revisions.dirty].filter(([path]) => {
@@ -132,6 +148,7 @@ export class Reconciler implements Driver {
     if (!stack) return { sync };
     const place = executor.placeFor(checkout, stack);
     const obstacle = revisions.dirty.has(path) ? NOT_IN_GIT : "waits" in place ? place.waits : undefined;
+    if (this.#toPlan.has(path) && !obstacle && !this.whyNoPlan(stack)) return { preview: true };
     const inventory = (this.#failing.get(path)?.until ?? 0) <= Date.now();
     return { sync, obstacle, inventory, ...triggers.scheduleOf(stack, checkout, this.loop.records) };
   }
@@ -205,6 +222,8 @@ export class Reconciler implements Driver {
       asked: named ? "named" : requested || approval ? "approved" : undefined,
       force: requested?.force,
       destroy,
+      plan: requested?.plan,
+      putBack: requested?.putBack,
       retryAt: Math.max(recorded, this.#failing.get(path)?.until ?? 0),
       windowOpensAt: closed && (closed.until ?? Number.POSITIVE_INFINITY),
     };
@@ -228,9 +247,11 @@ export class Reconciler implements Driver {
       return updateClone({ reread: true });
     }
 
+    const isAskedPlan = intent === "preview" && !request.inventoryOnly && this.#toPlan.delete(stack.path);
     triggers.runStarts(request);
     const { record, deferred } = await executor.run(checkout, request, place.in, this.loop.records);
     triggers.runEnded(request, { record, deferred }, checkout);
+    if (deferred === "spare" && isAskedPlan) this.#toPlan.add(stack.path);
     if (deferred === "spare") pins.noteUnmovable(stack);
     else if (
       (deferred === "skipped" && intent === "apply") ||

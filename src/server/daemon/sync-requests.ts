@@ -47,7 +47,10 @@ export function stacksToSync(
 }
 
 /** By stack, a dependency that will not converge by itself, as `base (failed)`. One that is `retried` now may. */
-function stuckDependencies({ checkout, status, records }: Snapshot, retried: ReadonlySet<string>): Map<string, string> {
+export function stuckDependencies(
+  { checkout, status, records }: Snapshot,
+  retried: ReadonlySet<string>,
+): Map<string, string> {
   const statuses = new Map(status.stacks.map((row) => [row.path, row]));
   const blocksOthers = new Map<string, string>();
   const stuck = new Map<string, string>();

@@ -1,15 +1,15 @@
 /** What the API says of stacks, from the fleet and the ledger. All of it is pure. */
 import { shorten } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
-import { groupFindings } from "../../drift/report.ts";
 import { currentHealth, healthOf } from "../../ledger/health.ts";
-import type { Revision, RunRecord, StackRecord } from "../../ledger/records.ts";
+import type { Revision, StackRecord } from "../../ledger/records.ts";
 import type { Loop } from "../../reconcile/loop.ts";
 import type { Action } from "../../reconcile/next-action.ts";
 import type { FleetStatus } from "../../reconcile/status.ts";
 import { changedInputs } from "../../run/changes.ts";
-import type { DriftView, StackDetail, StackRow } from "../api-types.ts";
+import type { StackDetail, StackRow } from "../api-types.ts";
 import { commandsIn, forDashboard } from "../hints.ts";
+import { shown } from "./drift-view.ts";
 import { likelyHeirs } from "./heirs.ts";
 import { outsideOf } from "./outside-views.ts";
 import { isGated } from "./rollout-view.ts";
@@ -17,22 +17,12 @@ import { isGated } from "./rollout-view.ts";
 const ROW_REASONS = 3;
 const REASON_LENGTH = 300;
 const SUBJECT_LENGTH = 100;
-const GROUP_FINDINGS = 200;
 
 /** Where the fleet stood at one moment. */
 export interface Snapshot {
   checkout: Checkout;
   status: FleetStatus;
   records: ReadonlyMap<string, StackRecord>;
-}
-
-export function driftOf({ status, records }: Snapshot): DriftView {
-  const groups = groupFindings(status.stacks);
-  const checks = [...records.values()].flatMap(({ drift }) => drift?.checkedAt ?? []);
-  return {
-    groups: groups.map((group) => ({ ...group, findings: group.findings.slice(0, GROUP_FINDINGS) })),
-    checkedAt: checks.sort().at(-1),
-  };
 }
 
 export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsForSlot">): StackRow[] {
@@ -65,6 +55,7 @@ export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsF
       appliedRevision: record?.applied && briefly(record.applied.revision),
       requested: record?.requested && { by: record.requested.by, at: record.requested.at },
       waiting: waitingOf(action),
+      planning: (action?.do === "run" && action.lane === "preview") || undefined,
     };
   });
 }
@@ -87,11 +78,8 @@ function waitingOf(action: Action | undefined): StackRow["waiting"] {
   return until || action.for === "window" ? { for: action.for, until } : undefined;
 }
 
-export function detailOf(
-  { checkout, status, records }: Snapshot,
-  row: StackRow,
-  run: RunRecord | undefined,
-): StackDetail {
+export function detailOf(snapshot: Snapshot, row: StackRow, runs: Pick<StackDetail, "run" | "preview">): StackDetail {
+  const { checkout, status, records } = snapshot;
   const { stacks } = checkout.fleet;
   const stack = stacks.find(({ path }) => path === row.path);
   const own = status.stacks.find(({ path }) => path === row.path);
@@ -124,8 +112,8 @@ export function detailOf(
     applied: applied && { at: applied.at, run: applied.run, revision: applied.revision, resources: applied.resources },
     ...outsideOf(stack, applied?.outside),
     hold: own?.hold ?? status.hold,
-    findings: own?.findings ?? [],
+    findings: own?.findings?.map((finding) => shown(finding, stack, own, snapshot)) ?? [],
     revert: own?.revert,
-    run,
+    ...runs,
   };
 }

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { messageOf } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import type { Actions, AuditEntry, Reads, Stacks } from "../api-types.ts";
 import type { Audit } from "../auth/audit.ts";
 import { accountOf } from "../auth/tokens.ts";
@@ -36,12 +37,14 @@ export function readRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   read("/api/fleet", nothing, async () => service.live.view());
   read("/api/stack", z.object({ path: name }), ({ path }) => service.stack(path));
   read("/api/runs", paging.extend({ stack: name.optional() }), (query) => service.runs({ limit: 50, ...query }));
-  read("/api/run", z.object({ id: name }), ({ id }) => service.run(id));
+  read("/api/run", z.object({ id: name, stack: name.optional() }), (query) => service.run(query));
   read("/api/resource", z.object({ address: name, stack: name.optional(), limit }), (query) =>
     service.resource({ limit: 50, ...query }),
   );
   read("/api/drift", nothing, () => service.drift());
-  read("/api/drift/fix", nothing, () => service.driftFix());
+  read("/api/drift/fix", z.object({ rules: z.string().optional() }), ({ rules }) =>
+    service.driftFix(rules?.split(",").filter(Boolean)),
+  );
   const words = z.string().max(1024).optional();
   const objectQuery = z
     .object({
@@ -112,14 +115,23 @@ export function actionRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
   act("/api/pause", "pause", pauseBody, (body, user) => said(service.pause(stacksIn(body), user, body.reason)));
   act("/api/resume", "resume", pauseBody, (body) => said(service.resume(stacksIn(body))));
   act("/api/drift/check", "drift-check", someStacks, ({ stacks }) => said(service.checkDrift(stacks)));
-  act("/api/drift/pull-request", "pull-request", nothing, (_body, user) => service.openDriftFix(user));
-  act("/api/keep/pull-request", "pull-request", someStacks, ({ stacks }, user) => service.openKeep(stacks, user));
   act("/api/holds/pull-request", "pull-request", someStacks, ({ stacks }, user) => service.openHoldsFix(stacks, user));
   act("/api/restore/pull-request", "pull-request", nothing, (_body, user) => service.openRepair(user));
   const removed = z.strictObject({ stack: name });
   act("/api/destroy", "destroy", removed, ({ stack }, user) => said(service.destroy(stack, user)));
   act("/api/forget", "forget", removed, ({ stack }) => said(service.forget(stack)));
   act("/api/move", "move", removed.extend({ to: name }), ({ stack, to }) => said(service.move(stack, to)));
+  act("/api/plan", "plan", z.strictObject({ stack: name }), ({ stack }) => said(service.plan(stack)));
+  act("/api/apply", "apply", z.strictObject({ stack: name, run: name }), (body, user) =>
+    said(service.apply(body, user)),
+  );
+  const findings = z.strictObject({ findings: z.array(z.strictObject({ stack: name, key: name })).min(1) });
+  act("/api/drift/put-back", "put-back", findings, (body, user) => said(service.putBack(body, user)));
+  const rules = z.strictObject({ rules: z.array(name).optional() });
+  act("/api/drift/pull-request", "pull-request", rules, (body, user) => service.openDriftFix(body.rules, user));
+  act("/api/keep/pull-request", "pull-request", someStacks.extend({ group: name.optional() }), (body, user) =>
+    service.openKeep(body, user),
+  );
   return app;
 }
 
@@ -129,6 +141,7 @@ function stacksIn({ stack, stacks = [] }: Stacks): string[] {
 
 /** What an action is about and why, for the audit trail. */
 function subjectOf({ reason, ...rest }: { reason?: string }): Pick<AuditEntry, "target" | "reason"> {
-  const words = Object.values(rest).flat();
+  const parts = Object.values(rest).flat();
+  const words = [...new Set(parts.map((part) => (isObject(part) ? part.stack : part)))];
   return { target: words.filter((word) => typeof word === "string").join(" ") || undefined, reason };
 }

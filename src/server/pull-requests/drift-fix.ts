@@ -8,55 +8,76 @@ import { revisionTree } from "../../git/revision-tree.ts";
 import { provenRules } from "../../reconcile/fix/from-drift.ts";
 import type { ProofOptions } from "../../reconcile/fix/prover.ts";
 import { findingsIn, type RuleFinding } from "../../rules/from-drift/needs.ts";
-import { proposeRules } from "../../rules/from-drift/propose.ts";
+import { type ProposedRule, proposeRules, type RuleChoice } from "../../rules/from-drift/propose.ts";
 import { patchOf } from "../../rules/patch.ts";
 import type { DriftFix } from "../api-types.ts";
 import type { Snapshot } from "../daemon/views.ts";
 import type { Offer } from "./offer.ts";
 
 const MOST_FILES_SHOWN = 300;
+const ANSWERS_KEPT = 8;
+
+type Findings = Map<string, RuleFinding[]>;
 
 /**
- * What `fix --from-drift` would try, before any plan. Working it out reads the whole fleet, so callers share one answer
- * until the revision or the findings change.
+ * What `fix --from-drift` would try, before any plan. Working it out reads the whole fleet, so callers share the answer
+ * for a choice of rules until the revision or the findings change.
  */
-export function fixProposer(): (snapshot: Snapshot) => Promise<DriftFix> {
-  let last: { key: string; fix: Promise<DriftFix> } | undefined;
-  return ({ checkout, records }) => {
+export function fixProposer(): (snapshot: Snapshot, rules: string[] | undefined) => Promise<DriftFix> {
+  const answers = new Map<string, Promise<DriftFix>>();
+  return ({ checkout, records }, rules) => {
     const findings = findingsIn(records);
-    const key = digest([checkout.head.id, [...findings]]);
-    if (last?.key === key) return last.fix;
-    const fix = propose(checkout, findings).catch((error: unknown) => {
-      last = undefined;
-      throw error;
-    });
-    last = { key, fix };
+    const key = digest([checkout.head.id, [...findings], rules?.toSorted()]);
+    const fix =
+      answers.get(key) ??
+      propose(checkout, findings, rules).catch((error: unknown) => {
+        answers.delete(key);
+        throw error;
+      });
+    answers.set(key, fix);
+    for (const old of [...answers.keys()].slice(0, -ANSWERS_KEPT)) answers.delete(old);
     return fix;
   };
 }
 
-async function propose(checkout: Checkout, findings: Map<string, RuleFinding[]>): Promise<DriftFix> {
+async function propose(checkout: Checkout, findings: Findings, ids: string[] | undefined): Promise<DriftFix> {
   const tree = await revisionTree(checkout.repo, checkout.head.id);
-  const { rules, changes } = proposeRules(tree, checkout.fleet, findings);
+  const rules: DriftFix["rules"] = [];
+  const choose: RuleChoice = ({ id, yaml, findings: settled }, optional) => {
+    rules.push({ id, yaml, groups: [...new Set(settled.map(({ finding }) => groupIdOf(finding)))], optional });
+    return ids?.includes(id) ?? !optional;
+  };
+  const { changes } = proposeRules(tree, checkout.fleet, findings, [], { choose });
   return {
-    rules: rules.map(({ id, yaml, findings: settled }) => ({
-      id,
-      yaml,
-      groups: [...new Set(settled.map(({ finding }) => groupIdOf(finding)))],
-    })),
+    rules,
     files: changes.slice(0, MOST_FILES_SHOWN).map((change) => ({ path: change.path, patch: patchOf(tree, change) })),
     omitted: Math.max(0, changes.length - MOST_FILES_SHOWN),
   };
 }
 
-/** The rules that plans in `copy` bear out. */
-export async function offerRules(copy: Checkout, by: string, options: ProofOptions): Promise<Offer> {
-  const { rules, changes, unresolved, message } = await provenRules(
-    copy,
-    findingsIn(await copy.ledger.stacks()),
-    [],
-    options,
-  );
+/** A rule's id can pass to another once a proof has withdrawn it, so the chosen ones are known by their findings. */
+function choiceOf({ tree, fleet }: Checkout, findings: Findings, ids: string[]): RuleChoice {
+  const { rules } = proposeRules(tree, fleet, findings, [], { choose: ({ id }) => ids.includes(id) });
+  const stray = ids.find((id) => !rules.some((rule) => rule.id === id));
+  if (stray !== undefined) throw new UserError(`no rule ${stray} is proposed`, { hint: "look at the drift again" });
+  const kindOf = ({ settings }: ProposedRule): string => Object.keys(settings.set ?? {}).join();
+  return (rule) =>
+    rules.some(
+      (chosen) =>
+        kindOf(chosen) === kindOf(rule) &&
+        rule.findings.every(({ finding }) => chosen.findings.some((one) => one.finding === finding)),
+    );
+}
+
+/** Those of the chosen rules that plans in `copy` bear out. With no choice, all that are not optional. */
+export async function offerRules(
+  copy: Checkout,
+  { rules: chosen, by }: { rules: string[] | undefined; by: string },
+  options: ProofOptions,
+): Promise<Offer> {
+  const findings = findingsIn(await copy.ledger.stacks());
+  const choose = chosen && choiceOf(copy, findings, chosen);
+  const { rules, changes, unresolved, message } = await provenRules(copy, findings, [], { ...options, choose });
   const left = unresolved.map(
     ({ stack, finding, reason }) => `${stack}: ${finding.address} ${finding.path}: ${reason}`,
   );

@@ -2,24 +2,39 @@ import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { shellCommand } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
+import { groupIdOf } from "../../drift/report.ts";
 import { code, codeBlock } from "../../forge/markdown.ts";
+import { type Finding, liesWithin } from "../../ledger/drift-records.ts";
+import { knownFindings } from "../../reconcile/assess.ts";
 import { keepLiveChanges, mayHaveLiveChanges } from "../../reconcile/fix/keep.ts";
 import type { ProofOptions } from "../../reconcile/fix/prover.ts";
+import type { StackChange } from "../../rules/keep/candidates.ts";
+import type { Actions } from "../api-types.ts";
 import type { Offer } from "./offer.ts";
 
 const MOST_LINES = 50;
 
-/** What `fix --keep` would write in `copy`, for these stacks or for all that the ledger has findings in. */
+/** What `fix --keep` would write in `copy`, for these stacks or for all that the ledger has findings in. With a `group` of drift, only its findings are kept. */
 export async function offerToKeep(
   copy: Checkout,
-  { stacks: named, by }: { stacks: string[] | undefined; by: string },
+  { stacks: named, group, by }: Actions["/api/keep/pull-request"]["body"] & { by: string },
   options: ProofOptions,
 ): Promise<Offer> {
   const records = await copy.ledger.stacks();
   const stacks = copy.fleet.stacks.filter(({ path }) =>
     named ? named.includes(path) : mayHaveLiveChanges(records.get(path) ?? { path }),
   );
-  const { changes, kept, unresolved, failed, alsoRead, message } = await keepLiveChanges(copy, stacks, options);
+  const only = ({ stack, change }: StackChange): boolean => {
+    if (group === undefined) return true;
+    const record = records.get(stack);
+    return knownFindings(record, record?.lastAttempt?.hold).some(
+      (finding) => groupIdOf(finding) === group && covers(finding, change),
+    );
+  };
+  const { changes, kept, unresolved, failed, alsoRead, message } = await keepLiveChanges(copy, stacks, {
+    ...options,
+    only,
+  });
   const left = [
     ...unresolved.map(({ file, line, address, path, reason }) => `${file}:${line}: ${address} ${path}: ${reason}`),
     ...failed.map(({ stack, reason }) => `${stack} cannot be planned: ${reason}`),
@@ -36,16 +51,21 @@ export async function offerToKeep(
   return {
     kind: "keep",
     subjects: paths,
-    branch: `holdfast/keep-${digest([copy.repo.prefix, paths]).slice(0, 8)}`,
+    group,
+    branch: `holdfast/keep-${digest([copy.repo.prefix, paths, ...(group ? [group] : [])]).slice(0, 8)}`,
     changes,
     message,
     body: [
       ...section(
-        `Opened at the request of ${code(by)}. It is the result of ${command}.`,
+        `Opened at the request of ${code(by)}. It is the result of ${command}${group ? ", for one cause of drift" : ""}.`,
         message.split("\n").slice(2, -1),
       ),
       ...section("These need a person:", left),
       ...section("These stacks read an edited file too, and their plans do not change:", alsoRead),
     ],
   };
+}
+
+function covers(finding: Finding, change: StackChange["change"]): boolean {
+  return finding.address === change.address && liesWithin(change.path, finding.path);
 }

@@ -16,7 +16,7 @@ import { AS_HOLDFAST, COMMITTER } from "./committer.ts";
 const OPEN_TRIES = 5;
 
 /** One commit on top of the revision in force. */
-export interface Offer extends Pick<Offered, "kind" | "subjects"> {
+export interface Offer extends Pick<Offered, "kind" | "subjects" | "group"> {
   branch: string;
   /** The commit to put it on, if not that one. */
   parent?: string;

@@ -21,6 +21,7 @@ const offeredSchema = z.array(
   z.object({
     kind: z.enum(["rules", "keep", "holds", "repair"]),
     subjects: z.array(z.string()),
+    group: z.string().optional(),
     number: z.number(),
     url: z.string(),
   }),
@@ -70,8 +71,8 @@ export class Offers {
       if (!forge) throw new UserError("no forge is set up", { hint: "set HOLDFAST_FORGE_TOKEN" });
       const offer = await prepare(base);
       const { number, url } = await openOffer(offer, base, forge, clone);
-      const { kind, subjects } = offer;
-      this.#remember([...this.#open.filter((one) => one.number !== number), { kind, subjects, number, url }]);
+      const { kind, subjects, group } = offer;
+      this.#remember([...this.#open.filter((one) => one.number !== number), { kind, subjects, group, number, url }]);
       reviewer.look();
       return { number, url };
     });

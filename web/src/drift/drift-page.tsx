@@ -1,9 +1,9 @@
 import { type ReactNode, useEffect, useRef } from "react";
-import { count } from "../../../src/base/words.ts";
+import { count, shellCommand } from "../../../src/base/words.ts";
 import { isKeepable } from "../../../src/drift/keepable.ts";
-import type { DriftGroup } from "../../../src/drift/report.ts";
 import type { Cause } from "../../../src/ledger/drift-records.ts";
-import type { DaemonView, DriftFix, FleetView } from "../../../src/server/api-types.ts";
+import { isSettled } from "../../../src/reconcile/status.ts";
+import type { DaemonView, DriftFix, DriftView, FleetView, StackRow } from "../../../src/server/api-types.ts";
 import { act, address } from "../data/api.ts";
 import { Link, useRoute, useTitle } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
@@ -15,6 +15,7 @@ import { Empty, Loaded } from "../parts/notice.tsx";
 import { StackLinks } from "../parts/stack-link.tsx";
 import { Time } from "../parts/time.tsx";
 import { Fix } from "./fix.tsx";
+import { PutBack, type StackFinding } from "./put-back.tsx";
 
 const CAUSES: Record<Cause, string> = {
   admission: "The cluster adds this to each object as it is written, so applying again does not remove it.",
@@ -27,14 +28,21 @@ const CAUSES: Record<Cause, string> = {
   unknown: "It differs from git, and nothing says who changed it.",
 };
 
+const HAND_EDIT =
+  "Someone changed this by hand, and now owns the field. Putting it back takes only that field from them.";
+
 export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): ReactNode {
   useTitle("Drift");
+  const { daemon } = fleet;
   const findings = fleet.stacks.reduce((sum, row) => sum + row.findings, 0);
-  const drift = useRead("/api/drift", {}, `${findings} ${runs}`);
+  const states = new Map(fleet.stacks.flatMap((row) => (tagOf(row) ? [[row.path, tagOf(row) as string]] : [])));
+  const drift = useRead("/api/drift", {}, `${findings} ${runs} ${daemon.revision?.id} ${[...states]}`);
   const groups = drift.data?.groups ?? [];
   // The patch costs the daemon a pass over the fleet's files, so it is read again only when it may differ.
-  const fix = useRead("/api/drift/fix", {}, `${findings} ${fleet.daemon.revision?.id} ${groups.map(({ id }) => id)}`);
+  const fixVersion = `${findings} ${daemon.revision?.id} ${groups.map(({ id }) => id)}`;
+  const fix = useRead("/api/drift/fix", {}, fixVersion);
   const stacks = new Set(groups.flatMap((group) => group.stacks)).size;
+  const all = groups.flatMap((group) => group.findings);
   const checkedAt = drift.data?.checkedAt;
   return (
     <>
@@ -54,40 +62,83 @@ export function DriftPage({ fleet, runs }: { fleet: FleetView; runs: number }): 
         <Action run={() => act("/api/drift/check", {})}>Check every stack</Action>
       </div>
       <Loaded from={drift}>
-        {() =>
-          groups.length === 0 ? (
-            <div className="panel">
-              <Empty title={checkedAt ? "No drift was found" : "No stack has been checked yet"}>
-                <p>What comes to differ from git appears here, with who or what changed it.</p>
-              </Empty>
-            </div>
-          ) : (
-            <>
-              {groups.map((group) => (
-                <Group
-                  key={group.id}
-                  group={group}
-                  daemon={fleet.daemon}
-                  rule={fix.data?.rules.find((rule) => rule.groups.includes(group.id))}
-                />
-              ))}
-              <Loaded from={fix}>{(proposed) => <Fix fix={proposed} daemon={fleet.daemon} />}</Loaded>
-            </>
-          )
-        }
+        {(view) => (
+          <>
+            {groups.length === 0 && (
+              <div className="panel">
+                <Empty title={withoutFindings(view)}>
+                  <p>What comes to differ from git appears here, with who or what changed it.</p>
+                </Empty>
+              </div>
+            )}
+            {groups.map((group) => (
+              <Group
+                key={group.id}
+                {...{ group, daemon, states, all }}
+                rule={fix.data?.rules.find((rule) => rule.groups.includes(group.id) && !rule.optional)}
+              />
+            ))}
+            <Unchecked {...view} />
+            {groups.length > 0 && (
+              <Loaded from={fix}>{(proposed) => <Fix fix={proposed} daemon={daemon} version={fixVersion} />}</Loaded>
+            )}
+          </>
+        )}
       </Loaded>
     </>
   );
 }
 
-interface GroupProps {
-  group: DriftGroup;
-  rule: DriftFix["rules"][number] | undefined;
-  daemon: DaemonView;
+function tagOf(row: StackRow): string | undefined {
+  if (!isSettled(row)) return row.state;
+  return row.paused ? "paused" : row.requested && "sync requested";
 }
 
-function Group({ group, rule, daemon }: GroupProps): ReactNode {
+function withoutFindings({ checked, unchecked, checkedAt }: DriftView): string {
+  if (checked === 0) return checkedAt ? "No stack has been checked as it is now" : "No stack has been checked yet";
+  if (unchecked.length === 0) return "No drift was found";
+  return `Nothing differs in the ${checked === 1 ? "one stack that was" : `${count(checked, "stack")} that were`} checked`;
+}
+
+function Unchecked({ unchecked }: DriftView): ReactNode {
+  if (unchecked.length === 0) return null;
+  const total = unchecked.reduce((sum, { stacks }) => sum + stacks.length, 0);
+  return (
+    <section className="panel unchecked" aria-label="Not checked">
+      <h2>{count(total, "stack")} not checked</h2>
+      <ul>
+        {unchecked.map(({ why, stacks }) => (
+          <li key={why}>
+            <StackLinks paths={stacks} limit={6} />
+            <p className="quiet">{why}</p>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+interface GroupProps {
+  group: DriftView["groups"][number];
+  rule: DriftFix["rules"][number] | undefined;
+  daemon: DaemonView;
+  states: ReadonlyMap<string, string>;
+  /** The findings of all groups. */
+  all: StackFinding[];
+}
+
+function Group({ group, rule, daemon, states, all }: GroupProps): ReactNode {
   const { id, cause, title, resources, stacks, firstSeen, remedy, advice, findings } = group;
+  const byHand = findings[0]?.byHand;
+  const canPutBack = findings.some(({ putBack }) => putBack);
+  const canKeep = daemon.forge && findings.some(isKeepable);
+  const isStuck =
+    !canPutBack &&
+    findings.some(isKeepable) &&
+    (cause !== "conflict" || byHand) &&
+    stacks.every((stack) => states.has(stack));
+  // The commands need the daemon's ledger, so they are only for what the page cannot do.
+  const hasWayOut = canPutBack || isStuck || (daemon.forge && rule !== undefined);
   const linked = useRoute().searchParams.get("group") === id;
   const listed = new Set(findings.map(({ stack }) => stack));
   const unlisted = stacks.filter((stack) => !listed.has(stack));
@@ -101,12 +152,12 @@ function Group({ group, rule, daemon }: GroupProps): ReactNode {
       <header>
         <div>
           <h2>
-            <span className={cause === "conflict" ? "tag danger" : "tag"}>{cause}</span>{" "}
+            <span className={cause === "conflict" && !byHand ? "tag danger" : "tag"}>{cause}</span>{" "}
             <Link className="stack-link" data-row to={address("/drift", { group: id })}>
               {title}
             </Link>
           </h2>
-          <p className="quiet">{CAUSES[cause]}</p>
+          <p className="quiet">{byHand ? HAND_EDIT : CAUSES[cause]}</p>
           <p className="facts">
             <span>
               {count(resources, "resource")} in {count(stacks.length, "stack")}
@@ -122,12 +173,33 @@ function Group({ group, rule, daemon }: GroupProps): ReactNode {
           </p>
         </div>
         <div className="remedy">
-          {remedy && <Command>{remedy}</Command>}
-          {advice && <Advice>{advice}</Advice>}
-          {findings.some(isKeepable) && <Keep stacks={stacks} daemon={daemon} />}
+          {(canPutBack || canKeep) && (
+            <div className="buttons">
+              <PutBack findings={findings} among={all} unlisted={unlisted.length} />
+              {canKeep && <Keep stacks={stacks} group={id} daemon={daemon} />}
+            </div>
+          )}
+          {isStuck && (
+            <p className="quiet">It can be put back once its stack has applied what git asks, and is not paused.</p>
+          )}
+          {!hasWayOut && remedy && <Command>{remedy}</Command>}
+          {!hasWayOut && advice && <Advice>{advice}</Advice>}
+          {canPutBack && !daemon.forge && <Command>{shellCommand("holdfast", "fix", "--keep", ...stacks)}</Command>}
         </div>
       </header>
-      <Findings findings={findings} limit={3} />
+      <Findings
+        {...{ findings, states }}
+        limit={3}
+        actionOf={(stack) =>
+          stacks.length > 1 &&
+          (canPutBack || canKeep) && (
+            <div className="buttons">
+              <PutBack findings={findings.filter((one) => one.stack === stack)} among={all} label="Put back here" />
+              {canKeep && <Keep stacks={[stack]} group={id} daemon={daemon} label="Keep here" />}
+            </div>
+          )
+        }
+      />
       {unlisted.length > 0 && (
         <p className="panel-bottom quiet">
           Also found in <StackLinks paths={unlisted} limit={3} />

@@ -1,52 +1,92 @@
 import { type ReactNode, useState } from "react";
-import { count } from "../../../src/base/words.ts";
+import { count, shellCommand } from "../../../src/base/words.ts";
 import type { DaemonView, DriftFix } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
+import { setQuery, useRoute } from "../data/route.tsx";
+import { useRead } from "../data/use-read.ts";
 import { Action } from "../parts/action.tsx";
 import { Command, Copy } from "../parts/command.tsx";
+import { Loaded } from "../parts/notice.tsx";
 import { isOpen, PullRequests } from "../parts/pull-requests.tsx";
 
 const UNFOLDED = 3;
 
-export function Fix({ fix: { rules, files, omitted }, daemon }: { fix: DriftFix; daemon: DaemonView }): ReactNode {
-  if (rules.length + files.length === 0) return null;
+interface FixProps {
+  /** For the rules that are chosen by default. */
+  fix: DriftFix;
+  daemon: DaemonView;
+  /** Changes when the patch may have. */
+  version: string;
+}
+
+export function Fix({ fix, daemon, version }: FixProps): ReactNode {
+  const { rules } = fix;
+  const given = useRoute().searchParams.get("rules")?.split(",");
+  const chosen = rules.filter(({ id, optional }) => given?.includes(id) ?? !optional).map(({ id }) => id);
+  if (rules.length + fix.files.length === 0) return null;
+  const toggle = (id: string): void =>
+    setQuery({ rules: listOf(chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id]) });
+  const commandDoesIt = rules.every(({ id, optional }) => optional || chosen.includes(id));
+  const flags = rules.flatMap(({ id, optional }) => (optional && chosen.includes(id) ? ["--accept", id] : []));
   return (
     <section id="fix" className="fix" aria-label="Proposed fix">
       <div className="heading">
         <div>
           <h2>Proposed fix</h2>
           <p className="quiet">
-            {count(rules.length, "rule")}, and edits to {count(files.length + omitted, "file")}
+            {chosen.length} of {count(rules.length, "rule")} chosen
           </p>
         </div>
         <div className="buttons">
           <PullRequests daemon={daemon} kind="rules" />
-          {daemon.forge ? (
-            <Action primary run={() => act("/api/drift/pull-request", {}).then(isOpen)}>
+          {!daemon.forge && commandDoesIt && (
+            <Command>{shellCommand("holdfast", "fix", "--from-drift", ...flags)}</Command>
+          )}
+          {daemon.forge && (chosen.length > 0 || rules.length === 0) && (
+            <Action primary run={() => act("/api/drift/pull-request", { rules: chosen }).then(isOpen)}>
               Open a pull request
             </Action>
-          ) : (
-            <Command>holdfast fix --from-drift</Command>
           )}
         </div>
       </div>
-      {rules.map(({ id, yaml }) => (
-        <div key={id} className="panel">
+      {rules.map(({ id, yaml, optional }) => (
+        <div key={id} className="panel rule">
           <p className="panel-top spread">
-            <span>
-              Rule <code>{id}</code>
-            </span>
+            <label>
+              <input type="checkbox" checked={chosen.includes(id)} onChange={() => toggle(id)} /> Rule <code>{id}</code>{" "}
+              {optional && <span className="quiet">changes who decides the field</span>}
+            </label>
             <Copy text={yaml} what={`rule ${id}`} />
           </p>
           <pre className="source">{yaml.trimEnd()}</pre>
         </div>
       ))}
-      <div className="panel plan">
-        {files.map(({ path, patch }, index) => (
-          <FilePatch key={path} path={path} patch={patch} unfolded={index < UNFOLDED} />
-        ))}
-        {omitted > 0 && <p className="plan-note">{count(omitted, "more file")} left out for size.</p>}
-      </div>
+      {given ? <ChosenPatch rules={listOf(chosen)} version={version} /> : <Patch {...fix} />}
+    </section>
+  );
+}
+
+/** An empty value would be left out of the address, and then mean the default. */
+function listOf(ids: string[]): string {
+  return ids.join() || ",";
+}
+
+function ChosenPatch({ rules, version }: { rules: string; version: string }): ReactNode {
+  return <Loaded from={useRead("/api/drift/fix", { rules }, version)}>{(fix) => <Patch {...fix} />}</Loaded>;
+}
+
+function Patch({ files, omitted }: DriftFix): ReactNode {
+  return (
+    <section className="panel plan" aria-label="Patch">
+      <p className="plan-note">
+        {files.length > 0
+          ? `Edits to ${count(files.length + omitted, "file")}`
+          : "No rule is chosen, so no file changes."}
+      </p>
+      {files.map(({ path, patch }, index) => (
+        <FilePatch key={path} path={path} patch={patch} unfolded={index < UNFOLDED} />
+      ))}
+      {omitted > 0 && <p className="plan-note">{count(omitted, "more file")} left out for size.</p>}
     </section>
   );
 }

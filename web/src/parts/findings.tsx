@@ -10,9 +10,15 @@ import { Time } from "./time.tsx";
 export function Findings({
   findings,
   limit,
+  states,
+  actionOf,
 }: {
   findings: (Finding & { stack?: string })[];
   limit: number;
+  /** By stack, what to say of those whose findings are from before their present state. */
+  states?: ReadonlyMap<string, string>;
+  /** What can be done about a stack's findings. It goes beside the first of them. */
+  actionOf?(stack: string): ReactNode;
 }): ReactNode {
   const [shown, more] = useFolded(findings, limit, "finding");
   return (
@@ -22,12 +28,14 @@ export function Findings({
           <li key={[stack, address, path, index].join()}>
             <div>
               <p>
-                {stack !== undefined && <StackLink path={stack} />} <Identifier>{address}</Identifier>
+                {stack !== undefined && <StackLink path={stack} />} <Identifier>{address}</Identifier>{" "}
+                {stack !== undefined && states?.has(stack) && <span className="tag">{states.get(stack)}</span>}
               </p>
               <p className="quiet">
                 {evidence !== shown[index - 1]?.evidence && `${evidence} · `}
                 <Time at={changedAt ?? firstSeen} />
               </p>
+              {stack !== undefined && stack !== shown[index - 1]?.stack && actionOf?.(stack)}
             </div>
             <div className="finding-values">
               <p className="quiet">

@@ -4,13 +4,21 @@ import { act } from "../data/api.ts";
 import { Action } from "./action.tsx";
 import { isOpen, PullRequests } from "./pull-requests.tsx";
 
+interface KeepProps {
+  stacks: string[];
+  /** The one group of drift to keep. */
+  group?: string;
+  daemon: DaemonView;
+  label?: string;
+}
+
 /** Has the daemon run `fix --keep` for these stacks, and open the result as a pull request. */
-export function Keep({ stacks, daemon }: { stacks: string[]; daemon: DaemonView }): ReactNode {
+export function Keep({ stacks, group, daemon, label = "Keep it in a pull request" }: KeepProps): ReactNode {
   if (!daemon.forge) return null;
   return (
     <div className="buttons">
-      <Action run={() => act("/api/keep/pull-request", { stacks }).then(isOpen)}>Keep it in a pull request</Action>
-      <PullRequests daemon={daemon} kind="keep" about={stacks} />
+      <Action run={() => act("/api/keep/pull-request", { stacks, group }).then(isOpen)}>{label}</Action>
+      <PullRequests daemon={daemon} kind="keep" about={stacks} group={group} />
     </div>
   );
 }

@@ -16,15 +16,16 @@ const PHASES: Record<Phase, string> = {
 
 /** What the daemon is doing about a stack, or when it next will. */
 export function Progress({
-  of: { running, waiting, requested },
+  of: { running, waiting, requested, planning },
 }: {
-  of: Pick<StackRow, "running" | "waiting" | "requested">;
+  of: Pick<StackRow, "running" | "waiting" | "requested" | "planning">;
 }): ReactNode {
   if (running) {
     return (
       <span className="tag busy">{running.intent === "drift" ? "checking for drift" : PHASES[running.phase]}</span>
     );
   }
+  if (planning) return <span className="tag">plan requested</span>;
   if (waiting === undefined) return requested ? <span className="tag">sync requested</span> : null;
   if (waiting.until === undefined) return <span className="tag">waits for a {waiting.for}</span>;
   return (

@@ -8,7 +8,7 @@ import { Runs } from "../parts/runs.tsx";
 import { StackName } from "../parts/stack-link.tsx";
 import { Tabs } from "../parts/tabs.tsx";
 import { Time } from "../parts/time.tsx";
-import { RunView } from "./stack-tabs.tsx";
+import { RunView } from "./run-view.tsx";
 
 const TABS = { plan: "Plan", log: "Log", history: "History" };
 

@@ -1,27 +1,70 @@
 import type { ReactNode } from "react";
 import { isSettled } from "../../../src/reconcile/status.ts";
-import type { StackRow } from "../../../src/server/api-types.ts";
+import type { Accepted, ShownRun, StackDetail, StackRow } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
+import { navigate, stackAddress, useRoute } from "../data/route.tsx";
 import { Action } from "../parts/action.tsx";
+import { Counts } from "../parts/plan.tsx";
+import { Commit } from "../parts/revision.tsx";
 
-export function Actions({ row: { path, state, paused }, manual }: { row: StackRow; manual: boolean }): ReactNode {
-  const drifted = state === "drifted";
-  const body = drifted
-    ? "This plans the stack and applies what git has, which undoes the changes found in the cluster. The guards still judge the plan."
-    : "Only a person applies this stack. It is planned now, and applied unless a guard holds the plan.";
-  const confirm =
-    drifted || manual || state === "manual"
-      ? { title: `Sync ${path}?`, body: <p>{body}</p>, label: "Plan and apply" }
-      : undefined;
+/** `stack` is absent until it has been read. */
+export function Actions({ row, stack }: { row: StackRow; stack: StackDetail | undefined }): ReactNode {
+  const { path, state, paused } = row;
+  const manual = state === "manual" || stack?.definition?.apply === "manual";
+  const { preview } = stack ?? {};
+  const chosen = useRoute().searchParams.get("run");
+  const hasWork = state !== "converged" || preview?.outcome === "planned";
+  const isShown = !stack?.hold && (chosen ?? preview?.id) === preview?.id;
+  const seen = manual && hasWork && isShown && preview?.current && preview.preview?.plan ? preview : undefined;
+  const body = <p>Only a person applies this stack. It is planned now, and applied unless a guard holds the plan.</p>;
+  async function plan(): Promise<Accepted> {
+    const accepted = await act("/api/plan", { stack: path });
+    navigate(stackAddress(path, { tab: "plan" }));
+    return accepted;
+  }
   return (
     <div className="buttons">
       <Action run={() => act(paused ? "/api/resume" : "/api/pause", { stack: path })}>
         {paused ? "Resume" : "Pause"}
       </Action>
       {isSettled({ state }) && <Action run={() => act("/api/drift/check", { stacks: [path] })}>Check for drift</Action>}
-      <Action run={() => act("/api/sync", { stacks: [path], force: drifted })} confirm={confirm}>
-        Sync
-      </Action>
+      {stack?.definition?.error === undefined && <Action run={plan}>Plan</Action>}
+      {seen ? (
+        <ApplyPlan path={path} preview={seen} />
+      ) : (
+        <Action
+          run={() => act("/api/sync", { stacks: [path] })}
+          confirm={manual ? { title: `Sync ${path}?`, body, label: "Plan and apply" } : undefined}
+        >
+          Sync
+        </Action>
+      )}
     </div>
+  );
+}
+
+function ApplyPlan({ path, preview }: { path: string; preview: ShownRun }): ReactNode {
+  const body = (
+    <>
+      <p className="facts">
+        {preview.plan && <Counts counts={preview.plan.counts} />}
+        <Commit revision={preview.revision} />
+      </p>
+      <p className="quiet">
+        The stack is planned again, and applied only if that is still this plan. Any other is held for you to look at.
+        The guards still judge it.
+      </p>
+    </>
+  );
+  // The key withdraws an open question when a newer plan arrives, which the reader has not seen.
+  return (
+    <Action
+      key={preview.id}
+      primary
+      run={() => act("/api/apply", { stack: path, run: preview.id })}
+      confirm={{ title: `Apply this plan of ${path}?`, body, label: "Apply" }}
+    >
+      Apply this plan
+    </Action>
   );
 }

@@ -33,14 +33,20 @@ export function StackPage({ path, fleet, runs, log }: StackPageProps): ReactNode
         <h1>
           <StackName path={path} />
         </h1>
-        {isInGit && <Actions row={row} manual={detail.data?.definition?.apply === "manual"} />}
+        {isInGit && <Actions row={row} stack={detail.data} />}
       </div>
       <Loaded from={detail}>
         {(stack) => (
           <div className="stack">
-            <Why stack={stack} />
+            <Why stack={stack} daemon={fleet.daemon} />
             <About stack={stack} />
-            <StackTabs stack={stack} running={row.running} runs={runs} log={log?.stack === path ? log : undefined} />
+            <StackTabs
+              key={path}
+              stack={stack}
+              running={row.running}
+              runs={runs}
+              log={log?.stack === path ? log : undefined}
+            />
           </div>
         )}
       </Loaded>

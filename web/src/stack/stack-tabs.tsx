@@ -1,19 +1,13 @@
-import type { ReactNode } from "react";
-import type { RunRecord } from "../../../src/ledger/records.ts";
-import type { Running, StackDetail } from "../../../src/server/api-types.ts";
+import { type ReactNode, useState } from "react";
+import type { Running, ShownRun, StackDetail } from "../../../src/server/api-types.ts";
 import type { Live } from "../data/live-state.ts";
 import { Link, stackAddress, useRoute } from "../data/route.tsx";
-import { useRead } from "../data/use-read.ts";
-import { Banner, Empty, Loaded } from "../parts/notice.tsx";
-import { Counts, Plan } from "../parts/plan.tsx";
-import { Progress } from "../parts/progress.tsx";
+import { Banner, Empty } from "../parts/notice.tsx";
 import { Commit } from "../parts/revision.tsx";
 import { RunHistory } from "../parts/runs.tsx";
-import { Outcome, State } from "../parts/state.tsx";
 import { Tabs } from "../parts/tabs.tsx";
-import { Time } from "../parts/time.tsx";
 import { Inputs } from "./inputs.tsx";
-import { Log } from "./log.tsx";
+import { LiveLog, PastRun, RunView } from "./run-view.tsx";
 
 const TABS = { plan: "Plan", log: "Log", history: "History", inputs: "Inputs" };
 
@@ -25,84 +19,103 @@ interface StackTabsProps extends Pick<Live, "runs" | "log"> {
 export function StackTabs({ stack, running, runs, log }: StackTabsProps): ReactNode {
   const { searchParams } = useRoute();
   const chosen = searchParams.get("run") ?? undefined;
-  const usual = !chosen && (stack.state === "running" || stack.state === "failed") ? "log" : "plan";
-  const tab = Object.keys(TABS).find((name) => name === searchParams.get("tab")) ?? usual;
+  const usual = useUsualTab(stack);
+  const tab = Object.keys(TABS).find((name) => name === searchParams.get("tab")) ?? (chosen ? "plan" : usual);
   const tabs = Object.entries(TABS).map(([key, name]) => ({
     name,
     to: stackAddress(stack.path, { tab: key, run: key === "plan" || key === "log" ? chosen : undefined }),
     current: key === tab,
   }));
-  const id = chosen ?? stack.run?.id;
 
   function content(): ReactNode {
     if (tab === "history") return <RunHistory stack={stack.path} version={runs} />;
     if (tab === "inputs") return <Inputs stack={stack} />;
-    if (tab === "log" && running && !chosen) return <LiveLog running={running} log={log} />;
-    if (id === undefined) return <Empty title="This stack has not run yet" />;
-    // The plan that an approval covers comes in the same answer as the approval, so the two cannot disagree.
-    if (tab === "plan" && id === stack.run?.id) return <RunView run={stack.run} />;
-    return <PastRun id={id} withLog={tab === "log"} />;
+    if (chosen) return <PastRun stack={stack} id={chosen} withLog={tab === "log"} />;
+    return <PresentRun {...{ stack, running, log }} withLog={tab === "log"} />;
   }
 
   return (
     <div className="stack-tabs">
       <Tabs label="Stack" tabs={tabs} />
-      {id !== stack.run?.id && (
-        <Banner tone="pending" title="This is not the run that the stack's state comes from">
-          <Link to={stackAddress(stack.path, { tab })}>Show that run</Link>
-        </Banner>
-      )}
       <div className="panel">{content()}</div>
     </div>
   );
 }
 
-function LiveLog({ running, log }: { running: Running; log: Live["log"] }): ReactNode {
-  return (
-    <>
-      <p className="facts panel-top">
-        <State state="running" />
-        <Progress of={{ running }} />
-        <span>
-          started <Time at={running.startedAt} />
-        </span>
-      </p>
-      <Log lines={log?.run === running.run ? log.lines : []} />
-    </>
-  );
+/**
+ * The tab for an address that names none. It turns to the log when a run starts, and from then on stays, as it does once
+ * there is a plan to decide on: the reader may be in the middle of either.
+ */
+function useUsualTab({ state, hold, run, preview }: StackDetail): "plan" | "log" {
+  const [kept, keep] = useState<"plan" | "log">();
+  if (kept) return kept;
+  const hasLog = state === "running" || (state === "failed" && run?.current);
+  const tab = hasLog ? "log" : hold || preview?.current ? "plan" : undefined;
+  if (tab) keep(tab);
+  return tab ?? "plan";
 }
 
-function PastRun({ id, withLog }: { id: string; withLog: boolean }): ReactNode {
-  return (
-    <Loaded from={useRead("/api/run", { id })}>
-      {({ run, log }) => <RunView run={run} log={withLog ? log : undefined} />}
-    </Loaded>
-  );
-}
+/** What is in flight, or else the run that speaks of the stack as it is now. */
+function PresentRun({ stack, running, log, withLog }: Omit<StackTabsProps, "runs"> & { withLog: boolean }): ReactNode {
+  const [run, preview] = [stack.run, stack.preview].map((one) => (one?.current ? one : undefined));
+  // A hold shows the plan that its approval covers, and a failure its own log.
+  const isFirst = stack.hold || (withLog && (stack.state === "failed" || stack.state === "locked"));
+  const shown = (isFirst ? run : undefined) ?? preview ?? run;
+  // The stack is read again a moment after its row has changed.
+  const inFlight = [running, stack.running].find((one) => one && one.intent !== "drift");
 
-/** Shows the log if one is given, and else the plan. */
-export function RunView({ run, log }: { run: RunRecord; log?: string | undefined }): ReactNode {
-  function content(): ReactNode {
-    if (log === "") return <Empty title="The run printed nothing" />;
-    if (log !== undefined) return <Log lines={log.trimEnd().split("\n")} />;
-    if (run.plan) return <Plan plan={run.plan} />;
+  if (withLog) {
+    const id = inFlight?.run ?? (stack.state === "running" ? log?.run : shown?.id);
+    const lines = log?.run === id ? log?.lines : undefined;
+    // The lines that came live stay once the run has ended, and with them the reader's place.
+    if (inFlight || lines) return <LiveLog of={inFlight ?? shown} lines={lines ?? []} />;
+    return shown ? <PastRun stack={stack} id={shown.id} withLog /> : <NoRun stack={stack} tab="log" />;
+  }
+  if ((stack.planning || inFlight?.intent === "preview") && !stack.hold) {
     return (
-      <Empty title={run.outcome === "unchanged" ? "The plan had no changes" : "This run has no plan"}>
-        {run.outcome !== "unchanged" && <p className="verbatim">{run.reasons[0]}</p>}
-        <Link to={stackAddress(run.stack, { tab: "log", run: run.id })}>Read its log</Link>
+      <Empty title="Planning…">
+        <Link to={stackAddress(stack.path, { tab: "log" })}>Follow the log</Link>
       </Empty>
     );
   }
+  if (!shown) return <NoRun stack={stack} tab="plan" />;
   return (
     <>
-      <p className="facts panel-top">
-        <Outcome run={run} />
-        {run.plan && <Counts counts={run.plan.counts} />}
-        <Commit revision={run.revision} />
-        <Time at={run.endedAt} />
-        {run.approvedBy && <span>approved by {run.approvedBy}</span>}
-      </p>
-      {content()}
+      {preview && preview !== shown && <LaterPlan stack={stack} preview={preview} />}
+      <RunView run={shown} />
     </>
+  );
+}
+
+function LaterPlan({ stack, preview }: { stack: StackDetail; preview: ShownRun }): ReactNode {
+  const isSame = preview.preview?.plan !== undefined && preview.preview.plan === stack.hold?.approval;
+  return (
+    <Banner tone="pending" title={`A later plan ${isSame ? "is the same as" : "differs from"} the one that is held`}>
+      <Link to={stackAddress(stack.path, { tab: "plan", run: preview.id })}>Show the later plan</Link>
+    </Banner>
+  );
+}
+
+function NoRun({ stack, tab }: { stack: StackDetail; tab: "plan" | "log" }): ReactNode {
+  const { path, state, definition } = stack;
+  const earlier = stack.preview ?? stack.run;
+  const title = (): string => {
+    if (state === "running") return "A run is in flight";
+    if (!earlier) return "This stack has not run yet";
+    if (!definition) return "Nothing has run since this stack left git";
+    return `There is no ${tab === "plan" ? "plan" : "run"} of this stack as it is now`;
+  };
+  return (
+    <Empty title={title()}>
+      {definition?.error !== undefined && <p>Nothing can be planned until its files can be read.</p>}
+      {state === "running" && tab === "plan" && <Link to={stackAddress(path, { tab: "log" })}>Follow the log</Link>}
+      {state === "manual" && <p>Plan it to see what would be applied.</p>}
+      {earlier && (
+        <p>
+          <Link to={stackAddress(path, { tab, run: earlier.id })}>An earlier run</Link> was of{" "}
+          <Commit revision={earlier.revision} />
+        </p>
+      )}
+    </Empty>
   );
 }

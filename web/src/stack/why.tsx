@@ -1,8 +1,11 @@
 import type { ReactNode } from "react";
-import type { StackDetail } from "../../../src/server/api-types.ts";
+import { isKeepable } from "../../../src/drift/keepable.ts";
+import type { DaemonView, StackDetail } from "../../../src/server/api-types.ts";
 import { Link } from "../data/route.tsx";
+import { PutBack } from "../drift/put-back.tsx";
 import { FindingsByCause } from "../parts/findings.tsx";
 import { Approve, Objections } from "../parts/hold.tsx";
+import { Keep } from "../parts/keep.tsx";
 import { Counts } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
 import { Reason } from "../parts/reason.tsx";
@@ -12,9 +15,10 @@ import { Time } from "../parts/time.tsx";
 import { Removed } from "./removed.tsx";
 import { StackHealth } from "./stack-health.tsx";
 
-export function Why({ stack }: { stack: StackDetail }): ReactNode {
+export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView }): ReactNode {
   const { path, state, hold, paused, findings, run } = stack;
   const collapse = hold?.objections.some(({ guard }) => guard === "collapse");
+  const unreadable = state === "failed" && stack.definition?.error !== undefined;
   const reasons = [...new Set(stack.reasons)].filter(
     (reason) => !hold?.objections.some((one) => one.reason === reason),
   );
@@ -26,10 +30,18 @@ export function Why({ stack }: { stack: StackDetail }): ReactNode {
             <output aria-label="State">
               <State state={state} />
             </output>
-            <span className="quiet">{STATES[state].meaning}</span>
+            <span className="quiet">
+              {unreadable ? "Its files cannot be read, so nothing has run." : STATES[state].meaning}
+            </span>
             <Progress of={stack} />
           </p>
           {hold && <Objections hold={hold} stack={path} />}
+          {state === "drifted" && (
+            <div className="buttons">
+              <PutBack findings={findings.map((finding) => ({ ...finding, stack: path }))} />
+              {findings.some(isKeepable) && <Keep stacks={[path]} daemon={daemon} />}
+            </div>
+          )}
           {state !== "removed" && (state !== "drifted" || findings.length === 0) && reasons.length > 0 && (
             <ul className="reasons">
               {reasons.map((reason) => (
