@@ -1,4 +1,5 @@
 /** What the API says of outside inputs. One that nothing probes is said to be unchecked, never unchanged. */
+import { wordsOf } from "../../base/search.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import {
   inputViews,
@@ -44,7 +45,7 @@ export function sharedInputsOf(
   records: ReadonlyMap<string, StackRecord>,
   { query = "", name, limit }: Reads["/api/outside-inputs"]["query"],
 ): Reads["/api/outside-inputs"]["answer"] {
-  const words = query.toLowerCase().split(/\s+/);
+  const words = wordsOf(query);
   const isWanted = (one: string): boolean =>
     (name ?? one) === one && words.every((word) => one.toLowerCase().includes(word));
   const found = new Map<string, SharedInput>();

@@ -36,7 +36,9 @@ export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsF
     // A stack whose own run is in flight waits for nothing yet.
     const waitsFor = action?.do === "wait" && "reasons" in action && state !== "running" ? action.reasons : [];
     if (loop.waitsForSlot(path)) reasons = ["waits for a free slot: see `parallelism`", ...reasons];
-    const all = state === "blocked" ? reasons : [...new Set([...waitsFor, ...reasons])];
+    // Why a stack has stopped matters more than what its next try waits for.
+    const cause = state === "failed" || state === "locked" ? status.reasons.slice(0, 1) : [];
+    const all = state === "blocked" ? reasons : [...new Set([...cause, ...waitsFor, ...reasons])];
     return {
       path,
       directory,

@@ -2,7 +2,17 @@ import { useEffect, useRef, useState } from "react";
 import type { Reads } from "../../../src/server/api-types.ts";
 import { type Reading, useRead } from "./use-read.ts";
 
-const TYPING_MS = 150;
+export const TYPING_MS = 250;
+
+/** `value`, once it has stayed the same for `ms`. */
+export function useSettled<Value>(value: Value, ms: number): Value {
+  const [settled, setSettled] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(value), ms);
+    return () => clearTimeout(timer);
+  }, [value, ms]);
+  return settled;
+}
 
 /** As `useRead`, for a query that is typed: it waits for a pause, and shows the last answer until the next has come. */
 export function useSearch<P extends keyof Reads>(
@@ -11,12 +21,7 @@ export function useSearch<P extends keyof Reads>(
   version: unknown,
 ): Reading<Reads[P]["answer"]> & { stale: boolean } {
   const wanted = JSON.stringify(query);
-  const [asked, setAsked] = useState(wanted);
-  useEffect(() => {
-    const timer = setTimeout(() => setAsked(wanted), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [wanted]);
-
+  const asked = useSettled(wanted, TYPING_MS);
   const reading = useRead(path, JSON.parse(asked), version);
   const last = useRef(reading.data);
   if (reading.data || reading.error) last.current = reading.data;

@@ -71,7 +71,7 @@ export function DeploymentsPage({ fleet: { daemon, stacks } }: { fleet: FleetVie
             : "Deployments"}
         </h1>
         <p className="quiet">
-          One with an older commit is not behind, unless a later commit has changed what it reads.
+          A deployment at an older commit is up to date if nothing that it reads has changed since.
         </p>
       </div>
       <section aria-label="Deployments" className="all-stacks">
@@ -79,7 +79,7 @@ export function DeploymentsPage({ fleet: { daemon, stacks } }: { fleet: FleetVie
           <Search label="Search deployments" />
           <div className="filters">
             <Filter name="behind" value="true" amount={found.filter(lags).length}>
-              directories with one behind
+              behind
             </Filter>
           </div>
           {directory && (

@@ -52,7 +52,7 @@ export function AllStacks({ stacks }: { stacks: StackRow[] }): ReactNode {
             </Filter>
           ))}
         </div>
-        <div className="filters of-health">
+        <div className="filters">
           {HEALTH_ORDER.map((one) => (
             <Filter
               key={one}

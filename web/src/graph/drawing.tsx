@@ -1,11 +1,11 @@
-import { memo, type ReactNode, type SyntheticEvent, useMemo, useState } from "react";
+import { memo, type ReactNode, type SyntheticEvent, useEffect, useMemo, useRef, useState } from "react";
 import type { StackRow } from "../../../src/server/api-types.ts";
-import { Link, stackAddress } from "../data/route.tsx";
+import { Link, stackAddress, useRoute } from "../data/route.tsx";
 import { HealthIcon } from "../parts/health.tsx";
 import { Empty } from "../parts/notice.tsx";
 import { byUrgency, StateIcon } from "../parts/state.tsx";
 import { groupsOf, PADDING, ROW_HEIGHT, type Vertex } from "./groups.ts";
-import type { Layout, Sized } from "./layout.ts";
+import type { Box, Layout, Sized } from "./layout.ts";
 import { useLayout } from "./use-layout.ts";
 
 /** The rows of a folded box. */
@@ -41,6 +41,7 @@ export function Drawing({ stacks, found }: { stacks: StackRow[]; found: Set<Stac
   // States change many times a second during a sync, and the shape hardly ever.
   const shape = JSON.stringify(stacks.map(({ path, dependsOn }) => ({ path, dependsOn })));
   const layout = useLayout(useMemo(() => sized(JSON.parse(shape), unfolded), [shape, unfolded]));
+  const focus = useRoute().searchParams.get("focus");
   if (layout === undefined) return <p className="empty loading">Laying out the graph…</p>;
   if (typeof layout === "string") {
     return (
@@ -52,7 +53,7 @@ export function Drawing({ stacks, found }: { stacks: StackRow[]; found: Set<Stac
   const byPath = new Map(stacks.map((row) => [row.path, row]));
   const skip = commonDirectory(stacks).length;
   return (
-    <Lines {...layout}>
+    <Lines {...layout} start={layout.boxes.find(({ members }) => members.includes(focus ?? "")) ?? layout.boxes[0]}>
       {layout.boxes.map(({ members, rows, x, y, width, height }, index) => {
         const all = members.flatMap((path) => byPath.get(path) ?? []).sort(byUrgency);
         const shown = rows < all.length ? all.slice(0, rows - 1) : all;
@@ -84,8 +85,20 @@ export function Drawing({ stacks, found }: { stacks: StackRow[]; found: Set<Stac
   );
 }
 
+interface LinesProps extends Layout {
+  /** The box to bring into view. */
+  start: Box | undefined;
+  children: ReactNode;
+}
+
 /** Holds which box is pointed at, apart from the boxes, so that pointing redraws its lines and nothing else. */
-function Lines({ boxes, edges, width, height, children }: Layout & { children: ReactNode }): ReactNode {
+function Lines({ boxes, edges, width, height, start, children }: LinesProps): ReactNode {
+  const drawing = useRef<HTMLDivElement>(null);
+  // The corner of a large drawing may be empty. Unfolding a box keeps `start`, and so the reader's place.
+  useEffect(() => {
+    const panel = drawing.current?.parentElement;
+    if (start) panel?.scrollTo(start.x + start.width / 2 - panel.clientWidth / 2, start.y - panel.clientHeight / 3);
+  }, [start?.members[0]]);
   const [active, setActive] = useState<number>();
   const all = useMemo(() => edges.map(({ path }) => path).join(""), [edges]);
   const own = edges.filter(({ from, to }) => from === active || to === active);
@@ -96,6 +109,7 @@ function Lines({ boxes, edges, width, height, children }: Layout & { children: R
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it only follows the pointer and the focus of the links inside
     <div
+      ref={drawing}
       className="drawing"
       style={{ width, height }}
       onPointerOver={point}

@@ -37,7 +37,7 @@ export function layOut(groups: Sized[]): Layout | undefined {
   if (lanes > MOST.lanes || groups.some(({ depth }) => depth >= MOST.columns)) return undefined;
 
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
-  graph.setGraph({ rankdir: "LR", align: "UL", ranker: "tight-tree", nodesep: 14, edgesep: 8, ranksep: 88 });
+  graph.setGraph({ rankdir: "LR", align: "UL", ranker: "tight-tree", nodesep: 14, edgesep: 14, ranksep: 72 });
   for (const [index, { width, rows }] of groups.entries())
     graph.setNode(String(index), { width: width + 2 * PADDING, height: rows * ROW_HEIGHT + 2 * PADDING });
   for (const { from, to } of links) graph.setEdge(String(from), String(to), {});

@@ -7,10 +7,10 @@ import { useRead } from "../data/use-read.ts";
 import { Identifier } from "../parts/identifier.tsx";
 import { Banner, Empty, Loaded } from "../parts/notice.tsx";
 import { Plan } from "../parts/plan.tsx";
-import { Commit } from "../parts/revision.tsx";
+import { Commits } from "../parts/revision.tsx";
 import { StackLink } from "../parts/stack-link.tsx";
 import { Outcome } from "../parts/state.tsx";
-import { Time } from "../parts/time.tsx";
+import { DateTime } from "../parts/time.tsx";
 
 const MOST_RUNS = 50;
 
@@ -61,26 +61,20 @@ export function ResourcePage({ resource, stack, runs }: ResourcePageProps): Reac
 }
 
 function Change({ run, withStack }: { run: RunRecord; withStack: boolean }): ReactNode {
-  const { id, stack, revision, commits = [], omittedCommits, endedAt, approvedBy, plan } = run;
+  const { id, stack, endedAt, approvedBy, plan } = run;
   return (
     <article className="panel" aria-label={`Run ${id}`}>
       <div className="panel-top">
         <p className="facts">
           <Outcome run={run} />
           {withStack && <StackLink path={stack} />}
-          <Time at={endedAt} />
+          <DateTime at={endedAt} />
           {approvedBy && <span>approved by {approvedBy}</span>}
           <Link data-row to={stackAddress(stack, { run: id })}>
             Open the run
           </Link>
         </p>
-        {commits.length === 0 && <Commit revision={revision} />}
-        {commits.map((commit) => (
-          <p key={commit.id} className="verbatim">
-            <Commit revision={commit} /> <span className="quiet">by {commit.author}</span>
-          </p>
-        ))}
-        {omittedCommits ? <p className="quiet">and {count(omittedCommits, "more commit")}</p> : null}
+        <Commits of={run} />
       </div>
       {plan && <Plan plan={plan} />}
     </article>

@@ -27,11 +27,15 @@ export function HealthIcon({ health }: { health: Verdict }): ReactNode {
   );
 }
 
-export function Health({ health, unjudged }: Pick<StackRow, "health" | "unjudged">): ReactNode {
+export function Health({
+  health,
+  unjudged,
+  amount,
+}: Pick<StackRow, "health" | "unjudged"> & { amount?: number }): ReactNode {
   return (
     <span className="state" data-health={health} title={unjudged}>
       <HealthIcon health={health} />
-      {health}
+      {amount === undefined ? health : `${amount} ${health}`}
     </span>
   );
 }

@@ -1,22 +1,12 @@
-import { type ReactNode, useEffect, useState } from "react";
+import type { ReactNode } from "react";
 import type { Paging } from "../../../src/server/api-types.ts";
 import { address } from "../data/api.ts";
 import { Link, useRoute } from "../data/route.tsx";
+import { TYPING_MS, useSettled } from "../data/use-search.ts";
 import { Empty } from "./notice.tsx";
 
 const PAGE_SIZE = 50;
-const TYPING_MS = 250;
 const LULL_MS = 2000;
-
-/** `value`, once it has stayed the same for `ms`. */
-function useSettled<Value>(value: Value, ms: number): Value {
-  const [settled, setSettled] = useState(value);
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(value), ms);
-    return () => clearTimeout(timer);
-  }, [value, ms]);
-  return settled;
-}
 
 /**
  * The page of a list that the address asks for, and when to read it again. A search may read the whole record, so it

@@ -39,13 +39,7 @@ export function Wave({ waves, index, rows, query }: WaveProps): ReactNode {
             </span>
             {HEALTH_ORDER.map((health) => {
               const amount = rows.filter((row) => row.health === health).length;
-              return (
-                amount > 0 && (
-                  <span key={health}>
-                    <Health health={health} /> {amount}
-                  </span>
-                )
-              );
+              return amount > 0 && <Health key={health} health={health} amount={amount} />;
             })}
             {parallelism && <span>{parallelism} at a time</span>}
             {soak ? <span>soak of {formatDuration(soak)}</span> : null}

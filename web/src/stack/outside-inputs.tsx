@@ -23,12 +23,12 @@ export function OutsideInputs({ stack: { outsideInputs, outsideUnchecked } }: { 
             <li key={input.name + index}>
               <div>
                 <code>{input.name}</code>
-                <p className="facts">
-                  <span>{SOURCES[input.kind]}</span>
-                  {input.shared && (
+                {input.shared && (
+                  <p className="facts">
+                    <span>{SOURCES[input.kind]}</span>
                     <Link to={address("/objects", { tab: "outside", name: input.name })}>Who reads it</Link>
-                  )}
-                </p>
+                  </p>
+                )}
               </div>
               <div>
                 <Standing {...input} />
