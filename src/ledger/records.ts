@@ -122,6 +122,9 @@ export interface Secrecy {
   secretCopies?: string[];
 }
 
+/** The reason of a stack that has no `Applied`. */
+export const NEVER_APPLIED = "never applied";
+
 export interface Applied extends Secrecy {
   at: string;
   run: string;

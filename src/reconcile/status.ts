@@ -1,9 +1,15 @@
 import type { Finding } from "../ledger/drift-records.ts";
 import { type Health, healthOf } from "../ledger/health.ts";
 import type { InputView } from "../ledger/outside-inputs.ts";
-import type { Hold, Pause, PlanSummary, RunRecord, StackRecord } from "../ledger/records.ts";
+import {
+  type Hold,
+  NEVER_APPLIED,
+  type Pause,
+  type PlanSummary,
+  type RunRecord,
+  type StackRecord,
+} from "../ledger/records.ts";
 import type { Outlook } from "../ledger/rollout-records.ts";
-import { NEVER_APPLIED } from "../run/outcome.ts";
 
 export type StackState =
   "converged" | "pending" | "running" | "held" | "failed" | "locked" | "blocked" | "manual" | "drifted" | "removed";

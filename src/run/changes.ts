@@ -9,9 +9,9 @@ import { unfetchedSource } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { signatureOf } from "../guard/rename.ts";
 import { lineageOf } from "../guard/state-identity.ts";
 import { changesIn, isStateWrite } from "../ledger/outside-inputs.ts";
-import type { Applied, Since, StackRecord } from "../ledger/records.ts";
+import { type Applied, NEVER_APPLIED, type Since, type StackRecord } from "../ledger/records.ts";
 import { directoryHashes, inputHashes } from "./input-versions.ts";
-import { NEVER_APPLIED, WAS_INTERRUPTED } from "./outcome.ts";
+import { WAS_INTERRUPTED } from "./outcome.ts";
 import type { RunRequest } from "./request.ts";
 
 export function appliedBy({ id, stack, revision, consumed }: RunRequest, state: State): Applied {

@@ -28,7 +28,6 @@ export interface Outcome
   abrupt?: boolean;
 }
 
-export const NEVER_APPLIED = "never applied";
 export const WAS_INTERRUPTED = "its last run was interrupted";
 export const INPUTS_CHANGED = "its inputs changed during the run";
 

@@ -207,6 +207,8 @@ export interface StackRow {
   findings: number;
   appliedAt?: string;
   appliedRevision?: Revision;
+  /** How many of its outside inputs have changed, and how many could not be probed. Absent if none has either. */
+  outside?: { changed: number; unchecked: number };
   /** The counts of a plan that waits. */
   counts?: PlanSummary["counts"];
   /** The daemon's run in flight. A drift check leaves `state` as it is. */

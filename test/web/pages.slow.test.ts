@@ -67,6 +67,7 @@ beforeAll(async () => {
   daemon = await serve(repo.dir, { env: { VAULT_ADDR: door.address } });
   ({ page, mishaps } = await openBrowser());
   await visit(`/#token=${TOKEN}`);
+  await page.getByRole("table", { name: "Stacks" }).waitFor();
   await daemon.reaches("shop@staging", "converged");
 });
 
@@ -78,7 +79,7 @@ it("shows a wave that soaks, and what waits for it", async () => {
   await textOf(heading()).toBe("Wave 2 waits for wave 1");
   await textOf(article("Wave 1").getByRole("row")).toMatch(/converged healthy shop@staging/);
   await textOf(article("Wave 2")).toMatch(
-    /1 stack waits for the soak of wave 1 to end.*blocked unknown shop@production/,
+    /waits for the soak of wave 1 to end 1 stack.*blocked unknown shop@production/,
   );
   await textOf(article("Wave 3")).toMatch(/all other stacks 0 of 4 stacks up to date/);
 });
@@ -90,10 +91,13 @@ it("sets deployments side by side in the order of their waves, and follows one a
   await textOf(heading()).toBe("1 of 2 deployments is behind git");
   await click("link", "shop@production");
   await textOf(heading()).toBe("shop@production");
+  await textOf(page.getByRole("region", { name: "Why" })).toMatch(/^blocked It waits for an earlier wave/);
+  for (const action of ["Pause", "Resume"]) await click("button", action);
+  await page.getByText("resumed shop@production").waitFor();
   expect(await page.getByRole("button", { name: "Approve" }).count(), "it has no plan to approve").toBe(0);
   await click("link", "Review the rollout");
   await click("button", "Go early", article("Wave 2"));
-  await click("button", "Let 1 stack go");
+  await click("button", "Let the wave go");
   await click("link", "Deployments");
   await textOf(cards).toMatch(/\| production converged healthy \w{8}/);
 });
@@ -108,6 +112,8 @@ it("finds who manages an object, a stack's own objects, a resource's history, an
   await textOf(page.getByRole("status", { name: "Found" })).toBe("1 object");
 
   await visit("/stack?path=shop@production");
+  await click("link", "Compare its deployments");
+  await click("link", "shop@production", article("shop"));
   await click("link", "Show its objects");
   await textOf(found).toMatch(/^Deployment \S+web-production shop@production \S+$/);
   await page.keyboard.type("j\n");
@@ -131,6 +137,9 @@ it("says of an outside input that it is unchecked or has changed, and who reads 
   door.refusal = undefined;
   await writeSecret(namespace, { password: "the-second-password" });
   await textOf(input).toMatch(/changed secret\S+ went from version 1 to 2$/);
+  door.refusal = 503;
+  await textOf(input).toMatch(/changed .* 1 to 2 not checked .*503/);
+  door.refusal = undefined;
   await click("link", "Who reads it", input);
   await textOf(page.getByRole("list", { name: "Outside inputs" })).toMatch(
     /read by 2 stacks read at version 2, no change seen shop@staging changed .* 1 to 2 shop@production|read by 2 stacks changed .* 1 to 2 shop@production read at version 2, no change seen shop@staging/,
@@ -199,7 +208,7 @@ it("shows a halted change with the stacks that it broke and holds, and lets them
   await textOf(stacksIn("Stacks that it broke")).toBe("jobs/a | jobs/b");
   await textOf(stacksIn("Stacks that it holds")).toBe("jobs/c | jobs/d");
   await click("button", "Approve");
-  await click("button", "Let 2 stacks go");
+  await click("button", "Let it go on");
   await daemon.reaches("jobs/d", "converged");
   await textOf(page.getByRole("article")).not.toContain("halted");
 });

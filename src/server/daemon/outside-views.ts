@@ -10,7 +10,7 @@ import {
 } from "../../ledger/outside-inputs.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { canProbe } from "../../outside/prober.ts";
-import type { Reads, SharedInput, StackDetail } from "../api-types.ts";
+import type { Reads, SharedInput, StackDetail, StackRow } from "../api-types.ts";
 
 type Following = Pick<Stack, "path" | "error"> & { settings: Pick<Stack["settings"], "follow"> };
 
@@ -31,6 +31,13 @@ export function outsideOf(
     return { ...view, unchecked, shared: isShared(input) || undefined };
   });
   return { outsideInputs, outsideUnchecked: [...notes] };
+}
+
+/** A page reads a stack's inputs again when its row changes, which its state and reasons need not. */
+export function countOutside(outside: OutsideRecord | undefined): StackRow["outside"] {
+  const changed = outside?.inputs.filter(({ seen }) => seen).length ?? 0;
+  const unchecked = outside?.inputs.filter((input) => input.unchecked).length ?? 0;
+  return changed + unchecked > 0 ? { changed, unchecked } : undefined;
 }
 
 function whyNotFollowed(stack: Following | undefined): string | undefined {

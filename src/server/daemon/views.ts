@@ -11,7 +11,7 @@ import type { StackDetail, StackRow } from "../api-types.ts";
 import { commandsIn, forDashboard } from "../hints.ts";
 import { shown } from "./drift-view.ts";
 import { likelyHeirs } from "./heirs.ts";
-import { outsideOf } from "./outside-views.ts";
+import { countOutside, outsideOf } from "./outside-views.ts";
 import { isGated } from "./rollout-view.ts";
 
 const ROW_REASONS = 3;
@@ -55,6 +55,7 @@ export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsF
       findings: status.findings?.length ?? 0,
       appliedAt: record?.applied?.at,
       appliedRevision: record?.applied && briefly(record.applied.revision),
+      outside: countOutside(record?.applied?.outside),
       requested: record?.requested && { by: record.requested.by, at: record.requested.at },
       waiting: waitingOf(action),
       planning: (action?.do === "run" && action.lane === "preview") || undefined,

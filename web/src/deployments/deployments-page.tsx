@@ -78,7 +78,11 @@ export function DeploymentsPage({ fleet: { daemon, stacks } }: { fleet: FleetVie
         <div className="toolbar">
           <Search label="Search deployments" />
           <div className="filters">
-            <Filter name="behind" value="true" amount={found.filter(lags).length}>
+            <Filter
+              name="behind"
+              value="true"
+              amount={found.flatMap(({ rows }) => rows).filter((row) => behind.has(row)).length}
+            >
               behind
             </Filter>
           </div>

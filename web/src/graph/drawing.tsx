@@ -97,7 +97,8 @@ function Lines({ boxes, edges, width, height, start, children }: LinesProps): Re
   // The corner of a large drawing may be empty. Unfolding a box keeps `start`, and so the reader's place.
   useEffect(() => {
     const panel = drawing.current?.parentElement;
-    if (start) panel?.scrollTo(start.x + start.width / 2 - panel.clientWidth / 2, start.y - panel.clientHeight / 3);
+    if (!start || !panel) return;
+    panel.scrollTo(start.x - Math.max(0, panel.clientWidth - start.width) / 2, start.y - panel.clientHeight / 3);
   }, [start?.members[0]]);
   const [active, setActive] = useState<number>();
   const all = useMemo(() => edges.map(({ path }) => path).join(""), [edges]);

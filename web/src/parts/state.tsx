@@ -35,6 +35,11 @@ export const STATES: Record<StackState, { shape: string; meaning: string; person
   converged: { shape: "M3 8.5l3.2 3.2L13 4.5", meaning: "What was last applied is what git has.", person: false },
 };
 
+export function meaningOf({ state, gated }: Pick<StackRow, "state" | "gated">): string {
+  if (!gated) return STATES[state].meaning;
+  return state === "held" ? "Its change has failed in other stacks." : "It waits for an earlier wave.";
+}
+
 export const STATE_ORDER = Object.keys(STATES) as StackState[];
 
 const collator = new Intl.Collator("en", { numeric: true });

@@ -24,7 +24,7 @@ export function Halt({ halt, broken, held }: HaltProps): ReactNode {
             Push a fix or a revert, and the halt ends. If the failures are not its fault, approve it.
           </p>
         </div>
-        <Release primary gates={[halt]} title="Let the halted change go on?">
+        <Release primary gates={[halt]} title="Let the halted change go on?" label="Let it go on">
           Approve
         </Release>
       </header>

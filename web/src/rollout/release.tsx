@@ -1,5 +1,4 @@
 import type { ReactNode } from "react";
-import { count } from "../../../src/base/words.ts";
 import type { GateView } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
 import { Action } from "../parts/action.tsx";
@@ -9,12 +8,14 @@ interface ReleaseProps {
   /** They share one approval. */
   gates: GateView[];
   title: string;
+  /** Of the button that confirms. */
+  label: string;
   primary?: boolean;
   children: string;
 }
 
 /** Approves a halt or a wave. Unlike the approval of a hold, it covers no plan. */
-export function Release({ gates, title, primary, children }: ReleaseProps): ReactNode {
+export function Release({ gates, title, label, primary, children }: ReleaseProps): ReactNode {
   const id = gates[0]?.approval;
   if (id === undefined) return null;
   const stacks = gates.flatMap((gate) => gate.stacks);
@@ -27,19 +28,14 @@ export function Release({ gates, title, primary, children }: ReleaseProps): Reac
       ))}
       <StackLinks paths={stacks} limit={6} />
       <p className="quiet">
-        Each is planned, and applied unless a guard holds its plan. Approval <code>{id}</code> is recorded under your
-        name.
+        Each of these is planned, and applied unless a guard holds its plan. So is any other that reaches this point
+        with the same change. Approval <code>{id}</code> is recorded under your name.
       </p>
     </>
   );
   // The key withdraws an open question when a newer change arrives.
   return (
-    <Action
-      key={id}
-      primary={primary}
-      run={() => act("/api/approve", { id })}
-      confirm={{ title, body, label: `Let ${count(stacks.length, "stack")} go` }}
-    >
+    <Action key={id} primary={primary} run={() => act("/api/approve", { id })} confirm={{ title, body, label }}>
       {children}
     </Action>
   );

@@ -46,7 +46,7 @@ export function Wave({ waves, index, rows, query }: WaveProps): ReactNode {
             {soakEndsAt && <Soaking until={soakEndsAt} />}
           </p>
         </div>
-        <Release gates={waits} title={`Let wave ${index + 1} go early?`}>
+        <Release gates={waits} title={`Let wave ${index + 1} go early?`} label="Let the wave go">
           Go early
         </Release>
         <StateBar stacks={rows} />
@@ -55,8 +55,8 @@ export function Wave({ waves, index, rows, query }: WaveProps): ReactNode {
         <ul className="waits" aria-label="Waits for">
           {waits.slice(0, MOST_WAITS).map(({ reason, stacks, awaited, soakEndsAt }) => (
             <li key={reason}>
-              <span className="tag">{count(stacks.length, "stack")}</span>{" "}
-              <Reason>{soakEndsAt ? `waits for the soak of wave ${awaited + 1} to end` : reason}</Reason>
+              <Reason>{soakEndsAt ? `waits for the soak of wave ${awaited + 1} to end` : reason}</Reason>{" "}
+              <span className="tag">{count(stacks.length, "stack")}</span>
             </li>
           ))}
           {waits.length > MOST_WAITS && (

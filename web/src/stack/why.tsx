@@ -10,7 +10,7 @@ import { Counts } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
 import { Reason } from "../parts/reason.tsx";
 import { Remedies } from "../parts/remedies.tsx";
-import { STATES, State } from "../parts/state.tsx";
+import { meaningOf, State } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
 import { Removed } from "./removed.tsx";
 import { StackHealth } from "./stack-health.tsx";
@@ -31,7 +31,7 @@ export function Why({ stack, daemon }: { stack: StackDetail; daemon: DaemonView 
               <State state={state} />
             </output>
             <span className="quiet">
-              {unreadable ? "Its files cannot be read, so nothing has run." : STATES[state].meaning}
+              {unreadable ? "Its files cannot be read, so nothing has run." : meaningOf(stack)}
             </span>
             <Progress of={stack} />
           </p>
