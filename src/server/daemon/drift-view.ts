@@ -1,15 +1,13 @@
 /** What the API says of drift, and what a request to put some of it back comes to. All of it is pure. */
 import { UserError } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
-import { shownKey, wayBack } from "../../drift/heal/put-back.ts";
 import { groupFindings } from "../../drift/report.ts";
-import { settingsFor } from "../../fleet/settings/strictness.ts";
 import type { Stack } from "../../fleet/stack.ts";
-import type { Finding, PutBack } from "../../ledger/drift-records.ts";
+import type { PutBack } from "../../ledger/drift-records.ts";
 import { isSettled, type StackStatus } from "../../reconcile/status.ts";
-import type { Actions, DriftView, ShownFinding } from "../api-types.ts";
+import type { Actions, DriftView } from "../api-types.ts";
 import { stuckDependencies } from "./sync-requests.ts";
-import type { Snapshot } from "./views.ts";
+import { type Snapshot, withWayBack } from "./views.ts";
 
 const GROUP_FINDINGS = 200;
 const NOT_SINCE_APPLY = "no check has run since the last apply";
@@ -34,24 +32,12 @@ export function driftOf(snapshot: Snapshot): DriftView {
       ...group,
       findings: group.findings
         .slice(0, GROUP_FINDINGS)
-        .map((finding) => shown(finding, stacks.get(finding.stack), statuses.get(finding.stack), snapshot)),
+        .map((finding) => withWayBack(finding, stacks.get(finding.stack), statuses.get(finding.stack), snapshot)),
     })),
     checkedAt: checks.sort().at(-1),
     checked,
     unchecked: [...unchecked].map(([why, paths]) => ({ why, stacks: paths })),
   };
-}
-
-/** A finding can be put back only in a stack that has nothing else to apply. */
-export function shown<Given extends Finding>(
-  finding: Given,
-  stack: Stack | undefined,
-  status: StackStatus | undefined,
-  { checkout }: Snapshot,
-): Given & ShownFinding {
-  if (!stack || !isSettled(status) || status?.paused) return finding;
-  const by = wayBack(finding, stack, settingsFor(stack, checkout.fleet.settings));
-  return by ? { ...finding, putBack: { key: shownKey(finding), by } } : finding;
 }
 
 function whyUnchecked(stack: Stack, status: StackStatus, snapshot: Snapshot): string | undefined {
@@ -88,7 +74,7 @@ export function restorationsFor(
 
     const keys = new Set(asked.filter((one) => one.stack === path).map(({ key }) => key));
     const chosen = (status.findings ?? [])
-      .map((finding) => shown(finding, stack, status, snapshot))
+      .map((finding) => withWayBack(finding, stack, status, snapshot))
       .flatMap(({ address, putBack }) => (putBack && keys.has(putBack.key) ? [{ address, ...putBack }] : []));
     const gone = [...keys].filter((key) => !chosen.some((one) => one.key === key));
     if (gone.length > 0)

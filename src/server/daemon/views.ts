@@ -1,15 +1,18 @@
 /** What the API says of stacks, from the fleet and the ledger. All of it is pure. */
 import { shorten } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
+import { shownKey, wayBack } from "../../drift/heal/put-back.ts";
+import { settingsFor } from "../../fleet/settings/strictness.ts";
+import type { Stack } from "../../fleet/stack.ts";
+import type { Finding } from "../../ledger/drift-records.ts";
 import { currentHealth, healthOf } from "../../ledger/health.ts";
 import type { Revision, StackRecord } from "../../ledger/records.ts";
 import type { Loop } from "../../reconcile/loop.ts";
 import type { Action } from "../../reconcile/next-action.ts";
-import type { FleetStatus } from "../../reconcile/status.ts";
+import { type FleetStatus, isSettled, type StackStatus } from "../../reconcile/status.ts";
 import { changedInputs } from "../../run/changes.ts";
-import type { StackDetail, StackRow } from "../api-types.ts";
+import type { ShownFinding, StackDetail, StackRow } from "../api-types.ts";
 import { commandsIn, forDashboard } from "../hints.ts";
-import { shown } from "./drift-view.ts";
 import { likelyHeirs } from "./heirs.ts";
 import { countOutside, outsideOf } from "./outside-views.ts";
 import { isGated } from "./rollout-view.ts";
@@ -115,8 +118,20 @@ export function detailOf(snapshot: Snapshot, row: StackRow, runs: Pick<StackDeta
     applied: applied && { at: applied.at, run: applied.run, revision: applied.revision, resources: applied.resources },
     ...outsideOf(stack, applied?.outside),
     hold: own?.hold ?? status.hold,
-    findings: own?.findings?.map((finding) => shown(finding, stack, own, snapshot)) ?? [],
+    findings: own?.findings?.map((finding) => withWayBack(finding, stack, own, snapshot)) ?? [],
     revert: own?.revert,
     ...runs,
   };
+}
+
+/** A finding can be put back only in a stack that has nothing else to apply. */
+export function withWayBack<Given extends Finding>(
+  finding: Given,
+  stack: Stack | undefined,
+  status: StackStatus | undefined,
+  { checkout }: Snapshot,
+): Given & ShownFinding {
+  if (!stack || !isSettled(status) || status?.paused) return finding;
+  const by = wayBack(finding, stack, settingsFor(stack, checkout.fleet.settings));
+  return by ? { ...finding, putBack: { key: shownKey(finding), by } } : finding;
 }
