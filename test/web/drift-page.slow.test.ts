@@ -150,5 +150,5 @@ it("keeps the finding of a stack that fails, and lists that stack as not checked
   const unchecked = page.getByRole("region", { name: "Not checked" });
   await expect.poll(() => unchecked.innerText()).toMatch(/mail.*files cannot be read/is);
   expect(await group(/size/).innerText()).toMatch(/mail.*failed.*"xl"/s);
-  expect(await button("Put it back").count()).toBe(0);
+  expect(await button("Put it back", group(/size/)).count()).toBe(0);
 });

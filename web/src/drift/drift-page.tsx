@@ -180,7 +180,10 @@ function Group({ group, rule, daemon, states, all }: GroupProps): ReactNode {
             </div>
           )}
           {isStuck && (
-            <p className="quiet">It can be put back once its stack has applied what git asks, and is not paused.</p>
+            <p className="quiet">
+              It cannot be put back from here while its stack is paused or has other work left. The stack's page has
+              what to do.
+            </p>
           )}
           {!hasWayOut && remedy && <Command>{remedy}</Command>}
           {!hasWayOut && advice && <Advice>{advice}</Advice>}
