@@ -2,7 +2,7 @@ import { type ReactNode, useMemo } from "react";
 import type { StackRow } from "../../../src/server/api-types.ts";
 import { setQuery, useRoute } from "../data/route.tsx";
 import { Filter } from "../parts/filter.tsx";
-import { HEALTH_ORDER, HEALTHS, Health } from "../parts/health.tsx";
+import { HealthFilters } from "../parts/health.tsx";
 import { Empty } from "../parts/notice.tsx";
 import { Reason } from "../parts/reason.tsx";
 import { matching, Search } from "../parts/search.tsx";
@@ -52,19 +52,7 @@ export function AllStacks({ stacks }: { stacks: StackRow[] }): ReactNode {
             </Filter>
           ))}
         </div>
-        <div className="filters">
-          {HEALTH_ORDER.map((one) => (
-            <Filter
-              key={one}
-              name="health"
-              value={one}
-              title={HEALTHS[one].meaning}
-              amount={ofState.filter((row) => row.health === one).length}
-            >
-              <Health health={one} />
-            </Filter>
-          ))}
-        </div>
+        <HealthFilters stacks={ofState} />
       </div>
       <div className="panel">
         {shown.length > 0 ? (

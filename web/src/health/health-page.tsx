@@ -4,8 +4,7 @@ import type { StackRow } from "../../../src/server/api-types.ts";
 import { address } from "../data/api.ts";
 import { Link, useRoute, useTitle } from "../data/route.tsx";
 import { StackTable } from "../fleet/stack-table.tsx";
-import { Filter } from "../parts/filter.tsx";
-import { HEALTH_ORDER, HEALTHS, Health } from "../parts/health.tsx";
+import { HEALTH_ORDER, HealthFilters } from "../parts/health.tsx";
 import { Empty } from "../parts/notice.tsx";
 import { matching, Search } from "../parts/search.tsx";
 import { byPath } from "../parts/state.tsx";
@@ -46,19 +45,7 @@ export function HealthPage({ stacks }: { stacks: StackRow[] }): ReactNode {
       <section aria-label="Not healthy" className="all-stacks">
         <div className="toolbar">
           <Search />
-          <div className="filters">
-            {NOT_HEALTHY.map((one) => (
-              <Filter
-                key={one}
-                name="health"
-                value={one}
-                title={HEALTHS[one].meaning}
-                amount={found.filter((row) => row.health === one).length}
-              >
-                <Health health={one} />
-              </Filter>
-            ))}
-          </div>
+          <HealthFilters stacks={found} />
         </div>
         <div className="panel">
           {shown.length > 0 ? (

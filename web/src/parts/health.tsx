@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Health as Verdict } from "../../../src/ledger/health.ts";
 import type { StackRow } from "../../../src/server/api-types.ts";
+import { Filter } from "./filter.tsx";
 import { Time } from "./time.tsx";
 
 /** The worst first. Each has a shape of its own, as states have. */
@@ -47,5 +48,23 @@ export function HealthSince({ at }: { at: string | undefined }): ReactNode {
         since <Time at={at} />
       </span>
     )
+  );
+}
+
+export function HealthFilters({ stacks }: { stacks: StackRow[] }): ReactNode {
+  return (
+    <div className="filters">
+      {HEALTH_ORDER.map((health) => (
+        <Filter
+          key={health}
+          name="health"
+          value={health}
+          title={HEALTHS[health].meaning}
+          amount={stacks.filter((row) => row.health === health).length}
+        >
+          <Health health={health} />
+        </Filter>
+      ))}
+    </div>
   );
 }
