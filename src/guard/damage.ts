@@ -1,6 +1,8 @@
 /** Finds in history what `restore` has to undo. */
-import { UserError } from "../base/errors.ts";
+import { join, posix, relative } from "node:path";
+import { UserError, unlessBug } from "../base/errors.ts";
 import { shortRevision } from "../base/words.ts";
+import { SETTINGS_FILE } from "../fleet/settings/load.ts";
 import { tryFetch } from "../git/fetch.ts";
 import { findCommit, isAncestor, type Repository, resolveCommit } from "../git/repository.ts";
 import { git } from "../git/run.ts";
@@ -42,6 +44,20 @@ export async function damageSince(repo: Repository, revision: string, head = "HE
     `${shortRevision(head)} is no collapse from ${shortRevision(good.id)}, so there is nothing to restore`,
     { hint: "If the branch has moved on, pull it first. To put back what one commit deleted: holdfast restore REV" },
   );
+}
+
+/** As `damageSince`, for whichever of the repository's fleets has collapsed. Its directory may be gone altogether. */
+export async function damageInAnyFleet(repo: Repository, revision: string): Promise<Damage> {
+  return damageSince(repo, revision).catch(async (error: unknown) => {
+    const good = await findCommit(repo, revision);
+    const files = good ? await git(repo, ["ls-tree", "-r", "-z", "--name-only", good.id]) : "";
+    for (const file of files.split("\0").filter((path) => posix.basename(path) === SETTINGS_FILE)) {
+      const root = join(repo.top, posix.dirname(file));
+      const damage = await damageSince({ ...repo, root, prefix: relative(repo.top, root) }, revision).catch(unlessBug);
+      if (damage) return damage;
+    }
+    throw error;
+  });
 }
 
 /**

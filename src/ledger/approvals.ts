@@ -27,7 +27,7 @@ export interface HeldRun extends Blame {
   revision: Revision;
   counts: PlanSummary["counts"];
   /** Deletes and replacements come first. It has no values. */
-  changes: Pick<PlannedChange, "address" | "action">[];
+  changes: Pick<PlannedChange, "address" | "action" | "name">[];
   omittedChanges?: number;
 }
 
@@ -62,7 +62,7 @@ function describeRun({ id, revision, plan, commits = [], omittedCommits = 0, com
     id,
     revision,
     counts,
-    changes: kept.map(({ address, action }) => ({ address, action })),
+    changes: kept.map(({ address, action, name }) => ({ address, action, ...(name && { name }) })),
     omittedChanges: beyond(changes.length + omitted, kept.length),
     commits: commits.slice(0, MOST.commits),
     omittedCommits: beyond(commits.length + omittedCommits, Math.min(commits.length, MOST.commits)),

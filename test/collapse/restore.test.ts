@@ -4,7 +4,9 @@ import { expect, test } from "vitest";
 import { unlessBug } from "../../src/base/errors.ts";
 import { openRepository } from "../../src/git/repository.ts";
 import { findDamage } from "../../src/guard/damage.ts";
-import { createRepository, type Files, type TestRepository } from "../support/index.ts";
+import { commandsIn } from "../../src/server/hints.ts";
+import { serve } from "../server/served.ts";
+import { createRepository, eventually, type Files, type TestRepository } from "../support/index.ts";
 import { collapse, fleetFiles, NAMES, stackFile } from "./fleet.ts";
 
 const changesSince = (repo: TestRepository, revision: string): string[] =>
@@ -148,4 +150,27 @@ test("over random histories, goes back past no repair, whatever revision a ledge
   });
   await fc.assert(property, { seed: 19, numRuns: 20 });
   expect(found).toBeGreaterThan(3);
+});
+
+test("a daemon whose --path has lost its settings names the command that restores them in any clone", async () => {
+  const files = { ...fleetFiles("", "infra/"), "infra/holdfast.yaml": 'stacks: [{ match: "**", apply: manual }]' };
+  const origin = createRepository(files);
+  const good = origin.git("rev-parse", "HEAD");
+  const daemon = await serve(origin.dir, { args: ["--path", "infra"] });
+  await daemon.reaches("stacks/a", "manual");
+  origin.commit({ "infra/holdfast.yaml": null, "infra/docs": null, "infra/stacks": null, "infra/new.txt": "" });
+  const hint = await eventually(async () => (await daemon.get("/api/fleet")).daemon.problems[0]?.hint ?? false);
+  await daemon.process.kill();
+  const clone = origin.clone("--depth=1");
+  expect((await clone.holdfast(commandsIn([hint]).join().split(" ").slice(1))).code).toBe(0);
+  expect(changesSince(clone, good)).toEqual(["A\tinfra/new.txt"]);
+});
+
+test("restores a fleet that is a small part of its repository, from the top of that", async () => {
+  const others = Array.from({ length: 40 }, (_, at) => [`app/${at}.txt`, String(at)]);
+  const repo = createRepository({ ...Object.fromEntries(others), ...fleetFiles("", "infra/") });
+  const good = repo.git("rev-parse", "HEAD");
+  repo.commit({ infra: null });
+  expect((await repo.holdfast(["restore", "--good", good])).code).toBe(0);
+  expect(changesSince(repo, good)).toEqual([""]);
 });

@@ -3,7 +3,7 @@ import { count, shortRevision, some } from "../../base/words.ts";
 import { openCheckout } from "../../checkout/in-place.ts";
 import { openRepository } from "../../git/repository.ts";
 import { tryGit } from "../../git/run.ts";
-import { damageOf, damageSince, findDamage } from "../../guard/damage.ts";
+import { damageInAnyFleet, damageOf, findDamage } from "../../guard/damage.ts";
 import { type Restored, restore } from "../../guard/restore.ts";
 import type { Context, Handler } from "../command.ts";
 import { color } from "../output/style.ts";
@@ -39,5 +39,5 @@ async function restoreAsAsked(context: Context, bad: string | undefined, good: s
   if (named === undefined) return restoreCollapse(context);
   if (good !== undefined && bad !== undefined) throw new UserError("give either a revision or --good, not both");
   const repo = await openRepository(context.cwd, context.env);
-  return restore(repo, await (good === undefined ? damageOf : damageSince)(repo, named));
+  return restore(repo, await (good === undefined ? damageOf : damageInAnyFleet)(repo, named));
 }

@@ -117,12 +117,15 @@ function Changes({ run: { changes, omittedChanges } }: { run: HeldRun }): ReactN
       <p className="plan-note">
         This run has left the history, with its log and its values. This is what the audit trail kept of its plan.
       </p>
-      {changes.map(({ action, address }, index) => (
+      {changes.map(({ action, address, name }, index) => (
         <p key={index} className="resource">
           <span className="action" data-action={action}>
             {action}
           </span>
-          <Identifier>{address}</Identifier>
+          <span className="named">
+            {name && <strong>{name}</strong>}
+            <Identifier>{address}</Identifier>
+          </span>
         </p>
       ))}
       {omittedChanges && <p className="plan-note">and {count(omittedChanges, "more change")}</p>}
