@@ -10,12 +10,18 @@ const REWORDINGS: [RegExp, string][] = [
   [/ `holdfast forget [^`]+` drops its record here\./, ""],
   [/: holdfast fix --from-holds$/, ": the stack's page has the fix"],
   [/ and run: holdfast sync --force .+$/, " and sync it by force on its page"],
+  [/(, )?or put it back with `holdfast sync --force`, if the controller has stopped$/, ""],
   [/An id comes from `sync`, (.*) `holdfast status` lists the holds\./, "An id $1 The stack's page shows its hold."],
 ];
 const COMMAND_AT_END = /: (holdfast (?:fix --from-holds|sync --force .+|restore --good \w+))$/;
 
 export function forDashboard(text: string): string {
   return REWORDINGS.reduce((worded, [pattern, wording]) => worded.replace(pattern, wording), text);
+}
+
+/** In a checkout whose ledger has no findings, `fix --from-drift` needs a drift check first. That exits with 2. */
+export function forOwnCheckout(command: string): string {
+  return remedyOf(command).do === "fix-drift" ? `holdfast drift; ${command}` : command;
 }
 
 /** The commands that such texts end in, for the dashboard to make buttons of. */

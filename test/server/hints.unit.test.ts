@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { shellCommand } from "../../src/base/words.ts";
 import type { Hold, Objection, StackRecord } from "../../src/ledger/records.ts";
 import { assessRemoved } from "../../src/reconcile/assess.ts";
-import { commandsIn, forDashboard, type Remedy, remedyOf } from "../../src/server/hints.ts";
+import { commandsIn, forDashboard, forOwnCheckout, type Remedy, remedyOf } from "../../src/server/hints.ts";
 import { wordingOf } from "../../web/src/parts/approval-wording.ts";
 
 const ODD = "a b/it's";
@@ -24,11 +24,17 @@ test.each([
   [assessRemoved({ path: ODD }).reasons.join(), []],
   ["Run `holdfast forget a`.", []],
   ["Run `holdfast sync` first.", []],
+  ["or put it back with `holdfast sync --force`, if the controller has stopped", []],
   ["to import what exists: holdfast fix --from-holds", ["holdfast fix --from-holds"]],
   ["or stop writing it and run: holdfast sync --force a", ["holdfast sync --force a"]],
 ])("the daemon words %j without a command", (text, commands) => {
   expect(forDashboard(text)).not.toContain("holdfast ");
   expect(commandsIn([text])).toEqual(commands);
+});
+
+test("a checkout with no findings is told to look for them first", () => {
+  expect(forOwnCheckout("holdfast fix --from-drift")).toBe("holdfast drift; holdfast fix --from-drift");
+  expect(forOwnCheckout("holdfast fix --keep a")).toBe("holdfast fix --keep a");
 });
 
 const holdOf = (guard: Objection["guard"], more: Partial<Hold> = {}): Hold => ({

@@ -4,6 +4,7 @@ import { isKeepable } from "../../../src/drift/keepable.ts";
 import type { Cause } from "../../../src/ledger/drift-records.ts";
 import { isSettled } from "../../../src/reconcile/status.ts";
 import type { DaemonView, DriftFix, DriftView, FleetView, StackRow } from "../../../src/server/api-types.ts";
+import { forDashboard, remedyOf } from "../../../src/server/hints.ts";
 import { act, address } from "../data/api.ts";
 import { Link, useRoute, useTitle } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
@@ -12,6 +13,7 @@ import { Command } from "../parts/command.tsx";
 import { Findings } from "../parts/findings.tsx";
 import { Keep } from "../parts/keep.tsx";
 import { Empty, Loaded } from "../parts/notice.tsx";
+import { Remedies } from "../parts/remedies.tsx";
 import { StackLinks } from "../parts/stack-link.tsx";
 import { Time } from "../parts/time.tsx";
 import { Fix } from "./fix.tsx";
@@ -137,7 +139,7 @@ function Group({ group, rule, daemon, states, all }: GroupProps): ReactNode {
     findings.some(isKeepable) &&
     (cause !== "conflict" || byHand) &&
     stacks.every((stack) => states.has(stack));
-  // The commands need the daemon's ledger, so they are only for what the page cannot do.
+  // The commands are only for what the page cannot do.
   const hasWayOut = canPutBack || isStuck || (daemon.forge && rule !== undefined);
   const linked = useRoute().searchParams.get("group") === id;
   const listed = new Set(findings.map(({ stack }) => stack));
@@ -185,8 +187,10 @@ function Group({ group, rule, daemon, states, all }: GroupProps): ReactNode {
               what to do.
             </p>
           )}
-          {!hasWayOut && remedy && <Command>{remedy}</Command>}
-          {!hasWayOut && advice && <Advice>{advice}</Advice>}
+          {!hasWayOut &&
+            remedy &&
+            (remedyOf(remedy).do === "force" ? <Remedies commands={[remedy]} /> : <Command>{remedy}</Command>)}
+          {!hasWayOut && advice && <Advice>{forDashboard(advice)}</Advice>}
           {canPutBack && !daemon.forge && <Command>{shellCommand("holdfast", "fix", "--keep", ...stacks)}</Command>}
         </div>
       </header>

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { forOwnCheckout } from "../../../src/server/hints.ts";
 import { toast } from "./toast.tsx";
 
 /** Browsers offer the clipboard only over HTTPS and on loopback. */
@@ -18,10 +19,11 @@ export function Copy({ text, what }: { text: string; what: string }): ReactNode 
 }
 
 export function Command({ children }: { children: string }): ReactNode {
+  const command = forOwnCheckout(children);
   return (
     <span className="command">
-      <code>{children}</code>
-      <Copy text={children} what={children} />
+      <code>{command}</code>
+      <Copy text={command} what={command} />
     </span>
   );
 }

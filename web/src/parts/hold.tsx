@@ -63,7 +63,7 @@ export function Approve({ hold, title = "Apply this plan?", children }: ApproveP
   );
 }
 
-function Destroyed({ items, total }: Destroys): ReactNode {
+export function Destroyed({ items, total }: Destroys): ReactNode {
   return (
     <ul className="destroyed" aria-label="What is destroyed">
       {items.map(({ action, address, name, along }, index) => (

@@ -1,9 +1,11 @@
 import type { ReactNode } from "react";
+import { destroysOf } from "../../../src/ledger/destroyed-text.ts";
 import { isSettled } from "../../../src/reconcile/status.ts";
 import type { Accepted, ShownRun, StackDetail, StackRow } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
 import { navigate, stackAddress, useRoute } from "../data/route.tsx";
 import { Action } from "../parts/action.tsx";
+import { Destroyed } from "../parts/hold.tsx";
 import { Counts } from "../parts/plan.tsx";
 import { Commit } from "../parts/revision.tsx";
 
@@ -44,12 +46,14 @@ export function Actions({ row, stack }: { row: StackRow; stack: StackDetail | un
 }
 
 function ApplyPlan({ path, preview }: { path: string; preview: ShownRun }): ReactNode {
+  const destroys = preview.plan && destroysOf(preview.plan);
   const body = (
     <>
       <p className="facts">
         {preview.plan && <Counts counts={preview.plan.counts} />}
         <Commit revision={preview.revision} />
       </p>
+      {destroys && <Destroyed {...destroys} />}
       <p className="quiet">
         The stack is planned again, and applied only if that is still this plan. Any other is held for you to look at.
         The guards still judge it.
