@@ -28,7 +28,8 @@ export async function runsOf(snapshot: Snapshot, path: string): Promise<Pick<Sta
 function explainsState({ status, records }: Snapshot, path: string, stack: Stack | undefined): boolean {
   const own = status.stacks.find((one) => one.path === path);
   const { lastAttempt, applied } = records.get(path) ?? {};
-  if (!stack) return own?.hold !== undefined;
+  const isFailedDestroy = own?.state === "removed" && lastAttempt?.destroy === true && !lastAttempt.hold;
+  if (!stack) return own?.hold !== undefined || isFailedDestroy;
   if (stack.error !== undefined || own?.state === "running") return false;
   if (!lastAttempt) return isSettled(own);
   // An attempt that names the last apply stands for something that has happened since.

@@ -6,6 +6,11 @@ import { navigate, stackAddress } from "../data/route.tsx";
 import { Action } from "./action.tsx";
 
 export function Destroy({ path }: { path: string }): ReactNode {
+  async function plan(): Promise<Accepted> {
+    const accepted = await act("/api/destroy", { stack: path });
+    navigate(stackAddress(path, { tab: "plan" }));
+    return accepted;
+  }
   const body = (
     <p>
       Nothing is deleted yet. This page will show the plan, with the name of each thing that would go, for you to
@@ -13,10 +18,7 @@ export function Destroy({ path }: { path: string }): ReactNode {
     </p>
   );
   return (
-    <Action
-      run={() => act("/api/destroy", { stack: path })}
-      confirm={{ title: `Plan the destroy of ${path}?`, body, label: "Plan the destroy" }}
-    >
+    <Action run={plan} confirm={{ title: `Plan the destroy of ${path}?`, body, label: "Plan the destroy" }}>
       Destroy
     </Action>
   );
