@@ -20,7 +20,7 @@ it("shows a held plan's two groups apart, and applies the commit once the live c
   await daemon.reaches("app", "held");
 
   const { page, mishaps } = await openBrowser();
-  await page.goto(`${daemon.url}/stack?path=app#token=${TOKEN}`);
+  await page.goto(`${daemon.url}/stack?path=app&tab=plan#token=${TOKEN}`);
   const undone = page.getByRole("region", { name: "changed outside git, and the plan would undo it" });
   expect(await undone.innerText()).toMatch(
     /ConfigMap .*settings.*manual by kubectl-edit.*data\.color\s+"blue"\s+"<b>red<\/b>"/s,
