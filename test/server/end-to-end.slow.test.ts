@@ -97,7 +97,7 @@ resource "kubernetes_config_map_v1" "${name}" {
   await kubectl(["-n", namespace, "patch", "configmap", "site", "-p", '{"data":{"color":"red"}}']);
   await page
     .getByRole("article", { name: /kubectl-patch/ })
-    .getByText("or keep it with")
+    .getByRole("button", { name: "Put it back" })
     .waitFor();
 
   // Killed in the middle of an apply, it finishes the job once it is back, and the open page follows.
