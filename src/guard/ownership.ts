@@ -2,8 +2,9 @@
 import { shellCommand } from "../base/words.ts";
 import { type Declarations, type DeclaredResource, matches } from "../fleet/declared.ts";
 import type { Pattern } from "../fleet/declared-yaml.ts";
+import type { HoldFix } from "../ledger/hold-fixes.ts";
 import { keyOf, type Managed, type Owner } from "../ledger/inventory.ts";
-import type { HoldFix, Objection } from "../ledger/records.ts";
+import type { Objection } from "../ledger/records.ts";
 import { withoutKeys } from "../provider/configuration.ts";
 import { describeManaged, importIdFor, isInCluster } from "../provider/managed.ts";
 import { kindOfType } from "../provider/resource-types.ts";

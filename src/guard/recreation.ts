@@ -2,8 +2,9 @@
 import { isObject } from "../base/json.ts";
 import { shellCommand } from "../base/words.ts";
 import type { Plan, ResourceChange } from "../engine/formats/plan.ts";
+import type { HoldFix } from "../ledger/hold-fixes.ts";
 import { keyOf } from "../ledger/inventory.ts";
-import type { HoldFix, Objection } from "../ledger/records.ts";
+import type { Objection } from "../ledger/records.ts";
 import { describeManaged, importIdFor, managedOf } from "../provider/managed.ts";
 import { sameAmount } from "../provider/quantities.ts";
 import { valueAt } from "../provider/values.ts";

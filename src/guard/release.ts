@@ -1,7 +1,8 @@
 /** Judges a Helm release that an apply would fail on, or would leave unlike git. All of it is pure. */
 import { shellCommand, some } from "../base/words.ts";
 import { actionOf, type ResourceChange } from "../engine/formats/plan.ts";
-import type { ArgumentFix, Objection } from "../ledger/records.ts";
+import type { ArgumentFix } from "../ledger/hold-fixes.ts";
+import type { Objection } from "../ledger/records.ts";
 import { kindsTiedToInstall } from "../provider/helm-first-install.ts";
 import {
   type History,

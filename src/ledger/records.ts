@@ -3,8 +3,10 @@
 import type { ProcessId } from "../base/process-id.ts";
 import type { Action } from "../engine/formats/plan.ts";
 import type { EngineRecord } from "../engine/versions/choose.ts";
+import type { Contents, DestroyRequest, Destroys } from "./destroy-records.ts";
 import type { DriftRecord, Finding, LiveChange, PutBack } from "./drift-records.ts";
 import type { HealthBasis, HealthRecord } from "./health.ts";
+import type { ArgumentFix, HoldFix } from "./hold-fixes.ts";
 import type { ClusterId } from "./inventory.ts";
 import type { OutsideRecord } from "./outside-inputs.ts";
 import type { Breakage, RolloutApproval } from "./rollout-records.ts";
@@ -104,14 +106,6 @@ export interface SyncRequest {
   putBack?: PutBack;
 }
 
-/** A person has asked a daemon to plan a removed stack's destroy. It stays until a run has answered it. */
-export interface DestroyRequest {
-  by: string;
-  at: string;
-  /** Why no run could. */
-  refused?: string;
-}
-
 /** What later runs need to know of a state's secrets, and the engine does not tell them. */
 export interface Secrecy {
   /** By name, a hash of each output that has no secret in it. Absent in what release 0.1 wrote. */
@@ -204,27 +198,6 @@ export interface Hold {
   flags?: PlanFlags;
   destroys?: Destroys;
 }
-
-/** The first of what a held plan deletes or replaces. `along` says what goes with one. */
-export interface Destroys {
-  items: (Pick<PlannedChange, "address" | "name"> & { action: "delete" | "replace"; along?: string })[];
-  total: number;
-}
-
-/** A `moved`, `removed` or `import` block for a stack. Addresses are those of instances, with their keys. */
-export type HoldFix = { stack: string } & (
-  | { block: "moved"; from: string; to: string }
-  /** The stack is to let go of the object, and leave it as it is. */
-  | { block: "removed"; from: string }
-  | { block: "import"; to: string; id: string }
-);
-
-/** An argument that a `helm_release` needs before its plan shows a change. `fix --from-holds` writes it. */
-export type ArgumentFix = { address: string } & (
-  | { name: "reset_values" }
-  /** A checksum of its chart, without the files whose paths match a regular expression in `skip`. */
-  | { name: "description"; form: "directory" | "archive"; inRepository: boolean; skip: string[] }
-);
 
 export interface Objection {
   guard:
@@ -408,14 +381,6 @@ export interface PlannedChange {
   valuesOmitted?: true;
   /** For a run that did not end well, what became of the change. Absent if that is not known. */
   result?: "done" | "failed" | "unfinished" | "not started";
-}
-
-/** The objects that go with a namespace, other than those that the plan names. */
-export interface Contents {
-  names: string[];
-  omitted?: number;
-  /** Why there may be others. */
-  unlisted?: string;
 }
 
 export interface AttributeChange {

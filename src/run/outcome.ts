@@ -6,7 +6,8 @@ import { shellCommand } from "../base/words.ts";
 import { describeLock, EngineError, type StateLock } from "../engine/errors.ts";
 import { destroysOf } from "../ledger/destroyed-text.ts";
 import type { Witness } from "../ledger/drift-records.ts";
-import type { Applied, Hold, HoldFix, PlanSummary, RunRecord } from "../ledger/records.ts";
+import type { HoldFix } from "../ledger/hold-fixes.ts";
+import type { Applied, Hold, PlanSummary, RunRecord } from "../ledger/records.ts";
 import type { RunEnvironment, RunRequest, RunResult } from "./request.ts";
 import type { RunLog } from "./run-log.ts";
 

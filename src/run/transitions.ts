@@ -1,10 +1,10 @@
 /** Every change to a stack's record. Each is pure, since the ledger calls it again if another writer came first. */
 
+import type { DestroyRequest } from "../ledger/destroy-records.ts";
 import { type DriftRecord, driftAfterApply } from "../ledger/drift-records.ts";
 import type {
   Applied,
   Approval,
-  DestroyRequest,
   JournalEntry,
   LastAttempt,
   Pause,

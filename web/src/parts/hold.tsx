@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
-import type { Destroys, Hold } from "../../../src/ledger/records.ts";
+import type { Destroys } from "../../../src/ledger/destroy-records.ts";
+import type { Hold } from "../../../src/ledger/records.ts";
 import { act } from "../data/api.ts";
 import { Action } from "./action.tsx";
 import { wordingOf } from "./approval-wording.ts";
