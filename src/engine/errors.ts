@@ -38,7 +38,7 @@ const KINDS = [
   ["no-upstream-state", /Unable to find remote state|detected no outputs/],
   ["bad-workspace", /invalid (workspace|state) name|workspace name .* is not allowed|workspaces (are )?not supported/i],
   ["backend-changed", /Backend configuration changed|state migration/i],
-  ["needs-init", /(tofu|terraform)\s+init|Required plugins|Failed to load plugin/],
+  ["needs-init", /(tofu|terraform)\s+init|Required plugins|Failed to load plugin|unavailable provider "/],
 ] as const;
 
 export type EngineErrorKind = "locked" | (typeof KINDS)[number][0] | "other";

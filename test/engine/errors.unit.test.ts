@@ -18,6 +18,7 @@ test.each<[string, Partial<CommandResult>, string]>([
   ],
   ["its own lock, which it could not release", { stderr: `Error releasing the state lock\n${LOCK}` }, "other, abrupt"],
   ["a missing provider", { stderr: "Required plugins are not installed" }, "needs-init"],
+  ["a provider that only the state names", { stderr: 'to obtain schema: unavailable provider "a/b/c"' }, "needs-init"],
   ["an import of what is in state", { stderr: "Resource already managed by OpenTofu" }, "already-managed"],
   ["a push of an older state", { stderr: "cannot import state with serial 1 over newer state" }, "state-refused"],
   ["a dependency with no state", { stderr: "Unable to find remote state" }, "no-upstream-state"],
