@@ -1,10 +1,16 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 
 export interface LocalBackend {
   path: string | null;
   workspace_dir: string | null;
+}
+
+/** The file that holds a workspace's state: absolute, or relative to the engine's directory. */
+export function localStateFile({ path, workspace_dir }: Record<string, unknown>, workspace = "default"): string {
+  if (workspace === "default") return String(path || "terraform.tfstate");
+  return join(String(workspace_dir || "terraform.tfstate.d"), workspace, "terraform.tfstate");
 }
 
 /**

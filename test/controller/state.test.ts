@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
 import { engineEnv, lab, succeed, temporaryDirectory, writeFiles } from "../support/index.ts";
@@ -31,6 +33,23 @@ describe.concurrent("state", () => {
     });
     await tenant.reaches("elsewhere", APPLIED);
     expect((await tenant.state("given")).resources).toHaveLength(1);
+  });
+
+  test("that would go with the run stops the apply, unless the module makes nothing", async () => {
+    const file = join(temporaryDirectory(), "kept.tfstate");
+    await tenant.source("local", { "main.tf": RESOURCE, "reads/main.tf": 'output "one" { value = 1 }' });
+    const disabled = { sourceRef: { kind: "GitRepository", name: "local" }, backendConfig: { disable: true } };
+    await tenant.terraform("local", disabled);
+    await tenant.terraform("reads", { ...disabled, path: "reads" });
+    expect(conditionOf(await tenant.reaches("local", "TFExecPlanFailed"), "Ready")?.message).toContain(
+      "goes when the run ends, so nothing was applied",
+    );
+    await tenant.reaches("reads", APPLIED);
+
+    const customConfiguration = `backend "local" { path = "${file}" }`;
+    await tenant.edit("local", { backendConfig: { disable: false, customConfiguration } });
+    await tenant.reaches("local", APPLIED);
+    expect(JSON.parse(readFileSync(file, "utf8")).resources).toHaveLength(1);
   });
 
   test("has no workspace of a name that the engine refuses, which does not block deletion", async () => {

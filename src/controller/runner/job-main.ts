@@ -23,5 +23,5 @@ export const terraformJob: JobHandler<Report> = async ({ payload, files, directo
     if (event.type === "log") say(event.line);
     if (event.type === "phase" && event.phase === "apply") emit("apply");
   };
-  return runTask(task, { client, archive, home: directory, env, ownEnv: env, signal, report, rescue });
+  return runTask(task, { client, inJob: true, archive, home: directory, env, ownEnv: env, signal, report, rescue });
 };

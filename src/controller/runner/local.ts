@@ -40,7 +40,17 @@ export function localRunners({ client, env: ownEnv, data, log }: LocalOptions): 
         if (event.type === "log") log(keyOf(object), event.line);
         if (event.type === "phase" && event.phase === "apply") onApply();
       };
-      const ended = await runTask(task, { client, archive: archive.file, home, env, ownEnv, signal, report, rescue });
+      const ended = await runTask(task, {
+        client,
+        inJob: false,
+        archive: archive.file,
+        home,
+        env,
+        ownEnv,
+        signal,
+        report,
+        rescue,
+      });
       // What `init` installed belongs to a directory that is gone.
       await rm(home, { recursive: true, force: true });
       return signal.aborted ? undefined : ended;

@@ -40,6 +40,7 @@ export const REFUSED_VARIABLES = /^TF_(VAR_.*|CLI_ARGS.*|WORKSPACE|LOG.*|DATA_DI
 
 export interface TaskSite {
   client: KubeClient;
+  inJob: boolean;
   /** The artifact. */
   archive: string;
   /** A directory for engine data and run files. */
@@ -102,7 +103,7 @@ async function outwaitPredecessor(ledger: Ledger, { object }: Task, signal: Abor
 
 async function setUp(
   task: Task,
-  { client, archive, env, signal }: TaskSite,
+  { client, inJob, archive, env, signal }: TaskSite,
   { root, ledger, report, secrets }: Pick<TaskRun, "root" | "report" | "secrets"> & { ledger: Ledger },
 ): Promise<TaskRun> {
   const { object, revision } = task;
@@ -138,7 +139,7 @@ async function setUp(
     TF_DATA_DIR: ".terraform",
     ...(prepared.cliConfig && { TF_CLI_CONFIG_FILE: join(root, prepared.cliConfig) }),
   };
-  return { task, prepared, root, snapshot, client, env: engineEnv, signal, secretValues, secrets, report };
+  return { task, prepared, root, inJob, snapshot, client, env: engineEnv, signal, secretValues, secrets, report };
 }
 
 async function holdCollapse({ object, revision }: Task, tree: Tree, ledger: Ledger, directory: string): Promise<void> {

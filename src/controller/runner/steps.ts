@@ -27,6 +27,7 @@ import { MAX_SNAPSHOT_BYTES, saveSnapshot } from "../source/snapshot.ts";
 import { type FailureReason, type StageError, stage } from "../status/failure.ts";
 import { MAX_MESSAGE } from "../status/status-patch.ts";
 import { healthOfState } from "./health.ts";
+import { requireLastingState } from "./lasting-state.ts";
 import { inventoryOf, outputData, writeOutputs } from "./outputs.ts";
 import { storePlan } from "./plan-objects.ts";
 import type { Report, Task } from "./task.ts";
@@ -55,6 +56,7 @@ export interface TaskRun {
   task: Task;
   prepared: Prepared;
   root: string;
+  inJob: boolean;
   /** Present for an object that destroys on deletion. */
   snapshot: Buffer | undefined;
   client: KubeClient;
@@ -94,6 +96,7 @@ async function takeRound(task: TaskRun, run: Run): Promise<RoundEnd> {
   const first = await planRound(run, { args, readEmpty: true });
   const recovered = await repairReleases(run, await adoptOrphans(run, first));
   const planned = await withLiveChanges(run, await replanLostUpdates(run, recovered));
+  await requireLastingState(run, task.task.object, planned.plan, task.inJob);
   const evidence = await gatherEvidence(run, planned);
   const objections = await reviewPlan(task, {
     plan: planned.plan,
