@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { digest } from "../base/digest.ts";
 import { loadFleet } from "../fleet/load.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
@@ -12,6 +11,7 @@ import { beforeCollapse } from "../guard/collapse-git.ts";
 import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
 import { openLedger } from "../ledger/open.ts";
 import type { Revision } from "../ledger/records.ts";
+import { homeIn, homeOf } from "./home.ts";
 import { loadRunnableFleet } from "./runnable-fleet.ts";
 
 /** A fleet as it is in a work tree, with its ledger. Close the ledger when done. */
@@ -64,13 +64,4 @@ function ledgerAddress(repo: Repository, { kubernetes }: Settings["ledger"]): Le
   return kubernetes
     ? { kind: "kubernetes", ...kubernetes }
     : { kind: "embedded", file: join(homeIn(repo.commonDir, repo), "ledger.db") };
-}
-
-export function homeOf(repo: Repository): string {
-  return homeIn(repo.gitDir, repo);
-}
-
-/** One repository can hold several fleets. */
-function homeIn(gitDir: string, { prefix }: Repository): string {
-  return prefix === "" ? join(gitDir, "holdfast") : join(gitDir, "holdfast", "fleets", digest(prefix).slice(0, 12));
 }

@@ -1,19 +1,14 @@
 import { lstatSync } from "node:fs";
-import { cp, link, mkdir, readdir, rename, rm } from "node:fs/promises";
+import { link, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ifMissing, UserError } from "../base/errors.ts";
-import { type GitPlace, git, tryGit } from "../git/run.ts";
+import { type GitPlace, git } from "../git/run.ts";
 
 export const STATE_FILES = ["*.tfstate", "*.tfstate.backup"];
 const UNTRACKED_STATE = ["ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES];
 
-/**
- * Copies the local state of a checkout to a new clone, where the first pass would otherwise create everything a second
- * time. State that is there already stays. A bare repository has none to give.
- */
-export async function adoptLocalState(checkout: GitPlace, top: string): Promise<void> {
-  const files = (await tryGit(checkout, UNTRACKED_STATE)).stdout.toString().split("\0").filter(Boolean);
-  for (const file of files) await cp(join(checkout.top, file), join(top, file), { force: false, dereference: true });
+export async function untrackedState(place: GitPlace): Promise<string[]> {
+  return (await git(place, UNTRACKED_STATE)).split("\0").filter(Boolean);
 }
 
 /**
@@ -28,7 +23,7 @@ export async function keepingLocalState(place: GitPlace, commit: string, checkOu
   // A submodule is a directory on disk, which git does not replace.
   const files = new Set(incoming.flatMap((line) => /^\d+ blob \w+\t(.*)$/s.exec(line)?.slice(1) ?? []));
   const tracked = new Set(await list("ls-files", "-z", "--", ...STATE_FILES));
-  const untracked = await list(...UNTRACKED_STATE);
+  const untracked = await untrackedState(place);
 
   const states = [...tracked, ...untracked].filter((file) =>
     lstatSync(join(place.top, file), { throwIfNoEntry: false })?.isFile(),

@@ -1,4 +1,5 @@
-import { type Checkout, homeOf } from "../checkout/in-place.ts";
+import { homeOf } from "../checkout/home.ts";
+import type { Checkout } from "../checkout/in-place.ts";
 import { withTrialCopy } from "../checkout/trial-copy.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import type { ProofOptions } from "../reconcile/fix/prover.ts";

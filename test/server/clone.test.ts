@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type Repository, repositoryAt } from "../../lab/repository.ts";
@@ -9,7 +9,11 @@ import { createRepository, temporaryDirectory } from "../support/index.ts";
 
 function cloneOf(url: string, top = join(temporaryDirectory(), "my clone")): { clone: Clone; files: Repository } {
   const { env } = process;
-  const clone = new Clone({ top, env }, parseRemote(url, "/", env), undefined, new AbortController().signal);
+  const clone = new Clone(
+    { top, env },
+    { remote: parseRemote(url, "/", env), path: "." },
+    new AbortController().signal,
+  );
   return { clone, files: repositoryAt(top) };
 }
 
@@ -51,6 +55,20 @@ test("a new clone starts from the local state of the checkout that it is made of
   origin.write({ "a/terraform.tfstate": "later" });
   await follow(clone);
   expect(["a", "b"].map((stack) => files.read(`${stack}/terraform.tfstate`))).toEqual(["applied by hand", "put there"]);
+});
+
+test("a second clone does not start from state that the first has taken over, until that is given back", async () => {
+  const origin = createRepository({ "a/main.tf": "one" });
+  const first = cloneOf(origin.dir);
+  await follow(first.clone);
+  first.files.write({ "a/terraform.tfstate": "applied by the daemon" });
+  const second = cloneOf(origin.dir);
+  await expect(follow(second.clone)).rejects.toThrow(`went to an earlier daemon's clone, ${first.files.dir}`);
+
+  origin.write({ "a/terraform.tfstate": "applied by the daemon" });
+  rmSync(origin.path(".git/holdfast/handover.json"));
+  await follow(second.clone);
+  expect(second.files.read("a/terraform.tfstate")).toBe("applied by the daemon");
 });
 
 test("local state outlasts a commit that adds, changes or deletes a file at its path", async () => {

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { openInbox } from "../notify/inbox.ts";
@@ -246,4 +246,21 @@ test("logs a warning about the fleet once, and not again at each revision", asyn
   expect(daemon.log().filter(({ level }) => level === "warn")).toMatchObject([
     { msg: expect.stringMatching(/^infra\/holdfast\.yaml makes another fleet.*--path/) },
   ]);
+});
+
+test("a checkout whose local state the daemon has taken over runs only the stacks with state elsewhere", async () => {
+  const applies = join(temporaryDirectory(), "applies");
+  const shared = `terraform {\n backend "local" { path = "${temporaryDirectory()}/shared.tfstate" }\n}\n`;
+  const repo = createRepository({ "own/main.tf": stackRunning("1", `echo >> ${applies}`), "shared/main.tf": shared });
+  const daemon = await serve(repo.dir);
+  await daemon.reaches("own", "converged");
+  await daemon.reaches("shared", "converged");
+
+  expect((await repo.holdfast(["sync", "--json"])).json).toMatchObject({
+    stacks: [
+      { path: "own", state: "failed", reasons: [expect.stringContaining("a run here would fork it")] },
+      { path: "shared", state: "converged" },
+    ],
+  });
+  expect(readFileSync(applies, "utf8")).toBe("\n");
 });

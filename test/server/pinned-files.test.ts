@@ -63,7 +63,11 @@ test.each<[string, Files]>([
 ])("with %s held back, the fleet reads as it will once they have moved", async (_name, changes) => {
   const origin = createRepository(FLEET);
   const top = join(temporaryDirectory(), "clone");
-  const clone = new Clone({ top, env }, parseRemote(origin.dir, "/", env), undefined, new AbortController().signal);
+  const clone = new Clone(
+    { top, env },
+    { remote: parseRemote(origin.dir, "/", env), path: "." },
+    new AbortController().signal,
+  );
   await clone.moveTo((await clone.fetch()).id);
   origin.commit(changes);
   const { id } = await clone.fetch();

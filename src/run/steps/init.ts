@@ -1,6 +1,8 @@
 import { basename, isAbsolute, relative, sep } from "node:path";
 import { UserError } from "../../base/errors.ts";
+import { refuseIfHandedOver } from "../../checkout/handover.ts";
 import { EngineError } from "../../engine/errors.ts";
+import { localStateFile } from "../../engine/local-backend.ts";
 import type { Run } from "../context.ts";
 import { needsTheClone } from "../outcome.ts";
 import { dropOutdatedModules } from "./moving-modules.ts";
@@ -14,7 +16,10 @@ export async function init(run: Run): Promise<void> {
     // The clone may have what this checkout lacks, such as the memory of a backend.
     throw spare && error instanceof EngineError && !run.signal.aborted ? needsTheClone("init fails elsewhere") : error;
   });
-  if (inPod && (await engine.backend()).type === "local") {
+  const { type, config } = await engine.backend();
+  if (type === "local")
+    await refuseIfHandedOver(run.home, localStateFile(config, run.request.stack.settings.workspace));
+  if (type === "local" && inPod) {
     throw new UserError("this stack keeps its state in a local file, which a Job cannot see and would take with it", {
       hint: "Give it a remote backend, or sync it with --runner local.",
     });

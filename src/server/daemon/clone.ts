@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { withDeadline } from "../../base/deadline.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import type { ChangedFile } from "../../checkout/footprints.ts";
-import { adoptLocalState, keepingLocalState } from "../../checkout/local-state.ts";
+import { adoptLocalState, type Handover, noteHandover } from "../../checkout/handover.ts";
+import { keepingLocalState } from "../../checkout/local-state.ts";
 import { type Commit, findCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
+import type { ServeOptions } from "../options.ts";
 import type { Remote } from "./remote.ts";
 
 /** Written before the files change, so that a checkout that was cut short is finished and not half undone. */
@@ -19,6 +21,8 @@ interface MoveOptions {
   onBegin?(): void;
 }
 
+type Source = Pick<ServeOptions, "remote" | "branch" | "path">;
+
 type TrackedChange = ChangedFile & { submodule: boolean };
 
 /** The daemon's own clone. Only `moveTo` touches its files. */
@@ -26,10 +30,14 @@ export class Clone {
   readonly place: GitPlace;
   readonly #remote: Remote;
   readonly #signal: AbortSignal;
+  readonly #handover: Handover | undefined;
   #branch: string | undefined;
 
-  constructor(place: GitPlace, remote: Remote, branch: string | undefined, signal: AbortSignal) {
+  constructor(place: GitPlace, { remote, branch, path }: Source, signal: AbortSignal) {
+    const { checkout } = remote;
     this.place = nestedPlace(place, place.top);
+    this.#handover =
+      checkout === undefined ? undefined : { checkout, clone: place.top, prefix: path === "." ? "" : path };
     this.#remote = remote;
     this.#branch = branch;
     this.#signal = signal;
@@ -49,6 +57,7 @@ export class Clone {
     if (!this.#exists()) return undefined;
     for (const lock of ["index", "HEAD", "config", IN_FORCE]) await rm(this.#inGit(`${lock}.lock`), { force: true });
     await git(this.place, ["remote", "set-url", "--", "origin", this.#remote.url]);
+    if (this.#handover) await noteHandover(this.#handover, this.place.env);
     this.#branch ??= await this.#keptBranch();
     return findCommit(this.place, IN_FORCE);
   }
@@ -156,9 +165,9 @@ export class Clone {
     await rm(draft, { recursive: true, force: true });
     await mkdir(top, { recursive: true });
     await this.reach(this.place, ["clone", "--quiet", "--no-checkout", "--no-local", "--", this.#remote.url, draft]);
-    const { checkout } = this.#remote;
-    if (checkout !== undefined) await adoptLocalState(nestedPlace(this.place, checkout), top);
+    if (this.#handover) await adoptLocalState(this.#handover, this.place.env);
     await rename(join(draft, ".git"), this.#inGit(""));
+    if (this.#handover) await noteHandover(this.#handover, this.place.env);
     await rm(draft, { recursive: true });
   }
 

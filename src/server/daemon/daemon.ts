@@ -47,7 +47,7 @@ export function createDaemon(
   });
   const context = { ...given, live, metrics: createMetrics() };
 
-  const clone = new Clone({ top: join(data, "clone"), env: runEnv }, remote, branch, signal);
+  const clone = new Clone({ top: join(data, "clone"), env: runEnv }, options, signal);
   const pins = new Pins();
   const revisions = new Revisions(context, clone, pins);
   const poller = new GitPoller(context, clone, () => updater.updateSoon());

@@ -1,0 +1,95 @@
+/**
+ * The daemon runs stacks in a clone, which starts with a copy of the checkout's local state. A note in the checkout says
+ * where that state has gone, so that nothing is planned or applied from the copy that stays behind.
+ */
+import { existsSync } from "node:fs";
+import { access, constants, cp, mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname, isAbsolute, join } from "node:path";
+import { ifMissing, UserError, unlessBug } from "../base/errors.ts";
+import { shellCommand } from "../base/words.ts";
+import { openRepository, type Repository } from "../git/repository.ts";
+import { nestedPlace } from "../git/run.ts";
+import { isWithin } from "../git/tree.ts";
+import { homeOf } from "./home.ts";
+import { untrackedState } from "./local-state.ts";
+
+const NOTE = "handover.json";
+
+export interface Handover {
+  /** The top of the checkout, and of the daemon's clone. */
+  checkout: string;
+  clone: string;
+  /** The fleet's root within either. Empty at the top. */
+  prefix: string;
+}
+
+/**
+ * Copies the state to a new clone, where the first pass would otherwise create everything a second time. State that is
+ * there already stays. It refuses a copy that an earlier clone may have outdated, or that no note could tell of.
+ */
+export async function adoptLocalState(handover: Handover, env: NodeJS.ProcessEnv): Promise<void> {
+  const repo = await checkoutOf(handover, env);
+  if (!repo) return;
+  const note = join(homeOf(repo), NOTE);
+  const earlier = await readNote(note);
+  const files = await untrackedState(repo);
+  const stranded =
+    earlier && existsSync(join(earlier.clone, ".git")) ? await untrackedState(nestedPlace(repo, earlier.clone)) : [];
+  if (earlier && files.length + stranded.length > 0) {
+    throw new UserError(`the local state of ${repo.top} went to an earlier daemon's clone, ${earlier.clone}`, {
+      hint: `Give --data the directory that holds that clone. ${wayBack(earlier, note)}`,
+    });
+  }
+  if (files.length > 0 && !(await isWritable(repo))) {
+    throw new UserError(`${repo.top} has local state, and is read-only, so it cannot be told that the state moves`, {
+      hint: `Move its *.tfstate files to ${handover.clone}.`,
+    });
+  }
+  for (const file of files) {
+    await cp(join(repo.top, file), join(handover.clone, file), { force: false, dereference: true });
+  }
+}
+
+/** For a clone that exists. Each start notes it again, since the data directory may have moved. */
+export async function noteHandover(handover: Handover, env: NodeJS.ProcessEnv): Promise<void> {
+  const repo = await checkoutOf(handover, env);
+  if (!repo || !(await isWritable(repo))) return;
+  const note = join(homeOf(repo), NOTE);
+  await mkdir(dirname(note), { recursive: true });
+  await writeFile(`${note}.new`, JSON.stringify({ ...handover, checkout: repo.top }));
+  await rename(`${note}.new`, note);
+}
+
+/** `file` is where a `local` backend keeps a stack's state, as it is configured. `home` is the fleet's. */
+export async function refuseIfHandedOver(home: string, file: string): Promise<void> {
+  const note = join(home, NOTE);
+  const handover = await readNote(note);
+  // A state outside the checkout is the same file for both.
+  if (!handover || (isAbsolute(file) && !isWithin(handover.checkout, file))) return;
+  const there = shellCommand("holdfast", "-C", join(handover.clone, handover.prefix));
+  throw new UserError("this stack's local state has moved to the daemon's clone, and a run here would fork it", {
+    hint: `Use the dashboard, or \`${there} …\`. ${wayBack(handover, note)}`,
+  });
+}
+
+function wayBack({ clone }: Handover, note: string): string {
+  return `To take the state back, stop the daemon, copy the *.tfstate files from ${clone}, and delete it and ${note}.`;
+}
+
+async function readNote(note: string): Promise<Handover | undefined> {
+  const text = await readFile(note, "utf8").catch(ifMissing);
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+/** A bare repository has no state to give, and a path that is no repository is reported as a remote out of reach. */
+async function checkoutOf({ checkout, prefix }: Handover, env: NodeJS.ProcessEnv): Promise<Repository | undefined> {
+  const repo = existsSync(checkout) ? await openRepository(checkout, env).catch(unlessBug) : undefined;
+  return repo && !repo.bare ? { ...repo, prefix } : undefined;
+}
+
+function isWritable({ gitDir }: Repository): Promise<boolean> {
+  return access(gitDir, constants.W_OK).then(
+    () => true,
+    () => false,
+  );
+}
