@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { type Act, type Declare, examples } from "./command.ts";
+import { completionCommands } from "./definitions/completion.ts";
 import { controllerCommands } from "./definitions/controller.ts";
 import { driftCommands } from "./definitions/drift.ts";
 import { fleetCommands } from "./definitions/fleet.ts";
@@ -18,6 +19,7 @@ const GROUPS: Declare[] = [
   rulesCommands,
   serveCommands,
   controllerCommands,
+  completionCommands,
   runnerCommands,
 ];
 

@@ -9,3 +9,5 @@ dependencies:
   - bubblewrap=0.11.1
   - nginx=1.31.1
   - actionlint=1.7.12
+  - zsh=5.9
+  - fish=4.6.0
