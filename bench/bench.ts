@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import type { Repository } from "../lab/repository.ts";
 import { type Cost, measure } from "./meter.ts";
 import type { Row } from "./report.ts";
+import type { Services } from "./services.ts";
 
 /** What every group of rows is given. */
-export interface Bench {
+export interface Bench extends Services {
   /** For the generated fleets. */
   directory: string;
-  env: NodeJS.ProcessEnv;
   /** The command that starts Holdfast. */
   holdfast: string[];
   parallelism: number;

@@ -3,37 +3,64 @@ import { stringify } from "yaml";
 import { type Files, initRepository, type Repository } from "../lab/repository.ts";
 import type { Bench } from "./bench.ts";
 
-const ROOT = `remote_state {
-  backend  = "local"
-  config   = { path = "\${get_terragrunt_dir()}/terraform.tfstate" }
+const VAULT = `data "vault_kv_secret_v2" "platform" {
+  mount = "secret"
+  name  = "benchmark"
+}
+`;
+/** The hook is a cheap one, so that the rows measure what having one costs. */
+const root = (name: string): string => `remote_state {
+  backend  = "pg"
   generate = { path = "backend.tf", if_exists = "overwrite" }
+  config = {
+    conn_str    = get_env("PG_CONN_STR")
+    schema_name = "${name}-\${basename(get_terragrunt_dir())}"
+  }
+}
+
+generate "vault" {
+  path      = "vault.tf"
+  if_exists = "overwrite"
+  contents  = <<-EOT
+${VAULT}EOT
+}
+
+terraform {
+  before_hook "signed_in" {
+    commands = ["plan", "apply"]
+    execute  = ["sh", "-c", "test -n \\"$VAULT_TOKEN\\""]
+  }
 }
 `;
 const UNIT = 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\n';
-const BACKEND = 'terraform {\n  backend "local" {}\n}\n';
+const AFTER_PLATFORM = 'dependency "platform" {\n  config_path  = "../app-0"\n  skip_outputs = true\n}\n';
+const backend = (schema: string): string => `terraform {\n  backend "pg" {\n    schema_name = "${schema}"\n  }\n}\n`;
 
-export const FIRST_STACK = "stacks/app-0";
+const FIRST_STACK = "stacks/app-0";
 
 interface Shape {
   /** Keeps its namespaces apart from those of the other fleets. */
   name: string;
   kind: "terragrunt" | "plain";
   stacks: number;
-  settings?: object;
 }
 
-/** A committed fleet of independent stacks, each of a namespace, a ConfigMap and a Deployment. */
+/**
+ * A committed fleet whose stacks each have a namespace, a ConfigMap, a Secret and a Deployment, keep their state in
+ * PostgreSQL and read one Vault secret. Units also have a hook, and wait for the first unit without reading its outputs.
+ */
 export function clusterFleet(
-  bench: Pick<Bench, "directory" | "env" | "parallelism">,
-  { name, kind, stacks, settings }: Shape,
+  bench: Pick<Bench, "directory" | "env" | "parallelism" | "namespaces">,
+  { name, kind, stacks }: Shape,
 ): Repository {
-  const files: Files = { "holdfast.yaml": stringify({ parallelism: bench.parallelism, ...settings }) };
-  if (kind === "terragrunt") files["root.hcl"] = ROOT;
+  const files: Files = { "holdfast.yaml": stringify({ parallelism: bench.parallelism }) };
+  if (kind === "terragrunt") files["root.hcl"] = root(name);
   for (let index = 0; index < stacks; index++) {
     const stack = `stacks/app-${index}`;
+    bench.namespaces.push(`${name}-${index}`);
     files[`${stack}/main.tf`] = resources(`${name}-${index}`);
-    if (kind === "terragrunt") files[`${stack}/terragrunt.hcl`] = UNIT;
-    else files[`${stack}/backend.tf`] = BACKEND;
+    if (kind === "terragrunt") files[`${stack}/terragrunt.hcl`] = index === 0 ? UNIT : UNIT + AFTER_PLATFORM;
+    else files[`${stack}/shared.tf`] = backend(`${name}-app-${index}`) + VAULT;
   }
   const fleet = initRepository(join(bench.directory, name), bench.env);
   fleet.commit(files);
@@ -60,6 +87,14 @@ resource "kubernetes_config_map_v1" "app" {
     namespace = kubernetes_namespace_v1.app.id
   }
   data = { release = "1" }
+}
+
+resource "kubernetes_secret_v1" "app" {
+  metadata {
+    name      = "app"
+    namespace = kubernetes_namespace_v1.app.id
+  }
+  data = { token = data.vault_kv_secret_v2.platform.data["token"] }
 }
 
 resource "kubernetes_deployment_v1" "app" {

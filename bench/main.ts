@@ -9,6 +9,7 @@ import { inventoryRows } from "./inventory-rows.ts";
 import { plainRows } from "./plain-rows.ts";
 import { readingRows } from "./reading-rows.ts";
 import { formatRow, HEADER } from "./report.ts";
+import { startServices } from "./services.ts";
 import { terragruntRows } from "./terragrunt-rows.ts";
 
 // Those that need no cluster come first, while it is still empty and quiet.
@@ -41,7 +42,7 @@ await script(async ({ signal, defer }) => {
   const { lab, cli } = await labWithCli(defer);
   const bench: Bench = {
     directory: lab.directory,
-    env: lab.env,
+    ...(await startServices(lab, defer)),
     holdfast: [process.execPath, cli],
     parallelism: options.parallelism,
     repeat: options.repeat,

@@ -15,20 +15,12 @@ export async function* plainRows(bench: Bench): AsyncGenerator<Row> {
     env: bench.env,
   });
 
-  for (const reuseProviders of [false, true]) {
-    const work = `First \`sync\`, ${stacks} plain stacks${reuseProviders ? ", with `reuseProviders`" : ""}`;
-    bench.step(work);
-    const name = reuseProviders ? "plain-reusing" : "plain";
-    yield {
-      work,
-      cost: await sync(
-        bench,
-        clusterFleet(bench, { name, kind: "plain", stacks, settings: { reuseProviders } }),
-        stacks,
-      ),
-      baseline: "parallel `init` and `apply`",
-      baselineCost,
-      target: { kind: "at-most", times: reuseProviders ? 1 : 1.4 },
-    };
-  }
+  bench.step(`first sync of ${stacks} plain stacks`);
+  yield {
+    work: `First \`sync\`, ${stacks} plain stacks`,
+    cost: await sync(bench, clusterFleet(bench, { name: "plain", kind: "plain", stacks }), stacks),
+    baseline: "parallel `init` and `apply`",
+    baselineCost,
+    target: { kind: "at-most", times: 1 },
+  };
 }

@@ -1,6 +1,6 @@
 /**
  * Where a run's processor time goes: `node lab/run.mjs bench/steps.ts`. It calls a run's commands by hand, with no
- * Holdfast, so that what a first sync costs beyond their sum is Holdfast's own.
+ * Holdfast and no reuse of providers, and then measures the baseline and a first sync of the same fleet.
  */
 
 import { succeed } from "../lab/program.ts";
@@ -10,18 +10,20 @@ import { ENGINE_TUNING } from "../src/engine/environment.ts";
 import { workingDirectoryOf } from "../src/engine/terragrunt/working-copy.ts";
 import { clusterFleet } from "./cluster-fleet.ts";
 import { childrenSeconds } from "./meter.ts";
+import { startServices } from "./services.ts";
 
 const STACKS = 12;
 
 await script(async ({ signal, defer }) => {
   const { lab, cli } = await labWithCli(defer);
+  const services = await startServices(lab, defer);
   const table: Record<string, Record<string, number>> = {};
 
   /** Adds a command's processor time, as a share for each stack, to one cell of the table. */
   async function charge(row: string, column: string, argv: string[], cwd: string, more = {}): Promise<void> {
     signal.throwIfAborted();
     const [program = "", ...args] = argv;
-    const env = { ...lab.env, TG_TF_PATH: "tofu", TG_NON_INTERACTIVE: "true", ...more };
+    const env = { ...services.env, TG_TF_PATH: "tofu", TG_NON_INTERACTIVE: "true", ...more };
     const before = childrenSeconds();
     await succeed(program, args, { cwd, env });
     table[row] = { ...table[row], [column]: (table[row]?.[column] ?? 0) + (childrenSeconds() - before) / STACKS };
@@ -34,7 +36,7 @@ await script(async ({ signal, defer }) => {
   ] as const) {
     const fleetFor = (use: string): ReturnType<typeof clusterFleet> =>
       clusterFleet(
-        { ...lab, parallelism: 1 },
+        { ...lab, ...services, parallelism: 1 },
         { name: `${column.replace(/\W+/g, "-").toLowerCase()}-${use}`, kind, stacks: STACKS },
       );
     const [byHand, stepwise, synced] = [fleetFor("hand"), fleetFor("steps"), fleetFor("sync")];

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { type Bench, holdfast, sync } from "./bench.ts";
-import { changeFirstStack, clusterFleet, FIRST_STACK } from "./cluster-fleet.ts";
+import { changeFirstStack, clusterFleet } from "./cluster-fleet.ts";
 import { type Cost, measure, median } from "./meter.ts";
 import type { Row } from "./report.ts";
 
@@ -23,22 +23,12 @@ export async function* terragruntRows(bench: Bench): AsyncGenerator<Row> {
 
   bench.step(`first sync of ${stacks} units`);
   const first = await sync(bench, ours, stacks);
-  const firstApply = { baseline: APPLY_ALL, baselineCost: await runAll("apply") };
-  const firstSync = `First \`sync\`, ${stacks} Terragrunt units`;
-  yield { work: firstSync, cost: first, ...firstApply, target: { kind: "at-most", times: 1.4 } };
-
-  bench.step("the same with reuseProviders");
-  const reusing = clusterFleet(bench, {
-    name: "units-reusing",
-    kind: "terragrunt",
-    stacks,
-    settings: { reuseProviders: true },
-  });
   yield {
-    work: `${firstSync}, with \`reuseProviders\``,
-    cost: await sync(bench, reusing, stacks),
-    ...firstApply,
-    target: { kind: "at-most", times: 1 },
+    work: `First \`sync\`, ${stacks} Terragrunt units`,
+    cost: first,
+    baseline: APPLY_ALL,
+    baselineCost: await runAll("apply"),
+    target: { kind: "at-most", times: 1.3 },
   };
 
   yield {
@@ -55,19 +45,7 @@ export async function* terragruntRows(bench: Bench): AsyncGenerator<Row> {
     return sync(bench, ours, 1);
   });
   changeFirstStack(theirs);
-  yield { work, cost, baseline: APPLY_ALL, baselineCost: await runAll("apply"), target: { kind: "faster", times: 20 } };
-
-  const byHand = await median(bench.repeat, () => {
-    changeFirstStack(theirs);
-    return measure(["terragrunt", "apply", "-auto-approve"], { cwd: theirs.path(FIRST_STACK), env });
-  });
-  yield {
-    work,
-    cost,
-    baseline: "`terragrunt apply` in that stack",
-    baselineCost: byHand,
-    target: { kind: "at-most", times: 2 },
-  };
+  yield { work, cost, baseline: APPLY_ALL, baselineCost: await runAll("apply"), target: { kind: "faster", times: 25 } };
 
   bench.step("a first drift, not measured, which records the witnesses");
   await holdfast(bench, ours, "drift");
@@ -80,6 +58,6 @@ export async function* terragruntRows(bench: Bench): AsyncGenerator<Row> {
     }),
     baseline: "`terragrunt run --all plan`",
     baselineCost: await runAll("plan"),
-    target: { kind: "faster", times: 30 },
+    target: { kind: "faster", times: 75 },
   };
 }

@@ -8,6 +8,7 @@ import { labWithCli } from "../lab/with-cli.ts";
 import { pause } from "../src/base/pause.ts";
 import type { FleetStatus } from "../src/reconcile/status.ts";
 import { clusterFleet } from "./cluster-fleet.ts";
+import { startServices } from "./services.ts";
 
 const STACKS = 3;
 /** Ample for the plans that take the witnesses. */
@@ -15,10 +16,14 @@ const SETTLE_MS = 12_000;
 
 await script(async ({ signal, defer }) => {
   const { lab, cli } = await labWithCli(defer);
-  const fleet = clusterFleet({ ...lab, parallelism: 2 }, { name: "watched", kind: "plain", stacks: STACKS });
+  const services = await startServices(lab, defer);
+  const fleet = clusterFleet(
+    { ...lab, ...services, parallelism: 2 },
+    { name: "watched", kind: "plain", stacks: STACKS },
+  );
   const [listen, token] = [`127.0.0.1:${await freePort()}`, randomUUID()];
   const args = [cli, "serve", "--repo", fleet.dir, "--data", `${fleet.dir}-data`, "--listen", listen];
-  const daemon = start(process.execPath, args, { env: { ...lab.env, HOLDFAST_TOKEN: token } });
+  const daemon = start(process.execPath, args, { env: { ...services.env, HOLDFAST_TOKEN: token } });
   defer(() => daemon.child.kill() && daemon.done);
   const stacks = async (): Promise<FleetStatus["stacks"]> => {
     const response = await fetch(`http://${listen}/api/stacks`, { headers: { authorization: `Bearer ${token}` } });
@@ -29,7 +34,7 @@ await script(async ({ signal, defer }) => {
 
   for (let index = 0; index < STACKS; index++) {
     await succeed("kubectl", ["-n", `watched-${index}`, "set", "image", "deployment/app", "app=nginx:edited"], {
-      env: lab.env,
+      env: services.env,
     });
     const began = performance.now();
     const { cause, actor } = await eventually(async () => (await stacks())[index]?.findings?.[0] ?? false);

@@ -7,6 +7,8 @@ import { run, succeed } from "./program.ts";
 import type { StateBackend } from "./state-backend.ts";
 
 export interface Postgres extends StateBackend {
+  /** The connection string, without the password. */
+  url: string;
   /** Runs SQL, and returns a line for each row with `|` between columns. The state `name` is in `"name".states`. */
   sql(statements: string): Promise<string>;
 }
@@ -45,6 +47,7 @@ export async function startPostgres(directory: string, tools: NodeJS.ProcessEnv)
   });
   return {
     env,
+    url,
     sql,
     block: (name) => `backend "pg" {\n    conn_str    = "${url}"\n    schema_name = "${name}"\n  }`,
     isLocked: async (name) =>

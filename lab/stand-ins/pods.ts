@@ -23,16 +23,19 @@ interface Pod {
 /** Returns what stops it. `namespaces` is read at each pass, so a caller may add to it. */
 export function runPods(cluster: Cluster, namespaces: readonly string[]): () => Promise<void> {
   const stopping = new AbortController();
-  const pass = async (namespace: string): Promise<void> => {
-    for (const pod of await podsIn(cluster, namespace)) {
-      if (!pod.status.containerStatuses && !pod.metadata.deletionTimestamp)
-        await setStatus(cluster, pod, statusOf(pod));
-    }
+  const pass = async (): Promise<void> => {
+    // One request, however many namespaces there are.
+    const { items } = await request<{ items: Pod[] }>(cluster, "/api/v1/pods?fieldSelector=status.phase%3DPending");
+    const unmarked = items.filter(
+      ({ metadata, status }) =>
+        namespaces.includes(metadata.namespace) && !status.containerStatuses && !metadata.deletionTimestamp,
+    );
+    await Promise.allSettled(unmarked.map((pod) => setStatus(cluster, pod, statusOf(pod))));
   };
   const loop = (async () => {
     while (!stopping.signal.aborted) {
       // A pod may go between the list and the write.
-      await Promise.allSettled(namespaces.map(pass));
+      await Promise.allSettled([pass()]);
       await pause(POLL_MS, stopping.signal);
     }
   })();
