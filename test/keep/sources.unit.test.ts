@@ -250,6 +250,11 @@ describe("changes the shape of a resource", () => {
     const live = { env: [{ name: "API_TOKEN", value: "abc" }] };
     expect(kept(main(block("")), resourceChange("x_y.z", live, { env: [] }))).toContain("is a secret");
   });
+
+  test("nor one that is known only by its shape", () => {
+    const live = { env: [{ name: "RELAY", value: "q7Zr2LxP0vTk9Bw4" }] };
+    expect(kept(main(block("")), resourceChange("x_y.z", live, { env: [] }))).toContain("looks like a secret");
+  });
 });
 
 describe("sets a value over a default, in the default's type", () => {

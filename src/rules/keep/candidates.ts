@@ -17,6 +17,7 @@ import type { Observation } from "../proof/observation.ts";
 import { resourcesIn } from "../proof/side-effects.ts";
 import { sourceFilesOf } from "../sources.ts";
 import { byRank } from "./amendment.ts";
+import { holdsGeneratedSecret } from "./generated-values.ts";
 import { Draft } from "./source/draft.ts";
 import { instanceAt, placeOf } from "./source/modules.ts";
 import { type Place, Refusal, refuse } from "./source/origin.ts";
@@ -123,6 +124,8 @@ function draftOf(tree: Tree, ways: readonly Way[]): Draft | Refusal {
 function whyNotWritten(change: RawLiveChange, secrets: Secrets): string | undefined {
   if (change.fate === "overwritten") return "a commit that is not applied yet changes it too";
   if (isSecret(change, secrets)) return "the value is a secret, which is never written";
+  if (holdsGeneratedSecret(change.found, change.path))
+    return "the value looks like a secret: if it is none, write it by hand";
   if (change.part) return "a commit that is not applied yet changes another part of it: add the live part by hand";
   return undefined;
 }
