@@ -33,6 +33,8 @@ export class RunLog {
   readonly #tail: string[] = [];
   #dropped = 0;
   #waiting: string[] | undefined;
+  /** What was written before the plan, whose secrets it may quote. */
+  readonly #early: string[] = [];
 
   constructor(request: RunRequest, environment: RunEnvironment) {
     this.#source = { stack: request.stack.path, run: request.id };
@@ -55,6 +57,12 @@ export class RunLog {
     this.#show(text);
   }
 
+  /** Watchers get it once the plan has been read, or when the run ends without one. */
+  writeEarly(text: string): void {
+    this.#keep(text);
+    if (this.#early.push(text) > 2 * LINES_AT_EACH_END) this.#early.shift();
+  }
+
   writeMessage({ type, text, diagnostic }: Message, locate: (file: string) => string): void {
     const whole = diagnostic ? `${diagnostic.severity}: ${formatDiagnostic(diagnostic, locate)}` : text;
     const waiting = this.#waiting;
@@ -74,11 +82,11 @@ export class RunLog {
   }
 
   get hasWaiting(): boolean {
-    return (this.#waiting?.length ?? 0) > 0;
+    return this.#early.length + (this.#waiting?.length ?? 0) > 0;
   }
 
   resume(): void {
-    const waiting = this.#waiting ?? [];
+    const waiting = [...this.#early.splice(0), ...(this.#waiting ?? [])];
     this.#waiting = undefined;
     for (const text of waiting) this.#show(text);
   }

@@ -43,3 +43,12 @@ output "key" {
   expect(ledger).toContain("never applied");
   for (const secret of [...secrets, "rotated"]) expect(said + ledger).not.toContain(secret);
 });
+
+test("a before hook's output waits for the plan, which tells what in it is secret", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": 'stacks: [{ match: a, hooks: { before: ["echo got $(cat a/pin)"] } }]',
+    "a/main.tf": `${LOCAL}resource "terraform_data" "main" { input = sensitive(trimspace(file("pin"))) }`,
+    "a/pin": "k3y-only-the-plan-marks",
+  });
+  expect((await repo.holdfast(["sync", "--verbose"])).stderr).toContain("got (sensitive)");
+});

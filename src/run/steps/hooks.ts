@@ -27,7 +27,7 @@ export async function environmentFor(context: RunContext, directory: string): Pr
 
 export async function runHooks(context: RunContext, when: "before" | "after" | "always"): Promise<void> {
   const { request, log } = context;
-  const say = (line: string): void => log.write(line);
+  const say = (line: string): void => (when === "before" ? log.writeEarly(line) : log.write(line));
   for (const command of request.stack.settings.hooks[when]) {
     log.enter("hooks", `${when} hook: ${command}`);
     const options = { ...shellOptions(context), onStdout: say, onStderr: say };

@@ -11,6 +11,7 @@ type Ending = RunContext & Partial<Pick<ClaimedRun, "journal">>;
 /** Every run ends here: its outcome goes into the stack's record and the history, and to whoever is watching. */
 export async function recordRun(run: Ending, given: Outcome, claimLost?: AbortSignal): Promise<RunResult> {
   const { request, ledger, log, journal } = run;
+  log.resume();
   const endedAt = new Date().toISOString();
   let ended = withoutSecrets({ ...given, approvedBy: given.approvedBy ?? journal?.entry.approvedBy }, log.secrets);
   // Whoever has the claim now has taken this run for dead, and the stack's record is theirs to write.
