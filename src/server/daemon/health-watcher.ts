@@ -9,13 +9,14 @@ import type { StackRecord } from "../../ledger/records.ts";
 import { HealthView } from "../../reconcile/look-at-health.ts";
 import { Alarm } from "./alarm.ts";
 import { attempt, type DaemonContext } from "./context.ts";
+import { ExpiringView } from "./expiring-view.ts";
 import type { FleetCache } from "./fleet-cache.ts";
 import { HealthWatches } from "./health-watches.ts";
 import { restAfter } from "./rest.ts";
 import type { Snapshot } from "./views.ts";
 
-/** After this long it reads credentials anew and looks at every stack; sooner just after a check has failed. */
-const VIEW_LASTS_MS = { answered: 10 * 60_000, failed: 60_000 };
+/** For `forMs` after a check has failed, it reads credentials anew and looks at every stack this often. */
+const WHILE_BLIND = { everyMs: 60_000, forMs: 10 * 60_000 };
 const SHORTEST_REST_MS = 500;
 
 interface Look {
@@ -34,7 +35,7 @@ export class HealthWatcher {
   readonly #looks = new Map<string, Look>();
   /** Stacks with an object that has changed since their last look. */
   readonly #changed = new Set<string>();
-  #open: { view: HealthView; since: number } | undefined;
+  readonly #view = new ExpiringView<HealthView>();
   #watching = false;
   #failed = false;
 
@@ -70,7 +71,7 @@ export class HealthWatcher {
       await restAfter(started, SHORTEST_REST_MS, signal);
     }
     this.#watches.cover(new Map());
-    await this.#open?.view.close();
+    await this.#view.latest?.close();
   }
 
   async #round(snapshot: Snapshot): Promise<void> {
@@ -105,19 +106,18 @@ export class HealthWatcher {
   async #follow({ checkout, records }: Snapshot): Promise<HealthView> {
     const isBlind = [...this.#looks.values()].some(
       ({ health: { status, since = "" } }) =>
-        status === "unknown" && Date.now() - Date.parse(since) < VIEW_LASTS_MS.answered,
+        status === "unknown" && Date.now() - Date.parse(since) < WHILE_BLIND.forMs,
     );
-    const before = this.#open;
-    const expired = !before || Date.now() - before.since >= VIEW_LASTS_MS[isBlind ? "failed" : "answered"];
-    const open = expired ? { view: new HealthView(checkout, this.#context.signal), since: Date.now() } : before;
+    const kept = this.#view.unlessExpired(isBlind ? WHILE_BLIND.everyMs : undefined);
+    const view = kept ?? new HealthView(checkout, this.#context.signal);
 
     const stacks = checkout.fleet.stacks.filter(({ path }) => records.get(path)?.applied?.kubernetes);
     const runOf = (path: string): string => {
       const { run, inventory } = records.get(path)?.applied ?? {};
       return `${run} ${inventory === true}`;
     };
-    const stale = stacks.filter(({ path }) => expired || this.#targets.get(path)?.run !== runOf(path));
-    for (const [path, targets] of await open.view.targetsOf(stale, records, checkout.ledger)) {
+    const stale = stacks.filter(({ path }) => !kept || this.#targets.get(path)?.run !== runOf(path));
+    for (const [path, targets] of await view.targetsOf(stale, records, checkout.ledger)) {
       this.#targets.set(path, { ...targets, run: runOf(path) });
       this.#changed.add(path);
     }
@@ -129,9 +129,8 @@ export class HealthWatcher {
     if (stale.length + gone.length > 0 || watch !== this.#watching)
       this.#watches.cover(watch ? this.#targets : new Map());
     this.#watching = watch;
-    this.#open = open;
-    if (expired) await before?.view.close();
-    return open.view;
+    if (!kept) await this.#view.replace(view);
+    return view;
   }
 }
 

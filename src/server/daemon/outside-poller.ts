@@ -2,12 +2,13 @@
 import { following, OutsideView, type StackProbe } from "../../reconcile/look-outside.ts";
 import { Alarm } from "./alarm.ts";
 import { attempt, type DaemonContext } from "./context.ts";
+import { ExpiringView } from "./expiring-view.ts";
 import type { FleetCache } from "./fleet-cache.ts";
 import { InputWatches } from "./input-watches.ts";
 import type { Snapshot } from "./views.ts";
 
-/** After this long it signs in anew and runs the `envFrom` commands again; sooner once a probe has failed. */
-const VIEW_LASTS_MS = { answered: 10 * 60_000, failed: 30_000 };
+/** Once a probe has failed, it signs in anew and runs the `envFrom` commands again after this long. */
+const FAILED_VIEW_LASTS_MS = 30_000;
 
 export class OutsidePoller {
   readonly #context: DaemonContext;
@@ -15,7 +16,8 @@ export class OutsidePoller {
   readonly #polls: Alarm;
   readonly #writes: Alarm;
   readonly #watches: InputWatches;
-  #open: { view: OutsideView; since: number; lasts: number } | undefined;
+  readonly #view = new ExpiringView<OutsideView>();
+  #failed = false;
 
   constructor(context: DaemonContext, cache: FleetCache) {
     this.#context = context;
@@ -24,7 +26,7 @@ export class OutsidePoller {
     this.#writes = new Alarm(context.signal);
     this.#watches = new InputWatches(() => this.#writes.ring());
     cache.listen(() => {
-      if (!this.#open) this.#polls.ring();
+      if (!this.#view.latest) this.#polls.ring();
       // A run may have read an object that no watch covers yet.
       this.#writes.ring();
     });
@@ -47,7 +49,7 @@ export class OutsidePoller {
       repeat(this.#writes, undefined, (snapshot) => this.#followWrites(snapshot)),
     ]);
     this.#watches.close();
-    await this.#open?.view.close();
+    await this.#view.latest?.close();
   }
 
   /** Polls now. */
@@ -57,26 +59,20 @@ export class OutsidePoller {
 
   async #poll(snapshot: Snapshot): Promise<void> {
     const { checkout, records } = snapshot;
-    let open = this.#open;
-    if (!open || open.since + open.lasts <= Date.now()) {
-      const expired = open;
-      open = {
-        view: new OutsideView(checkout, this.#context.signal),
-        since: Date.now(),
-        lasts: VIEW_LASTS_MS.answered,
-      };
-      this.#open = open;
+    let view = this.#view.unlessExpired(this.#failed ? FAILED_VIEW_LASTS_MS : undefined);
+    if (!view) {
+      view = new OutsideView(checkout, this.#context.signal);
+      this.#failed = false;
       this.#watches.close();
       this.#writes.ring();
-      await expired?.view.close();
+      await this.#view.replace(view);
     }
-    const answered = await this.#look(open.view, open.view.probesFor(following(checkout), records), snapshot);
-    if (!answered) open.lasts = VIEW_LASTS_MS.failed;
+    if (!(await this.#look(view, view.probesFor(following(checkout), records), snapshot))) this.#failed = true;
   }
 
   async #followWrites(snapshot: Snapshot): Promise<void> {
     const { checkout, records } = snapshot;
-    const view = this.#open?.view;
+    const view = this.#view.latest;
     if (!view) return;
     const probes = checkout.fleet.settings.serve.watch ? view.probesFor(following(checkout), records) : [];
     await this.#watches.cover(probes, view.prober);
