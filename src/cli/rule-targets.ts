@@ -9,7 +9,7 @@ import { follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
 import { workTree } from "../git/work-tree.ts";
 import { isModuleFile } from "../hcl/module-files.ts";
 import { compileRule, type Rule, selectRules } from "../rules/rule.ts";
-import { type SourceFile, sourceFilesOf } from "../rules/sources.ts";
+import { type SourceFiles, sourceFilesOf } from "../rules/sources.ts";
 import type { Context } from "./command.ts";
 import { printWarnings } from "./output/notices.ts";
 
@@ -18,10 +18,11 @@ export async function ruleTargets(
   { cwd, env }: Context,
   paths: string[],
   ruleIds: string[] = [],
-): Promise<{ tree: Tree; rules: Rule[]; sources: SourceFile[] }> {
+): Promise<{ tree: Tree; rules: Rule[]; files: SourceFiles; names: string[] }> {
   const tree = await workTree(await openFleetRepository(cwd, env));
   const rules = selectRules(loadSettings(tree).rules.map(compileRule), ruleIds);
-  const { tracked, read } = sourceFilesOf(tree);
+  const files = sourceFilesOf(tree);
+  const { tracked } = files;
   if (rules.length > 0 && paths.length === 0 && tracked.length === 0) {
     printWarnings(["git tracks no .tf or .tofu file here, so none is read. `git add` them, or name them."]);
   }
@@ -39,5 +40,6 @@ export async function ruleTargets(
     if (name === SETTINGS_FILE) return tracked;
     return isModuleFile(name) ? [name] : [];
   });
-  return { tree, rules, sources: rules.length === 0 ? [] : read(paths.length === 0 ? tracked : named) };
+  const names = paths.length === 0 ? tracked : named;
+  return { tree, rules, files, names: rules.length === 0 ? [] : names };
 }

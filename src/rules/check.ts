@@ -38,10 +38,10 @@ export function violationKey({ rule, file, address }: Pick<Violation, "rule" | "
 export function checkTree(tree: Tree, rules: readonly RuleSettings[]): CheckResult {
   if (rules.length === 0) return check([], []);
   const sources = sourceFilesOf(tree);
-  return check(sources.read(sources.tracked), rules.map(compileRule));
+  return check(sources.each(sources.tracked), rules.map(compileRule));
 }
 
-export function check(sources: readonly SourceFile[], rules: readonly Rule[]): CheckResult {
+export function check(sources: Iterable<SourceFile>, rules: readonly Rule[]): CheckResult {
   const result: CheckResult = { violations: [], skipped: [], errors: [] };
   for (const source of sources) {
     const relevant = rules.filter((rule) => rule.matchesFile(source.names));

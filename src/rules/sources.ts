@@ -36,11 +36,13 @@ interface Override {
   block: Block;
 }
 
-/** A tree's configuration files, each parsed at most once. */
+/** A tree's configuration files, each parsed once for as long as it is kept. */
 export interface SourceFiles {
   /** The names of the tracked ones. */
   tracked: string[];
   read(names: readonly string[]): SourceFile[];
+  /** As `read`, but it keeps the files of only one directory at a time, so that a fleet of any size fits in memory. */
+  each(names: readonly string[]): Iterable<SourceFile>;
   inDirectory(directory: string): SourceFile[];
 }
 
@@ -109,13 +111,35 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
     return [...new Set([...new Set(names)].flatMap(load))];
   }
 
+  function* each(names: readonly string[]): Generator<SourceFile> {
+    const given = new Set<string>();
+    let directory: string | undefined;
+    for (const name of names) {
+      const file = fileBehind(name);
+      if (given.has(file)) continue;
+      given.add(file);
+      if (posix.dirname(name) !== directory) for (const kept of [byPath, modules]) kept.clear();
+      directory = posix.dirname(name);
+      yield* load(name);
+    }
+  }
+
+  /** The name itself, where it leads to no file. */
+  function fileBehind(name: string): string {
+    const found = unlessUnreadable(
+      () => follow(tree, name),
+      () => undefined,
+    );
+    return found?.entry?.type === "file" ? found.path : name;
+  }
+
   function inDirectory(directory: string): SourceFile[] {
     const { path, entry } = follow(tree, directory);
     const names = entry?.type === "directory" ? tree.children(path).map((name) => nameIn(tree, `${path}/${name}`)) : [];
     return read(names.filter((name) => isModuleFile(name) && tree.entry(name)?.status !== "ignored"));
   }
 
-  return { tracked, read, inDirectory };
+  return { tracked, read, each, inDirectory };
 }
 
 function whyReadOnly(name: string, { text, body }: HclFile, bytes: Buffer): string | undefined {

@@ -85,6 +85,15 @@ it("gives a dry run's lines as the files have them, and says where its patch app
   expect(stderr).toMatch(/^a\/main.tf:4: .*Apply the patch in /s);
 });
 
+it("checks a file once, from however many directories it is linked", async () => {
+  const outside = { symlink: createRepository({ "job.tf": JOB }).path("job.tf") };
+  const inside = { symlink: "../z/job.tf" };
+  const links = { "a/in.tf": inside, "a/out.tf": outside, "b/in.tf": inside, "b/out.tf": outside };
+  const repo = createRepository({ "holdfast.yaml": SETTINGS, "z/job.tf": JOB, ...links });
+  const { json } = await repo.holdfast<CheckResult>(["check", "--json"]);
+  expect(places(json)).toEqual(["kyverno-ndots z/job.tf:1", "kyverno-ndots a/out.tf:1"]);
+});
+
 it("writes a file once through its symlinks, and keeps its mode", async () => {
   const link = { symlink: "../shared/job.hcl" };
   const repo = createRepository({

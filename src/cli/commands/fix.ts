@@ -54,8 +54,8 @@ async function prepare(context: Context, paths: string[], options: Options): Pro
     return (await import("./fix-from-drift.ts")).fixFromDrift(context, options.accept ?? [], options.dryRun === true);
   }
   if (options.accept) throw new UserError("--accept goes with --from-drift");
-  const { tree, rules, sources } = await ruleTargets(context, paths, options.rule);
-  return { tree, plan: planFix(sources, rules), idle: rules.length === 0 ? NO_RULES : "Nothing to fix." };
+  const { tree, rules, files, names } = await ruleTargets(context, paths, options.rule);
+  return { tree, plan: planFix(files.read(names), rules), idle: rules.length === 0 ? NO_RULES : "Nothing to fix." };
 }
 
 function present(context: Context, prepared: Fix, dryRun: boolean): Report {
