@@ -27,6 +27,8 @@ const VERSION = `1 ${manifest.version} ${basename(import.meta.url)}`;
 /** Enough for the work tree and both sides of a comparison. */
 const TRACES_PER_STACK = 3;
 const SPARE_ENTRIES = 1000;
+/** Working out this share of the entries again costs less than writing all of them. */
+const UNSAVED_SHARE = 0.005;
 
 let latest: FleetCache | undefined;
 
@@ -36,7 +38,8 @@ export class FleetCache {
   readonly #traces: Map<string, Trace[]>;
   #used = new Set<string>();
   #warnings: string[] = [];
-  #changed = false;
+  /** How many entries the file lacks. */
+  #unsaved = { summaries: 0, traces: 0 };
 
   /** Commands load a fleet more than once, so the cache last opened stays in memory. */
   static of(tree: Tree): FleetCache {
@@ -60,7 +63,7 @@ export class FleetCache {
 
   keepSummary(key: string, summary: Summary): void {
     this.#summaries.set(key, summary);
-    this.#changed = true;
+    this.#unsaved.summaries++;
   }
 
   traces(path: string): readonly Trace[] {
@@ -70,16 +73,18 @@ export class FleetCache {
 
   keepTrace(path: string, trace: Trace): void {
     this.#traces.set(path, [trace, ...this.traces(path)].slice(0, TRACES_PER_STACK));
-    this.#changed = true;
+    this.#unsaved.traces++;
   }
 
   /** Writes what is new, and gives what went wrong since the last call. A cache that fails only costs time. */
   save(): string[] {
-    if (this.#changed && this.#file !== undefined) {
+    const { summaries, traces } = this.#unsaved;
+    const isWorthIt = summaries > this.#summaries.size * UNSAVED_SHARE || traces > this.#traces.size * UNSAVED_SHARE;
+    if (isWorthIt && this.#file !== undefined) {
       const stored: Stored = { summaries: this.#prune(this.#summaries), traces: this.#prune(this.#traces) };
-      this.#write(this.#file, JSON.stringify(stored));
+      this.#write(this.#file, Buffer.from(JSON.stringify(stored)));
+      this.#unsaved = { summaries: 0, traces: 0 };
     }
-    this.#changed = false;
     this.#used = new Set();
     return this.#warnings.splice(0);
   }
@@ -93,9 +98,11 @@ export class FleetCache {
 
   #read(file: string): Stored | undefined {
     try {
-      const [version, checksum, body = ""] = readFileSync(file, "utf8").split("\n", 3);
-      if (checksum !== sha256(body)) throw new Error("its checksum is wrong");
-      return version === VERSION ? (JSON.parse(body) as Stored) : undefined;
+      const content = readFileSync(file);
+      const start = content.indexOf("\n", content.indexOf("\n") + 1) + 1;
+      const [version, checksum] = content.toString("utf8", 0, start).split("\n");
+      if (checksum !== sha256(content.subarray(start))) throw new Error("its checksum is wrong");
+      return version === VERSION ? (JSON.parse(content.toString("utf8", start)) as Stored) : undefined;
     } catch (error) {
       if (codeOf(error) !== "ENOENT") {
         this.#warnings.push(`the cache ${file} was damaged (${messageOf(error)}), so the fleet was read afresh`);
@@ -104,12 +111,12 @@ export class FleetCache {
     }
   }
 
-  #write(file: string, body: string): void {
+  #write(file: string, body: Buffer): void {
     const draft = `${file}.${process.pid}`;
     try {
       mkdirSync(dirname(file), { recursive: true });
       try {
-        writeFileSync(draft, `${VERSION}\n${sha256(body)}\n${body}`, { mode: 0o600 });
+        writeFileSync(draft, Buffer.concat([Buffer.from(`${VERSION}\n${sha256(body)}\n`), body]), { mode: 0o600 });
         renameSync(draft, file);
       } finally {
         rmSync(draft, { force: true });

@@ -74,12 +74,21 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     terramate.generatesBackends ? [] : terramate.stacks.map(({ directory }) => nameIn(tree, directory)),
   );
   const called = new Set<string>();
+  const examinedIn = new Map<string, Discovered[]>();
+  const stacksIn = (directory: string): Discovered[] =>
+    examinedIn.get(directory) ??
+    stacksDeclaredIn(tree, settings, directory).map((stack) => ({
+      ...stack,
+      examined: examineStack(source, settings, stack, generated, cache),
+    }));
   for (const path of roots) {
     const directory = directoryOf(tree, path);
     for (const summary of summariesOf(source, directory)) {
       if (summary.backend || (summary.broken && !isSampleOrLibrary(path))) backends.add(path);
       for (const written of summary.sources) called.add(resolve(directory, written));
     }
+    // It may yet turn out to be somebody's module, but now its files are at hand, and later they would be parsed again.
+    if (units.has(path) || (backends.has(path) && !called.has(directory))) examinedIn.set(path, stacksIn(path));
   }
   const modules = new Set([...called].map((directory) => realPath(tree, directory)));
   const isModule = (path: string): boolean => modules.has(directoryOf(tree, path));
@@ -87,8 +96,7 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
   const found = [...new Set([...units, ...roots])]
     .filter((path) => units.has(path) || isNamed(path) || (backends.has(path) && !isModule(path)))
     .sort()
-    .flatMap((directory) => stacksDeclaredIn(tree, settings, directory))
-    .map((stack) => ({ ...stack, examined: examineStack(source, settings, stack, generated, cache) }));
+    .flatMap(stacksIn);
 
   for (const { directory, examined } of found) {
     for (const module of examined.modules) if (module !== directoryOf(tree, directory)) modules.add(module);

@@ -6,7 +6,7 @@ import { isObject } from "../base/json.ts";
 import { isConstraint, withPrefixes } from "../engine/versions/constraint.ts";
 import { type EngineName, isEngineName, type Pin, TOOLS, type Tool, type Versions } from "../engine/versions/tools.ts";
 import { childOf, follow, nameIn, readText } from "../git/tree.ts";
-import type { InputSource } from "./inputs/source.ts";
+import { type InputSource, oncePerDirectory } from "./inputs/source.ts";
 import { unlessUnreadable } from "./inputs/unreadable.ts";
 import type { Input } from "./stack.ts";
 
@@ -32,8 +32,6 @@ const FIRST_NAMES = new Set(
 /** A manager resolves these for itself. Of `latest:^1\.9`, the numbers are kept. */
 const OPEN_ENDED = /^(latest|min|lts$|stable$|system$|ref:|path:|sub-|\{\{)/;
 
-const memo = new WeakMap<InputSource, Map<string, VersionFile[]>>();
-
 /** `tools` are those that may run the stack. A pin is an input by what it says, so other lines of its file are none. */
 export function pinsFor(
   source: InputSource,
@@ -58,21 +56,14 @@ export function pinsFor(
 }
 
 /** The nearest first. */
-function filesFrom(source: InputSource, directory: string): VersionFile[] {
-  const known = memo.get(source) ?? new Map<string, VersionFile[]>();
-  memo.set(source, known);
-  let files = known.get(directory);
-  if (files === undefined) {
-    const own = unlessUnreadable(
-      () => filesIn(source, directory),
-      () => [],
-    );
-    const isTop = directory === source.tree.top || directory === "/";
-    files = isTop ? own : [...own, ...filesFrom(source, dirname(directory))];
-    known.set(directory, files);
-  }
-  return files;
-}
+const filesFrom = oncePerDirectory((source, directory): VersionFile[] => {
+  const own = unlessUnreadable(
+    () => filesIn(source, directory),
+    () => [],
+  );
+  const isTop = directory === source.tree.top || directory === "/";
+  return isTop ? own : [...own, ...filesFrom(source, dirname(directory))];
+});
 
 function filesIn(source: InputSource, directory: string): VersionFile[] {
   const { tree } = source;

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { extname } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { type GitPlace, gitSync } from "./run.ts";
@@ -10,7 +10,7 @@ const SMALL_BYTES = 2 ** 18;
 const BATCH_BYTES = 2 ** 25;
 
 export function blobId(content: Uint8Array, objectFormat: string): string {
-  return createHash(objectFormat).update(`blob ${content.length}\0`).update(content).digest("hex");
+  return hash(objectFormat, Buffer.concat([Buffer.from(`blob ${content.length}\0`), content]));
 }
 
 /** The blob `id`, given the bytes of its checkout; `undefined` if more than line endings differ, as under git-crypt. */

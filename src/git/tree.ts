@@ -45,19 +45,25 @@ const MAX_LINKS = 40;
 const NORMAL = /^(\/[^./][^/]*)+$/;
 export const DIRECTORY: Entry = { type: "directory", status: "tracked" };
 
+/** The directory that `follow` last came through. The next path mostly lies there too, and is walked from there. */
+const lastDirectory = new WeakMap<Tree, string>();
+
 /** Resolves a path as the operating system would. */
 export function follow(tree: Tree, path: string): Followed {
   const links: string[] = [];
   const absolute = NORMAL.test(path) ? path : resolve(tree.root, path);
-  const inside = absolute.startsWith(`${tree.top}/`);
-  let here = inside ? tree.top : "/";
+  const isAbove = (directory: string): boolean => absolute[directory.length] === "/" && absolute.startsWith(directory);
+  let here = [lastDirectory.get(tree) ?? tree.top, tree.top].find(isAbove) ?? "/";
   let entry: Entry | undefined = DIRECTORY;
   const rest = absolute.slice(here.length).split("/").reverse();
   for (let name = rest.pop(); name !== undefined; name = rest.pop()) {
     if (name === "" || name === ".") continue;
     if (entry?.type === "submodule") break;
     if (entry?.type !== "directory") return { path: join(here, name, ...rest.reverse()), entry: undefined, links };
-    here = name === ".." ? dirname(here) : childOf(here, name);
+    if (rest.length === 0 && here.length > tree.top.length) lastDirectory.set(tree, here);
+    // The caller's own string is quicker to look up than an equal one that is put together anew.
+    if (rest.length === 0 && links.length === 0) here = absolute;
+    else here = name === ".." ? dirname(here) : childOf(here, name);
     entry = isWithin(here, tree.top) ? DIRECTORY : tree.entry(here);
     if (entry?.type !== "symlink") continue;
     if (links.push(here) > MAX_LINKS) {

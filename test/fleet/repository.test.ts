@@ -223,6 +223,27 @@ describe("the cache", () => {
     }
   });
 
+  it("notices a file that an argument names, once that is committed", async () => {
+    const main = `${BACKEND}variable "policy" {\n  default = "policies/a.json"\n}\n`;
+    const call = calling("git::file:///nowhere.git", "policy = var.policy");
+    const repo = createRepository({ "app/main.tf": main + call, "app/other.tf": call.replace('"m"', '"n"') });
+    const inputs = async (): Promise<string[]> => inputsOf(stackIn(await fleetAt(repo.dir)));
+    expect(await inputs()).toEqual(["app/main.tf", "app/other.tf"]);
+    repo.commit({ "app/policies/a.json": "{}" });
+    expect(await inputs()).toEqual(["app/main.tf", "app/other.tf", "app/policies/a.json"]);
+  });
+
+  it("is not written for one change to a large fleet, and still gives what has changed", async () => {
+    const stacks = Array.from({ length: 250 }, (_, index) => [`s${index}/main.tf`, using(String(index))]);
+    const repo = createRepository(Object.fromEntries(stacks));
+    const before = stackIn(await fleetAt(repo.dir), "s0");
+    const [name = ""] = readdirSync(repo.path(".git/holdfast/cache"));
+    const saved = repo.read(`.git/holdfast/cache/${name}`);
+    repo.commit({ "s0/main.tf": using("-1") });
+    expect(stackIn(await fleetAt(repo.dir), "s0").fingerprint).not.toBe(before.fingerprint);
+    expect(repo.read(`.git/holdfast/cache/${name}`) === saved).toBe(true);
+  });
+
   it("is rebuilt, with a warning, when it is damaged", async () => {
     const repo = createRepository(FILES);
     const first = await repo.holdfast(["list", "--json"]);

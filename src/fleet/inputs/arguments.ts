@@ -5,6 +5,7 @@ import { alternatives, concat, elementsOf, is, unknown, type Value } from "../..
 import { isGlob } from "../globs.ts";
 import type { InputCollector } from "./collector.ts";
 import { GAP } from "./commands.ts";
+import { isEngineWritten } from "./file-names.ts";
 import { eachPath, matchFiles, type Reading } from "./reads.ts";
 import { programScope, scopeOfPartial } from "./scope.ts";
 
@@ -35,6 +36,7 @@ export function countMentions(reading: Reading, value: Value): void {
     const text = is(leaf, "partial") ? leaf.pieces.join(GAP) : leaf;
     if (typeof text !== "string" || text.length > 1024 || /^$|[\n:]/.test(text)) continue;
     for (const base of bases) {
+      if (isNotIn(tree.children(base), text)) continue;
       const path = resolve(base, text);
       if (!isWithin(tree.top, path)) continue;
       if (text.includes(GAP)) {
@@ -49,6 +51,14 @@ export function countMentions(reading: Reading, value: Value): void {
       else collector.data(path, `argument at ${at}`);
     }
   }
+}
+
+/** Most arguments are plain words, which a directory's listing rules out with no look at the disk. */
+function isNotIn(listing: string[], text: string): boolean {
+  const [first = ""] = text.split("/", 1);
+  // A listing leaves out the engine's own files, and that of an absent submodule is empty.
+  const wouldShow = /^\w/.test(first) && !isEngineWritten(first) && listing.length > 0;
+  return wouldShow && !text.includes("..") && !listing.includes(first);
 }
 
 /** Helm treats a chart's name as a local directory if one exists, even when a repository is given. */

@@ -16,7 +16,7 @@ import { callReader, eachPath, placesOf, type Reading } from "./reads.ts";
 import { repeat } from "./repeat.ts";
 import { remoteModule } from "./requirements.ts";
 import { programScope } from "./scope.ts";
-import { isLocalSource, repetitionsOf, type Site } from "./sites.ts";
+import { isLocalSource, mentionedVariable, repetitionsOf, type Site } from "./sites.ts";
 import { type Assignments, valueOfVariable } from "./variables.ts";
 
 /** What all instances in one stack share. */
@@ -116,8 +116,13 @@ function visit(instance: Instance): void {
   const { walk, module } = instance;
   if (!instance.dormant)
     walk.collector.observe?.(module.files.map((file) => ({ name: file.shown, scope: scopeOf(instance, file) })));
+  // A stack passes the same few variables to all of its modules, and only the first mention of each adds anything.
+  const mentioned = new Set<string>();
   for (const file of module.files) {
     for (const site of file.outline.sites) {
+      const variable = mentionedVariable(site);
+      if (variable !== undefined && mentioned.has(variable)) continue;
+      if (variable !== undefined) mentioned.add(variable);
       repeat(scopeOf(instance, file), site.within, (scope, dormant) => {
         const reading = { ...readingAt(instance, file, site.expression.start), dormant: dormant || instance.dormant };
         countSite(instance, site, scope, reading);

@@ -36,12 +36,16 @@ export interface Outline extends Summary {
   remoteState: boolean;
   /** Whether it declares a resource or calls a module. */
   resources: boolean;
+  /** The memory that it takes, in characters of parsed text. */
+  weight: number;
 }
 
 const KEPT_BLOCKS = new Set(["locals", "variable", "module", "output"]);
-const MEMO_CHARACTERS = 2 ** 23;
+const MEMO_CHARACTERS = 2 ** 20;
 
-const memo = new Map<string, Outline>();
+/** When `memo` is full it becomes `older`. What is used again moves back, so shared files stay. */
+let memo = new Map<string, Outline>();
+let older = new Map<string, Outline>();
 let memoCharacters = 0;
 
 export function outlineKey(id: string, name: string, dialect: Dialect): string {
@@ -49,19 +53,19 @@ export function outlineKey(id: string, name: string, dialect: Dialect): string {
 }
 
 export function knownOutline(key: string): Outline | undefined {
-  return memo.get(key);
+  const aged = memo.has(key) ? undefined : older.get(key);
+  return aged ? remember(key, aged) : memo.get(key);
 }
 
 /** Parses a file and remembers it by `key`, which must stand for its content. */
 export function outlineOf(key: string, text: string, name: string, dialect: Dialect): Outline {
-  const known = memo.get(key);
-  if (known) return known;
-  const outline = extract(parse(text, name), dialect);
-  const kept = [...outline.body.attributes, ...outline.body.blocks, ...outline.sites.map((site) => site.expression)];
-  // A syntax tree takes over ten times the room of its text, and the text is kept as well.
-  memoCharacters += kept.reduce((sum, { start, end }) => sum + end - start, text.length / 16 + 64);
+  return knownOutline(key) ?? remember(key, extract(parse(text, name), dialect));
+}
+
+function remember(key: string, outline: Outline): Outline {
+  memoCharacters += outline.weight;
   if (memoCharacters > MEMO_CHARACTERS) {
-    memo.clear();
+    [older, memo] = [memo, new Map()];
     memoCharacters = 0;
   }
   memo.set(key, outline);
@@ -90,10 +94,14 @@ function extract(file: HclFile, dialect: Dialect): Outline {
     variableSetup: false,
     remoteState: false,
     resources: false,
+    weight: 0,
   };
   if (dialect === "module") for (const block of file.body.blocks) addBlock(outline, block);
   outline.setup = [...new Set(outline.setup)];
   if (diagnostic) guessAround(outline, file.text);
+  const kept = [...outline.body.attributes, ...outline.body.blocks, ...outline.sites.map((site) => site.expression)];
+  // A syntax tree takes over ten times the room of its text, and the text is kept as well.
+  outline.weight = kept.reduce((sum, { start, end }) => sum + end - start, file.text.length / 16 + 64);
   return outline;
 }
 

@@ -101,6 +101,13 @@ export function findSites(block: Block, found: Found): void {
   searchBody(block.body, owner, found);
 }
 
+/** The name, for a mention that is just `var.NAME`, in a block that is not repeated. */
+export function mentionedVariable({ use, expression, within }: Site): string | undefined {
+  if (use.kind !== "mention" || within.length > 0 || expression.kind !== "traversal") return undefined;
+  const [root, name] = referenceOf(expression) ?? [];
+  return root === "var" && expression.steps.length === 1 ? name : undefined;
+}
+
 export function isLocalSource(source: string): boolean {
   return /^(\.\.?([/\\]|$)|\/)/.test(source);
 }

@@ -105,6 +105,20 @@ export class InputSource {
   }
 }
 
+/** Makes a function of a directory that is worked out once for each source. */
+export function oncePerDirectory<Result extends object>(
+  compute: (source: InputSource, directory: string) => Result,
+): typeof compute {
+  const memo = new WeakMap<InputSource, Map<string, Result>>();
+  return (source, directory) => {
+    const known = memo.get(source) ?? new Map<string, Result>();
+    memo.set(source, known);
+    const result = known.get(directory) ?? compute(source, directory);
+    known.set(directory, result);
+    return result;
+  };
+}
+
 const ASK = { entry: "e", id: "i", bytes: "b", children: "c", members: "m", variable: "v", variables: "V" };
 
 /** Reads from an `InputSource`, and records each question. */
@@ -112,6 +126,8 @@ export class RecordingReader {
   readonly tree: Tree;
   readonly #source: InputSource;
   readonly #asked = new Set<string>();
+  /** By path, the kinds of question about it. Most are asked many times, so they are spelled out only at the end. */
+  readonly #paths = new Map<string, string>();
 
   constructor(source: InputSource) {
     const { tree } = source;
@@ -130,9 +146,15 @@ export class RecordingReader {
    * it.
    */
   questions(): string[] {
-    const implied = (question: string): boolean =>
-      question.startsWith(ASK.entry) && this.#asked.has(ASK.id + question.slice(1));
-    return [...this.#asked].filter((question) => !implied(question));
+    const { top } = this.tree;
+    const questions = [...this.#asked];
+    for (const [path, kinds] of this.#paths) {
+      const subject = path.startsWith(top) ? `.${path.slice(top.length)}` : path;
+      for (const kind of kinds) {
+        if (kind !== ASK.entry || !kinds.includes(ASK.id)) questions.push(kind + subject);
+      }
+    }
+    return questions;
   }
 
   /**
@@ -161,8 +183,8 @@ export class RecordingReader {
   }
 
   #note(kind: string, path: string): string {
-    const { top } = this.tree;
-    this.#asked.add(path.startsWith(top) ? `${kind}.${path.slice(top.length)}` : kind + path);
+    const kinds = this.#paths.get(path) ?? "";
+    if (!kinds.includes(kind)) this.#paths.set(path, kinds + kind);
     return path;
   }
 }

@@ -9,7 +9,7 @@ import { itemsOf, unknownFrom } from "../../hcl/value.ts";
 import { attributeOf, blocksOf } from "../../hcl/walk.ts";
 import { InputCollector } from "../inputs/collector.ts";
 import { callReader } from "../inputs/reads.ts";
-import { type InputSource, RecordingReader } from "../inputs/source.ts";
+import { type InputSource, oncePerDirectory, RecordingReader } from "../inputs/source.ts";
 import { unlessUnreadable } from "../inputs/unreadable.ts";
 import { defaultStackSettings } from "../settings/for-stack.ts";
 import type { Input } from "../stack.ts";
@@ -45,7 +45,6 @@ interface ConfigFile {
 }
 
 const BACKEND = /^\s*(backend\s+"|workspaces\s*\{|tm_dynamic\s+"(backend|cloud)")/m;
-const memo = new WeakMap<InputSource, Map<string, ConfigFile[]>>();
 
 export function isTerramateFile(name: string): boolean {
   return /^[^.].*\.tm(\.hcl)?$/s.test(name);
@@ -136,20 +135,13 @@ function runVariables(body: Body): string[] {
   return blocks.flatMap((block) => block.body.attributes.map(({ name }) => name));
 }
 
-function filesIn(source: InputSource, directory: string): ConfigFile[] {
-  const known = memo.get(source) ?? new Map<string, ConfigFile[]>();
-  memo.set(source, known);
-  let files = known.get(directory);
-  if (files === undefined) {
-    const names = unlessUnreadable(
-      () => source.children(directory),
-      () => [],
-    );
-    files = names.filter(isTerramateFile).flatMap((name) => readConfig(source, childOf(directory, name)));
-    known.set(directory, files);
-  }
-  return files;
-}
+const filesIn = oncePerDirectory((source, directory): ConfigFile[] => {
+  const names = unlessUnreadable(
+    () => source.children(directory),
+    () => [],
+  );
+  return names.filter(isTerramateFile).flatMap((name) => readConfig(source, childOf(directory, name)));
+});
 
 function readConfig({ tree }: InputSource, path: string): ConfigFile[] {
   const name = nameIn(tree, path);
