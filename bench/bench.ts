@@ -8,6 +8,8 @@ import type { Services } from "./services.ts";
 export interface Bench extends Services {
   /** For the generated fleets. */
   directory: string;
+  /** A checkout that the reading rows take in place of a generated fleet. */
+  fleet?: string | undefined;
   /** The command that starts Holdfast. */
   holdfast: string[];
   parallelism: number;

@@ -1,4 +1,5 @@
 import { availableParallelism, cpus, totalmem } from "node:os";
+import { resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { script } from "../lab/script.ts";
 import { labWithCli } from "../lab/with-cli.ts";
@@ -31,11 +32,12 @@ const options = new Command("npm run bench --")
   .addOption(
     new Option("--rows <group...>", "which rows to measure").choices(Object.keys(GROUPS)).default(Object.keys(GROUPS)),
   )
+  .option("--fleet <dir>", "a git checkout for the reading rows, in place of the generated fleet; it is only read")
   .option("--scale <factor>", "multiplies the size of every fleet; the targets are for 1", positive, 1)
   .option("--parallelism <n>", "stacks at once, for both sides", positive, availableParallelism())
   .option("--repeat <n>", "runs of each short command, of which the median counts", positive, 3)
   .parse()
-  .opts<{ rows: (keyof typeof GROUPS)[]; scale: number; parallelism: number; repeat: number }>();
+  .opts<{ rows: (keyof typeof GROUPS)[]; fleet?: string; scale: number; parallelism: number; repeat: number }>();
 
 await script(async ({ signal, defer }) => {
   if (process.platform !== "linux") throw new UserError("the benchmark reads memory from /proc, so it needs Linux");
@@ -43,6 +45,7 @@ await script(async ({ signal, defer }) => {
   const bench: Bench = {
     directory: lab.directory,
     ...(await startServices(lab, defer)),
+    fleet: options.fleet && resolve(process.env.INIT_CWD ?? ".", options.fleet),
     holdfast: [process.execPath, cli],
     parallelism: options.parallelism,
     repeat: options.repeat,

@@ -5,7 +5,7 @@ export type Target =
   | { kind: "faster"; times: number; megabytes?: number }
   | { kind: "at-most"; times: number }
   /** The baseline is Holdfast itself, on a fleet `times` smaller. */
-  | { kind: "linear"; times: number };
+  | { kind: "linear"; times: number; megabytes?: number };
 
 export interface Row {
   work: string;
@@ -26,12 +26,14 @@ export function formatRow(row: Row): string {
 
 function judge({ cost, baselineCost, target }: Row): { result: string; target: string; met: boolean } {
   const time = cost.seconds / baselineCost.seconds;
+  const megabytes = "megabytes" in target ? target.megabytes : undefined;
+  const [room, fits] = [megabytes ? `, in ${megabytes} MB` : "", cost.bytes / 1e6 <= (megabytes ?? Infinity)];
   switch (target.kind) {
     case "faster":
       return {
         result: `${times(1 / time)} faster`,
-        target: `${times(target.times)} faster${target.megabytes ? `, in ${target.megabytes} MB` : ""}`,
-        met: 1 / time >= target.times && cost.bytes / 1e6 <= (target.megabytes ?? Infinity),
+        target: `${times(target.times)} faster${room}`,
+        met: 1 / time >= target.times && fits,
       };
     case "at-most":
       return { result: `${times(time)} as long`, target: `at most ${times(target.times)}`, met: time <= target.times };
@@ -39,8 +41,8 @@ function judge({ cost, baselineCost, target }: Row): { result: string; target: s
       const memory = cost.bytes / baselineCost.bytes;
       return {
         result: `${times(time)} the time, ${times(memory)} the memory`,
-        target: `at most ${times(target.times)}`,
-        met: Math.max(time, memory) <= target.times,
+        target: `at most ${times(target.times)}${room}`,
+        met: Math.max(time, memory) <= target.times && fits,
       };
     }
   }
