@@ -1,12 +1,13 @@
 /** Clears every text in a ledger that can quote a value. What later runs decide from stays. */
 import { MASK } from "../base/secrets.ts";
+import type { ApprovedHold } from "./approvals.ts";
 import type { DriftRecord, Finding } from "./drift-records.ts";
 import type { Ledger } from "./ledger.ts";
 import type { LastAttempt, Objection, PlanSummary, RunRecord, StackRecord } from "./records.ts";
 
 const CLEARED = "cleared by `holdfast scrub`";
-/** The reasons of these guards quote a policy's output, a live value, or an error of the engine. */
-const QUOTING: Objection["guard"][] = ["policy", "former-policy", "conflict", "orphan", "revert"];
+/** The reasons of these guards quote a policy's output, a live value, a reason of health, or an error of the engine. */
+const QUOTING: Objection["guard"][] = ["policy", "former-policy", "conflict", "orphan", "revert", "rollout"];
 
 type Ending = Pick<RunRecord, "reasons" | "hold">;
 
@@ -30,13 +31,19 @@ export async function scrub(ledger: Ledger): Promise<Scrubbed> {
     if (plan) await ledger.putStartedPlan(path, { run, plan: scrubPlan(plan) });
   }
   await ledger.updateApprovalNotes((notes) =>
-    notes.map(({ approved, ...note }) => ({
-      ...note,
-      approved: { ...approved, objections: approved.objections.map(scrubObjection) },
-    })),
+    notes.map((note) => ({ ...note, approved: scrubApproved(note.approved) })),
   );
   ledger.compact();
   return { runs, stacks: paths.length };
+}
+
+export function scrubApproved(approved: ApprovedHold): ApprovedHold {
+  const { objections, run } = approved;
+  return {
+    ...approved,
+    objections: objections.map(scrubObjection),
+    run: run && { ...run, changes: run.changes.map(({ address, action }) => ({ address, action })) },
+  };
 }
 
 function scrubRun(run: RunRecord): RunRecord {

@@ -8,7 +8,7 @@ import { type FileLock, lockFile } from "../base/file-lock.ts";
 import { bind, type ListenAddress } from "../base/listen.ts";
 import { createLog } from "../base/log.ts";
 import { Secrets } from "../base/secrets.ts";
-import { openAudit } from "./auth/audit.ts";
+import { AUDIT_FILE, openAudit } from "./auth/audit.ts";
 import { Oidc } from "./auth/oidc.ts";
 import { Sessions } from "./auth/sessions.ts";
 import { keptToken } from "./auth/tokens.ts";
@@ -49,7 +49,7 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
     const url = options.url ?? bound;
     const log = createLog(options.logLevel);
     const secrets = Secrets.fromEnv({ ...options.env, ...options.remote.env });
-    const audit = openAudit(join(data, "audit.jsonl"), log);
+    const audit = openAudit(join(data, AUDIT_FILE), log);
     const daemon = createDaemon({ options, url, log, signal, mask: (text) => secrets.mask(text) }, audit);
     const app = createApp(daemon.service, {
       url,

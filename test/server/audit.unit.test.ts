@@ -1,4 +1,4 @@
-import { appendFileSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
@@ -6,7 +6,7 @@ import { afterAll, expect, test } from "vitest";
 import { describeHold, latestThatFit } from "../../src/ledger/approvals.ts";
 import { openLedger } from "../../src/ledger/open.ts";
 import type { RunRecord } from "../../src/ledger/records.ts";
-import { type Audit, openAudit } from "../../src/server/auth/audit.ts";
+import { type Audit, openAudit, scrubAudit } from "../../src/server/auth/audit.ts";
 import { moveNotes } from "../../src/server/daemon/cli-approvals.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "audit-"));
@@ -112,4 +112,29 @@ test("keeps the deletes of a plan that is too large for an entry, and none of it
   expect(described.run?.changes[0]).toEqual({ address: "thing.n79", action: "delete" });
   expect(described.run?.omittedChanges).toBe(35);
   expect(JSON.stringify(described)).not.toContain("a value");
+});
+
+test.each([
+  [
+    "a long reason",
+    `${"Жана ".repeat(40)}Planted`,
+    "the objection of the policy guard was cleared by `holdfast scrub`",
+  ],
+  ["a reason shorter than the note", "Planted", ""],
+])("scrub clears %s and an action's error, and moves no entry", async (_name, reason, cleared) => {
+  const kept = { guard: "protected", reason: "it deletes a volume" } as const;
+  const objections = [{ guard: "policy", reason } as const, kept];
+  const approved = describeHold({ key: "k", subject: "app", stacks: ["app"], objections });
+  const { audit, file } = trail(`${lineOf("first", "a pause's reason")}\r\nnot JSON\n`);
+  await audit.record({ user: "ada", action: "approve", outcome: "done", approved });
+  await audit.record({ user: "bo", action: "move", outcome: "refused", detail: "Planted" });
+  const { next } = await audit.page({ limit: 1 });
+
+  expect([await scrubAudit(file), await scrubAudit(file)]).toEqual([2, 0]);
+  expect(readFileSync(file, "utf8")).not.toContain("Planted");
+  expect(await users(audit)).toEqual(["bo", "ada", "first"]);
+  expect((await audit.page({ limit: 9, before: next })).entries).toMatchObject([
+    { user: "ada", approved: { objections: [{ guard: "policy", reason: cleared }, kept] } },
+    { reason: "a pause's reason" },
+  ]);
 });

@@ -1,11 +1,14 @@
 import { open } from "node:fs/promises";
 import type { Logger } from "pino";
+import { ifMissing } from "../../base/errors.ts";
 import { parseJson } from "../../base/json.ts";
 import { blocksBackwards, linesBackwards } from "../../base/read-backwards.ts";
 import { hasWords, wordsOf } from "../../base/search.ts";
 import { turnsByKey } from "../../base/turns.ts";
+import { scrubApproved } from "../../ledger/scrub.ts";
 import type { AuditEntry, Reads } from "../api-types.ts";
 
+export const AUDIT_FILE = "audit.jsonl";
 const VERSION = 1;
 const LONGEST_TEXT = 2000;
 
@@ -47,6 +50,51 @@ export function openAudit(file: string, log: Logger): Audit {
       return () => listeners.delete(listener);
     },
   };
+}
+
+/**
+ * Clears what can quote a value, and gives the number of entries that had any; `undefined` if there is no trail. Each line
+ * is overwritten where it lies, at the same length, so a daemon can go on appending and paging meanwhile.
+ */
+export async function scrubAudit(file: string): Promise<number | undefined> {
+  const handle = await open(file, "r+").catch(ifMissing);
+  if (!handle) return undefined;
+  let cleared = 0;
+  try {
+    for await (const block of blocksBackwards(file)) {
+      for (const { start, text } of linesBackwards(block)) {
+        const line = scrubbedLine(text);
+        if (!line) continue;
+        await handle.write(line, 0, line.length, start);
+        cleared++;
+      }
+    }
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+  return cleared;
+}
+
+/** `undefined` for a line with nothing to clear. */
+function scrubbedLine(text: string): Buffer | undefined {
+  const entry = entryOf(text);
+  if (!entry) return undefined;
+  const { approved, outcome, action, detail } = entry;
+  // An action's error may be an engine's. That of a sign-in says only why it was refused.
+  const withError = outcome === "refused" && action !== "sign-in";
+  const scrubbed = { ...entry, detail: withError ? undefined : detail, approved: approved && scrubApproved(approved) };
+  const asLine = (one: AuditEntry): string => JSON.stringify({ version: VERSION, ...one });
+  const room = Buffer.byteLength(text.replace(/\r?\n$/, ""));
+  // The note that a reason was cleared may be longer than the reason.
+  if (scrubbed.approved && Buffer.byteLength(asLine(scrubbed)) > room) {
+    for (const [index, objection] of scrubbed.approved.objections.entries())
+      if (objection.reason !== approved?.objections[index]?.reason) objection.reason = "";
+  }
+  if (asLine(scrubbed) === asLine(entry)) return undefined;
+  const line = Buffer.alloc(room, " ");
+  line.write(asLine(scrubbed));
+  return line;
 }
 
 /** A power cut may have left the last line unfinished, and the new one must not become a part of it. */
