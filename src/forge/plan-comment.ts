@@ -1,4 +1,4 @@
-import { count, shorten, shortRevision } from "../base/words.ts";
+import { count, shorten, shortRevision, some } from "../base/words.ts";
 import type { Action } from "../engine/formats/plan.ts";
 import { describeContents } from "../ledger/destroyed-text.ts";
 import type { LiveChange } from "../ledger/drift-records.ts";
@@ -18,6 +18,8 @@ export interface PlanReport {
   rollout?: Outlook | undefined;
   /** Whether it changes the settings, which the plans did not use. */
   settingsChanged?: boolean | undefined;
+  /** The files of hooks that it changes, which the plans did not use either. */
+  fromBase?: readonly string[] | undefined;
   /** Paragraphs of Markdown that Holdfast itself has written. */
   notes?: readonly string[] | undefined;
   /** Why nothing could be planned. */
@@ -122,7 +124,7 @@ export function planStatus(report: PlanReport): CommitStatus {
 /** Markdown of at most `limit` bytes. Detail is dropped first, then whole stacks from the end; it says so. */
 export function planComment(report: PlanReport, limit: number): string {
   const where = report.url ? link("the full result", report.url) : "`holdfast plan`";
-  const revision = `Planned at ${code(shortRevision(report.revision))}.`;
+  const revision = `${report.error === undefined ? "Planned" : "Tried"} at ${code(shortRevision(report.revision))}.`;
   let blocks: string[] = [];
   for (const lines of DETAIL_STEPS) {
     blocks = body(report, lines);
@@ -149,6 +151,11 @@ export const UNISOLATED_STATUS: CommitStatus = {
   description: "Not planned: plans need isolation. Set up bubblewrap or --plan-namespace; `holdfast doctor` says how",
 };
 
+export const ABANDONED_STATUS: CommitStatus = {
+  state: "failure",
+  description: "Not planned: the pull request changed or was closed before its plans ended",
+};
+
 /** For a pull request that the daemon has nowhere to plan. */
 export function unisolatedComment(reason: string): string {
   const why = "A plan runs the code of the pull request, and the daemon cannot isolate that from itself:";
@@ -160,6 +167,11 @@ function body(report: PlanReport, lines: number): string[] {
   if (report.error !== undefined) return [...blocks, codeBlock([shorten(report.error, 4000)])];
   if (report.settingsChanged)
     blocks.push("This changes `holdfast.yaml`. The plans used the settings of the base branch.");
+  const scripts = report.fromBase?.map((file) => code(shorten(file, 200))) ?? [];
+  if (scripts.length > 0)
+    blocks.push(
+      `This changes ${some(scripts, 10)}, among the settings' scripts. The plans used those of the base branch.`,
+    );
   blocks.push(...(report.notes ?? []));
   if (report.hold) blocks.push(codeBlock(objections(report.hold)));
   const resources = totals(report.stacks.map(({ plan }) => plan));

@@ -18,6 +18,9 @@ import { outlookOf } from "./rollout/outlook.ts";
 import type { FleetStatus, StackStatus } from "./status.ts";
 import { refuseUnmatched } from "./unmatched-entries.ts";
 
+const ONLY_SETTINGS = "only its settings change, and they apply after the merge";
+const ONLY_HOOKS = "only files that plans take from the base branch change, and it runs with them after the merge";
+
 export interface Review extends FleetStatus {
   violations: Violation[];
   settingsChanged: boolean;
@@ -28,8 +31,14 @@ export interface Survey extends Review {
   toPlan: string[];
 }
 
+interface SurveyOptions {
+  only?: string[] | undefined;
+  /** Files that the pull request changes, and of which the checkout has the base's version. */
+  fromBase?: string[];
+}
+
 export async function review(checkout: Checkout, base: string, options: DrainOptions): Promise<Review> {
-  const { toPlan, ...surveyed } = await survey(checkout, base, options.stacks);
+  const { toPlan, ...surveyed } = await survey(checkout, base, { only: options.stacks });
   if (surveyed.hold) return surveyed;
   const planned = await previewStacks(checkout, { ...options, stacks: toPlan });
   return { ...surveyed, stacks: [...planned, ...surveyed.stacks] };
@@ -43,7 +52,8 @@ export async function previewStacks(checkout: Checkout, options: DrainOptions): 
  * `checkout` is the pull request, with its fleet loaded under the settings of `base`, the tip of the base branch.
  * It throws if the pull request's own settings are not valid, since merging them would stop the fleet.
  */
-export async function survey(checkout: Checkout, base: string, only?: string[]): Promise<Survey> {
+export async function survey(checkout: Checkout, base: string, options: SurveyOptions): Promise<Survey> {
+  const { only, fromBase = [] } = options;
   const { repo, tree, fleet, head, env } = checkout;
   const { settings } = fleet;
   loadSettings(tree);
@@ -65,27 +75,29 @@ export async function survey(checkout: Checkout, base: string, only?: string[]):
   await refuseUnmatched({ fleet: merged, ledger: checkout.ledger });
 
   const asked = ({ path }: Change): boolean => only?.includes(path) ?? true;
-  const changes = compareFleets(loadFleet(before, { env, settings }), fleet).filter(asked);
+  const earlier = loadFleet(before, { env, settings });
+  const changes = compareFleets(earlier, fleet).filter(asked);
   const present = changes.flatMap(({ path, change }) => (change === "removed" ? [] : [path]));
   const bySettings = facts.settingsChanged ? compareFleets(loadBase(before, env), merged) : [];
-  const others = new Map([...changes, ...bySettings.filter(asked)].map((change) => [change.path, change]));
+  const byHooks = fromBase.length > 0 ? compareFleets(earlier, loadFleet(after, { env, settings })) : [];
+  const others = new Map(
+    [
+      ...changes.map((change) => unplanned(change, ONLY_SETTINGS)),
+      ...byHooks.filter(asked).map((change) => unplanned(change, ONLY_HOOKS)),
+      ...bySettings.filter(asked).map((change) => unplanned(change, ONLY_SETTINGS)),
+    ].map((status) => [status.path, status]),
+  );
   for (const path of present) others.delete(path);
   const rollout = outlookOf(
     merged.settings.rollout.waves,
     changes.filter(({ change }) => change !== "removed"),
   );
-  return { ...facts, stacks: [...others.values()].map(unplanned), toPlan: present, rollout };
+  return { ...facts, stacks: [...others.values()], toPlan: present, rollout };
 }
 
-function unplanned({ path, directory, change }: Change): StackStatus {
+function unplanned({ path, directory, change }: Change, reason: string): StackStatus {
   if (change === "removed") return assessRemoved({ path });
-  return {
-    path,
-    directory,
-    state: "pending",
-    ran: false,
-    reasons: ["only its settings change, and they apply after the merge"],
-  };
+  return { path, directory, state: "pending", ran: false, reasons: [reason] };
 }
 
 /** Those that were there before are not this pull request's to fix. */

@@ -1,9 +1,12 @@
 import { describe, expect, test } from "vitest";
+import { pause } from "../../src/base/pause.ts";
+import type { PullRequest } from "../../src/forge/forge.ts";
 import { planComment } from "../../src/forge/plan-comment.ts";
 import { daemonAdmits, engineSlots, withPreviewSlots } from "../../src/reconcile/engine-slots.ts";
-import { Unplannable } from "../../src/server/pull-requests/failures.ts";
+import { problemOf, Unplannable } from "../../src/server/pull-requests/failures.ts";
 import { askWorker } from "../../src/server/pull-requests/isolation/local-worker.ts";
 import { isolationOptions } from "../../src/server/pull-requests/isolation/options.ts";
+import { whileOpen } from "../../src/server/pull-requests/while-open.ts";
 import { type Order, readPlans, readSurvey } from "../../src/server/pull-requests/worker/messages.ts";
 
 const plan = { counts: { create: 1 }, changes: [], outputs: [] };
@@ -68,4 +71,42 @@ test("plans take the slots that are free for them, and give them back", async ()
   const granted = await withPreviewSlots(slots, 10, signal, async (count) => [count, slots.load("preview")]);
   expect(granted).toEqual([3, { active: 3, waiting: 0 }]);
   await expect.poll(() => slots.load("preview")).toEqual({ active: 0, waiting: 0 });
+});
+
+describe("a plan that goes on", () => {
+  const at = (commit: string) => ({ number: 7, author: {}, head: { commit } }) as PullRequest;
+
+  test.each<[string, () => Promise<PullRequest[]>, string | undefined]>([
+    ["is stopped by a new head", async () => [at("new")], undefined],
+    ["is stopped once the pull request is closed", async () => [], undefined],
+    ["is left alone while its head stays", async () => [at("old")], "planned"],
+    ["is left alone while the forge is out of reach", () => Promise.reject(new Error("502")), "planned"],
+  ])("%s", async (_name, list, expected) => {
+    let looks = 0;
+    const pullRequests = (): Promise<PullRequest[]> => list().finally(() => looks++);
+    const forge = { pullRequests, mergeGroups: async () => [] };
+    const result = await whileOpen(at("old"), { forge, pollMs: 1, signal }, async (wanted) => {
+      while (looks < 3) {
+        await pause(1);
+        wanted.throwIfAborted();
+      }
+      return "planned";
+    });
+    expect(result).toBe(expected);
+  });
+});
+
+test("the pull requests that fail for one reason are one problem, with its hint", () => {
+  const reasons = ["no bwrap", "no bwrap", "502", "no bwrap", "no bwrap"];
+  const failures = reasons.map((reason, index) => ({
+    number: index + 1,
+    reason,
+    hint: "install it",
+    count: 1,
+    until: 0,
+  }));
+  expect(problemOf(failures)).toMatchObject({
+    message: "#1, #2, #4 and 1 more: no bwrap\n1 other pull request failed for another reason",
+    hint: "install it",
+  });
 });

@@ -60,7 +60,11 @@ test("plans against the real state with the base branch's settings and hooks, an
   await commentOn(pull, "replace");
   await expect.poll(() => forge.status(pull)).toBe("success");
   await commentOn(pull, "by the base in preview");
+  await commentOn(pull, "This changes `scripts/library`");
   expect(await snapshot()).toEqual(before);
+
+  const hook = { ...pull, commit: forge.pushBranch("change", { "scripts/before": "#!/bin/sh\nexit 1\n" }) };
+  await commentOn(hook, "1 stack affected: 1 not planned yet");
 
   const broken = { ...pull, commit: forge.pushBranch("change", { "holdfast.yaml": "paralelism: 1" }) };
   await commentOn(broken, "paralelism");

@@ -4,7 +4,6 @@
  */
 import { resolve } from "node:path";
 import { withDeadline } from "../../base/deadline.ts";
-import { formatDuration } from "../../base/duration.ts";
 import { hintOf, messageOf } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
@@ -13,13 +12,16 @@ import type { MergeGroup, PullRequest } from "../../forge/forge.ts";
 import { code } from "../../forge/markdown.ts";
 import type { PlanReport } from "../../forge/plan-comment.ts";
 import { type EngineSlots, withPreviewSlots } from "../../reconcile/engine-slots.ts";
-import { Unplannable, WorkerFailed } from "./failures.ts";
+import { describeTimeout, OutOfTime, Unplannable, WIND_DOWN_MS, WorkerFailed } from "./failures.ts";
 import type { Isolation, Watch } from "./isolation/isolation.ts";
 import type { IsolationOptions } from "./isolation/options.ts";
 import { packSource } from "./pack-source.ts";
 import type { Site } from "./scratch-copy.ts";
 import { copyLedger } from "./worker/ledger-copy.ts";
 import { readPlans, readSurvey, type Task } from "./worker/messages.ts";
+
+/** A plan has no state to save, so an engine that ignores its interrupt is soon killed. */
+const STOP_MS = 5000;
 
 interface Planning extends Site, Watch {
   options: IsolationOptions;
@@ -29,23 +31,32 @@ interface Planning extends Site, Watch {
 
 export async function planPull(pull: PullRequest | MergeGroup, planning: Planning): Promise<PlanReport> {
   const { base, options, isolation, slots, signal, onOutput } = planning;
-  const { settings } = base.fleet;
+  const { timeouts } = base.fleet.settings;
+  const settings = { ...base.fleet.settings, timeouts: { ...timeouts, stop: Math.min(timeouts.stop, STOP_MS) } };
+  const { timeoutMs } = options;
   const limits = { untracked: options.untracked, maxBytes: isolation.maxBytes };
   const { source, archive, copied } = await packSource(planning, pull, limits);
 
   const ask = async (task: Task): Promise<unknown> => {
     const ledger = await copyLedger(base.ledger, task.task === "plan" ? task.stacks : []);
-    return withDeadline(options.timeoutMs, signal, (inTime) =>
+    return withDeadline(task.task === "plan" ? timeoutMs + WIND_DOWN_MS : timeoutMs, signal, (inTime) =>
       isolation.run({ ...task, source, settings, ledger }, archive, { signal: inTime, onOutput }).catch((error) => {
         if (error instanceof Unplannable || signal.aborted) throw error;
         if (!inTime.aborted) throw new WorkerFailed(messageOf(error), { hint: hintOf(error), cause: error });
-        throw new Unplannable(`it took longer than the ${formatDuration(options.timeoutMs)} of --plan-timeout`);
+        throw new OutOfTime(`it took longer than ${describeTimeout(timeoutMs)}`);
       }),
     );
   };
   const { toPlan, ...surveyed } = readSurvey(await ask({ task: "survey" }));
-  const plan = async (parallelism: number): Promise<PlanReport["stacks"]> =>
-    readPlans(await ask({ task: "plan", stacks: toPlan, parallelism }), toPlan);
+  const plan = async (parallelism: number): Promise<PlanReport["stacks"]> => {
+    try {
+      return readPlans(await ask({ task: "plan", stacks: toPlan, parallelism, timeoutMs }), toPlan);
+    } catch (error) {
+      if (!(error instanceof OutOfTime)) throw error;
+      const reasons = [`no result: the plans of this pull request took longer than ${describeTimeout(timeoutMs)}`];
+      return toPlan.map((path) => ({ path, state: "failed", reasons }));
+    }
+  };
   const planned = toPlan.length > 0 ? await withPreviewSlots(slots, toPlan.length, signal, plan) : [];
 
   const notes = notesOn(planned, withheldInputs(base, toPlan, isolation, copied), isolation);

@@ -1,14 +1,20 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { type Failing, failedAgain } from "../../base/backoff.ts";
+import { failedAgain } from "../../base/backoff.ts";
 import { canonicalJson, digest } from "../../base/digest.ts";
-import { messageOf, messageWithHint, UserError } from "../../base/errors.ts";
-import { shorten, some } from "../../base/words.ts";
+import { hintOf, messageOf, messageWithHint, UserError } from "../../base/errors.ts";
+import { shorten } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { forgeOfRemote } from "../../forge/address.ts";
 import type { Forge, MergeGroup, PullRequest } from "../../forge/forge.ts";
 import { openForge } from "../../forge/open.ts";
-import { type PlanReport, UNISOLATED_STATUS, unisolatedComment, unplannedComment } from "../../forge/plan-comment.ts";
+import {
+  ABANDONED_STATUS,
+  type PlanReport,
+  UNISOLATED_STATUS,
+  unisolatedComment,
+  unplannedComment,
+} from "../../forge/plan-comment.ts";
 import { publish } from "../../forge/publish.ts";
 import { whyUntrusted } from "../../forge/trust.ts";
 import type { EngineSlots } from "../../reconcile/engine-slots.ts";
@@ -17,10 +23,11 @@ import type { Clone } from "../daemon/clone.ts";
 import { attempt, type DaemonContext } from "../daemon/context.ts";
 import type { Revisions } from "../daemon/revisions.ts";
 import { type JsonFile, jsonFile } from "../json-file.ts";
-import { Unplannable, WorkerFailed } from "./failures.ts";
+import { type FailedReview, problemOf, Unplannable, WorkerFailed } from "./failures.ts";
 import type { Isolation } from "./isolation/isolation.ts";
 import { openIsolation } from "./isolation/open.ts";
 import { planPull } from "./plan-pull.ts";
+import { whileOpen } from "./while-open.ts";
 
 /** More than a comment shows, so that no secret is cut in two before it is masked. */
 const ERROR_CHARS = 20_000;
@@ -44,7 +51,7 @@ export class Reviewer {
   readonly #alarm: Alarm;
   readonly #file: JsonFile<Reviews>;
   /** By head commit. A forge that refuses the comment must not cost a plan at every poll. */
-  #failed = new Map<string, Failing>();
+  #failed = new Map<string, FailedReview>();
   #opened: { address: string; forge: Forge } | undefined;
 
   constructor(
@@ -87,12 +94,12 @@ export class Reviewer {
     if (!forge || !usable || !checkout.fleet.settings.serve.pullRequests) return;
     const { branch } = this.#clone;
     const pulls = (await forge.pullRequests()).filter(({ base }) => base === branch);
-    const reasons: string[] = [];
+    let queueProblem: UserError | undefined;
     const queued =
       branch === undefined || pulls.length === 0
         ? []
         : await forge.mergeGroups(branch).catch((error: unknown) => {
-            reasons.push(`the merge queue: ${messageOf(error)}`);
+            queueProblem = new UserError(`the merge queue: ${messageOf(error)}`);
             return [];
           });
     // The queue comes first: it drops an entry whose status is late.
@@ -107,22 +114,26 @@ export class Reviewer {
       if (this.#context.signal.aborted || current || (failed && failed.until > Date.now())) continue;
       try {
         const stacks = await this.#review(forge, pull, base);
-        reviews[idOf(pull)] = { stacks, basis: this.#basisOf(pull, stacks, base) };
+        if (stacks) reviews[idOf(pull)] = { stacks, basis: this.#basisOf(pull, stacks, base) };
+        else delete reviews[idOf(pull)];
         this.#file.write(reviews);
         this.#failed.delete(pull.head.commit);
       } catch (error) {
-        const reason = reasonOf(pull, error);
-        this.#failed.set(pull.head.commit, failedAgain(failed, reason, base.fleet.settings.serve.backoff));
+        const failing = failedAgain(failed, messageOf(error), base.fleet.settings.serve.backoff);
+        this.#failed.set(pull.head.commit, { ...failing, number: pull.number, hint: hintOf(error) });
       }
     }
     this.#failed = new Map([...this.#failed].filter(([commit]) => open.some(({ head }) => head.commit === commit)));
-    reasons.push(...[...this.#failed.values()].map(({ reason }) => reason));
-    if (reasons.length > 0) throw new UserError(some(reasons, 1));
+    const problem = queueProblem ?? problemOf([...this.#failed.values()]);
+    if (problem) throw problem;
   }
 
-  /** Gives the stacks whose change on the base branch would put the comment out of date; `*` for any. */
-  async #review(forge: Forge, pull: Reviewed, base: Checkout): Promise<string[]> {
-    const { log, signal } = this.#context;
+  /**
+   * Gives the stacks whose change on the base branch would put the comment out of date; `*` for any. It gives `undefined`
+   * if the pull request changed or was closed meanwhile.
+   */
+  async #review(forge: Forge, pull: Reviewed, base: Checkout): Promise<string[] | undefined> {
+    const { log, signal, options } = this.#context;
     const { number, head } = pull;
     // Someone who may merge has queued a merge group, so it is about to be applied, whoever wrote it.
     const distrust = "author" in pull ? await whyUntrusted(forge, pull, base.fleet.settings.forge) : undefined;
@@ -134,8 +145,16 @@ export class Reviewer {
     const isolation = await this.#isolationFor(forge, pull, base);
     if (!this.#failed.has(head.commit))
       await forge.setStatus(head.commit, { state: "pending", description: "Planning" }, { number });
-    const report = await this.#plan(forge, pull, base, isolation);
+    const report = await whileOpen(pull, { forge, pollMs: options.pollMs, signal }, (wanted) =>
+      this.#plan(forge, pull, base, { isolation, signal: wanted }),
+    );
     signal.throwIfAborted();
+    if (!report) {
+      log.info({ pullRequest: number, revision: head.commit }, "pull request plan abandoned");
+      this.look();
+      await forge.setStatus(head.commit, ABANDONED_STATUS, { number });
+      return undefined;
+    }
     await publish(forge, { number }, head.commit, report);
     const stacks = report.stacks.map(({ path }) => path);
     log.info({ pullRequest: number, revision: head.commit, stacks, error: report.error }, "pull request planned");
@@ -160,8 +179,13 @@ export class Reviewer {
   }
 
   /** Throws if another try may do better, such as when a Job did not start. */
-  async #plan(forge: Forge, pull: Reviewed, base: Checkout, isolation: Isolation): Promise<PlanReport> {
-    const { options, signal, log, mask } = this.#context;
+  async #plan(
+    forge: Forge,
+    pull: Reviewed,
+    base: Checkout,
+    { isolation, signal }: { isolation: Isolation; signal: AbortSignal },
+  ): Promise<PlanReport> {
+    const { options, log, mask } = this.#context;
     const { number, head } = pull;
     const site = { base, clone: this.#clone, directory: join(options.data, "review") };
     const onOutput = (text: string): void => log.debug({ pullRequest: number }, text.trimEnd());
@@ -178,7 +202,7 @@ export class Reviewer {
 
   /** A failure is posted once, however often it is tried again. */
   #isNews(pull: Reviewed, error: unknown): boolean {
-    return !this.#context.signal.aborted && this.#failed.get(pull.head.commit)?.reason !== reasonOf(pull, error);
+    return !this.#context.signal.aborted && this.#failed.get(pull.head.commit)?.reason !== messageOf(error);
   }
 
   #basisOf({ head }: Reviewed, stacks: string[], base: Checkout): string {
@@ -191,8 +215,4 @@ export class Reviewer {
 
 function idOf(reviewed: Reviewed): string {
   return "author" in reviewed ? `${reviewed.number}` : reviewed.head.ref;
-}
-
-function reasonOf({ number }: Reviewed, error: unknown): string {
-  return `#${number}: ${messageOf(error)}`;
 }

@@ -8,6 +8,7 @@ import { connect } from "../../../kube/connect.ts";
 import { hasLivePodLabelled } from "../../../kube/job/pods.ts";
 import { JobPool, type JobRequest } from "../../../kube/job/pool.ts";
 import { jobImage } from "../../../runners/job.ts";
+import { WIND_DOWN_MS } from "../failures.ts";
 import type { ReviewPayload } from "../worker/in-job.ts";
 import type { Order } from "../worker/messages.ts";
 import type { Host, Isolation, Watch } from "./isolation.ts";
@@ -80,7 +81,7 @@ function jobFor(order: Order, archive: Buffer, options: JobOptions, host: Host):
     grantOwnSecrets: true,
     pod: { image: jobImage(host.settings, host.env), serviceAccount, template, graceMs: GRACE_MS },
     labels: { [PLANS_LABEL]: host.id },
-    deadlineMs: timeoutMs,
+    deadlineMs: timeoutMs + WIND_DOWN_MS,
     startTimeoutMs: host.settings.jobs.startTimeout,
   };
 }

@@ -29,6 +29,13 @@ export async function layOutMerge(place: GitPlace, source: Source, archive: Buff
   await cp(join(unpacked, STATE_FOLDER), place.top, { recursive: true });
 }
 
+/** The files that the merge changes, and that were laid out as the base has them. */
+export async function takenFromBase(place: GitPlace, { base, trusted }: Source): Promise<string[]> {
+  if (trusted.length === 0) return [];
+  const diff = ["--literal-pathspecs", "diff", "--name-only", "--no-renames", "-z", base, "HEAD", "--", ...trusted];
+  return (await git(place, diff)).split("\0").filter(Boolean);
+}
+
 async function createRepository(place: GitPlace, pack: Pack, unpacked: string): Promise<void> {
   await mkdir(place.top, { recursive: true });
   await git(place, ["init", "--quiet", "--template=", `--object-format=${pack.objectFormat}`]);

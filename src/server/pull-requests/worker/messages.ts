@@ -10,7 +10,14 @@ import { Unplannable } from "../failures.ts";
 import type { LedgerCopy } from "./ledger-copy.ts";
 
 /** `survey` runs none of the pull request's code, and says which stacks to plan. `plan` runs it. */
-export type Task = { task: "survey" } | { task: "plan"; stacks: string[]; parallelism: number };
+export type Task = { task: "survey" } | PlanTask;
+
+export interface PlanTask {
+  task: "plan";
+  stacks: string[];
+  parallelism: number;
+  timeoutMs: number;
+}
 
 export type Order = Task & {
   source: Source;
@@ -144,6 +151,7 @@ const survey = z.object({
   stacks,
   hold: hold.optional(),
   settingsChanged: z.boolean(),
+  fromBase: texts.optional(),
   violations: z.array(z.object({ rule: text, file: text, line: amount, address: text })),
   rollout: z
     .object({

@@ -1,6 +1,7 @@
 /** The worker: all that reads or runs a pull request's files happens here, and not in the daemon. */
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { withDeadline } from "../../../base/deadline.ts";
 import { messageWithHint } from "../../../base/errors.ts";
 import { Secrets } from "../../../base/secrets.ts";
 import { shorten } from "../../../base/words.ts";
@@ -17,9 +18,10 @@ import type { PlannedChange } from "../../../ledger/records.ts";
 import { previewStacks, survey } from "../../../reconcile/review.ts";
 import type { StackStatus } from "../../../reconcile/status.ts";
 import type { RunEvent } from "../../../run/request.ts";
+import { describeTimeout } from "../failures.ts";
 import { fillLedger } from "./ledger-copy.ts";
-import { layOutMerge } from "./merge.ts";
-import type { Order } from "./messages.ts";
+import { layOutMerge, takenFromBase } from "./merge.ts";
+import type { Order, PlanTask } from "./messages.ts";
 
 /** What every isolation can carry back, with room to spare. */
 const MOST_CHARS = 8 * 2 ** 20;
@@ -40,9 +42,9 @@ export async function carryOut(order: Order, archive: Buffer, site: Site): Promi
   try {
     await fillLedger(ledger, order.ledger);
     const checkout = { ...(await openMerge(order, archive, site)), ledger };
-    if (order.task === "survey") return await survey(checkout, order.source.base);
-    const { stacks, parallelism } = order;
-    return { stacks: fitted(await previewStacks(checkout, { stacks, parallelism, signal, report })) };
+    if (order.task === "plan") return { stacks: fitted(await planInTime(checkout, order, signal)) };
+    const fromBase = await takenFromBase(checkout.repo, order.source);
+    return { ...(await survey(checkout, order.source.base, { fromBase })), fromBase };
   } catch (error) {
     return { error: Secrets.fromEnv(env).mask(messageWithHint(error)) };
   } finally {
@@ -63,6 +65,23 @@ async function openMerge(
   const [head, tree] = await Promise.all([resolveCommit(repo, "HEAD"), workTree(repo)]);
   const fleet = requireSubmodules(await loadRunnableFleet(tree, { env, settings }));
   return { repo, root, home: join(directory, "holdfast"), tree, fleet, head, revision: { id: source.revision }, env };
+}
+
+/** A stack that hangs fails alone: the plans that have ended by then are kept. */
+function planInTime(
+  checkout: Checkout,
+  { stacks, parallelism, timeoutMs }: PlanTask,
+  outer: AbortSignal,
+): Promise<StackStatus[]> {
+  return withDeadline(timeoutMs, outer, async (signal) => {
+    const planned = await previewStacks(checkout, { stacks, parallelism, signal, report });
+    if (!signal.aborted || outer.aborted) return planned;
+    return planned.map((stack) => {
+      if (stack.plan || stack.state === "failed") return stack;
+      const reason = `its plan ${stack.ran ? "had not ended" : "had not begun"} after ${describeTimeout(timeoutMs)}`;
+      return { ...stack, state: "failed", reasons: [reason] };
+    });
+  });
 }
 
 function report(event: RunEvent): void {
