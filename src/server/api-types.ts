@@ -139,7 +139,7 @@ export type Role = "viewer" | "approver";
  */
 export type Session = { signedIn: false; oidc: boolean } | { signedIn: true; user: string; role: Role; csrf: string };
 
-export type SignInRefusal = "no-role" | "expired" | "failed";
+export type SignInRefusal = "no-role" | "denied" | "expired" | "failed";
 
 export interface FleetView {
   daemon: DaemonView;

@@ -83,7 +83,7 @@ it("keeps a long shared link through a cancelled sign-in, an account with no rol
   const path = `/activity?tab=audit&q=${"x".repeat(1000)}#${"y".repeat(470)}`;
   await leaveForProvider(page, path);
   await follow(page, "Cancel");
-  await page.getByRole("alert").getByText("Single sign-on failed").waitFor();
+  await page.getByRole("alert").getByText("The sign-in was cancelled").waitFor();
   expect(page.url()).toBe(site + path);
 
   await follow(page, "Sign in with single sign-on");

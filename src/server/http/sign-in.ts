@@ -54,6 +54,7 @@ export function oidcRoutes(auth: Authenticator, { url, audit }: Access, oidc: Oi
       const browser = auth.browserOf(c);
       const attempt = browser && resumeAttempt(browser, c.req.query("state") ?? "");
       if (!attempt) return refuse(c, "expired");
+      if (c.req.query("error") === "access_denied") return refuse(c, "denied");
       const { user, role } = await oidc.finish(new URL(new URL(c.req.url).search, callback), attempt);
       if (role === undefined) {
         const detail = "in no group that has a role";

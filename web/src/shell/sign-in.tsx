@@ -9,6 +9,7 @@ import mark from "./mark.svg";
 
 const REFUSALS: Record<SignInRefusal, string> = {
   "no-role": "Your account is in none of the groups that may use Holdfast.",
+  denied: "The sign-in was cancelled, or the provider does not let your account use Holdfast.",
   expired: "The sign-in took too long, or began in another browser or at another address. Try again.",
   failed: "Single sign-on failed. The daemon's log says why.",
 };
