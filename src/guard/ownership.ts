@@ -35,7 +35,7 @@ export function judgeOwnership(stack: string, touches: Touch[], neighbours: Neig
     const objection = (party: string, which: string, cure?: Cure): Fixable[] => [
       { guard: "ownership", reason: `${what}, which ${which}`, party, ...cure },
     ];
-    const letGo = touch.verb === "delete" ? howToLetGo(stack, touch.managed, neighbours) : undefined;
+    const letGo = touch.verb === "delete" ? howToLetGo(stack, touch, neighbours) : undefined;
     if (holder) return objection(holder.stack, `${holder.stack} manages as ${holder.managed.address}`, letGo);
     const [former] = rivals;
     // An import is how a stack takes over what another gives up. A create would fail, or overwrite it.
@@ -58,8 +58,9 @@ export function losersOf(stack: string, touches: Touch[], neighbours: Neighbours
     .filter((rival) => stillWants(rival, neighbours));
 }
 
-function howToLetGo(stack: string, managed: Managed, { removed }: Neighbours): Cure {
+function howToLetGo(stack: string, { managed, along }: Touch, { removed }: Neighbours): Cure {
   if (removed.includes(stack)) return { commands: [shellCommand("holdfast", "forget", stack)] };
+  if (along) return {};
   if (isOfChart(managed)) return { commands: keepFromHelm(managed) };
   return { fixes: [{ stack, block: "removed", from: managed.address }] };
 }

@@ -111,6 +111,15 @@ export function judgeTakeover(
   return formerMode === "auto" ? [] : [{ guard: "rename", reason: `${whose}, which had apply: ${formerMode}` }];
 }
 
+/** A move to the wrong stack gives it resources that its code does not have. */
+export function judgeMoved(applied: Applied | undefined, plan: Plan): Objection[] {
+  const destroyed = destroyedBy(plan).length;
+  if (applied?.movedFrom === undefined || destroyed === 0) return [];
+  const what = `the plan deletes or replaces ${count(destroyed, "resource")}`;
+  const reason = `this state was moved here from ${applied.movedFrom}, and ${what}. Approve if this is that stack renamed`;
+  return [{ guard: "rename", reason }];
+}
+
 /** By content alone, since a deployment's var file is renamed with it. */
 function ownFiles(directory: string, inputs: Record<string, string> = {}): string | undefined {
   const own = Object.entries(inputs).filter(([name]) => name.startsWith(`${directory}/`));

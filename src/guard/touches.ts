@@ -8,6 +8,8 @@ export interface Touch {
   /** A `replace` keeps the thing's name. One that changes it is a `delete` and a `create`. */
   verb: "create" | "import" | "delete" | "replace" | "keep";
   managed: Managed;
+  /** It is another stack's, and goes with the namespace or the definition at that address. */
+  along?: true;
 }
 
 /** Resources that only write fields of someone else's object are left out. */

@@ -14,7 +14,7 @@ export interface Destroys {
   total: number;
 }
 
-/** The objects that go with a namespace, other than those that the plan names. */
+/** The objects that go with a namespace or a CRD, other than those that the plan names. */
 export interface Contents {
   names: string[];
   omitted?: number;

@@ -158,6 +158,8 @@ export interface Applied extends Secrecy {
   replaced?: Since;
   /** Its inputs have since been different at a commit that this ledger has not synced. */
   changedBack?: true;
+  /** `move` has brought this record from that stack, and no run has converged since. */
+  movedFrom?: string;
 }
 
 export interface LastAttempt {

@@ -8,6 +8,8 @@ import { refuseOnlyInnerFleets } from "../fleet/inner-fleets.ts";
 import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
 import type { Hold } from "../ledger/records.ts";
+import { triedDestroy } from "../run/changes.ts";
+import { destroyCalledOff } from "../run/transitions.ts";
 import { markCededStacks } from "./ceded-stacks.ts";
 import { markChangedBack } from "./changed-back.ts";
 import { underKeptSettings } from "./kept-settings.ts";
@@ -36,6 +38,7 @@ export async function admitRevision(checkout: Checkout, options: Admission): Pro
   await refuseUnmatched(checkout, { record: true, seen });
   if (!options.allowDirty) await refuseDirty(checkout, options.stacks);
   await markChangedBack(checkout, seen.latest?.id);
+  if (seen.latest?.id !== head.id) await callOffDestroys(checkout);
   await advance(repo, head, ledger, { rewind: options.allowOlder === true });
   return { checkout: await underKeptSettings(checkout, { record: true, seen }) };
 }
@@ -45,6 +48,14 @@ export function collapseHold(
   { record = false } = {},
 ): Promise<Hold | undefined> {
   return collapseGate(repo, revision, ledger, { record, stacks: fleet.stacks.map(({ directory }) => directory) });
+}
+
+async function callOffDestroys({ fleet, ledger }: Checkout): Promise<void> {
+  const records = await ledger.stacks();
+  for (const { path } of fleet.stacks) {
+    const record = records.get(path);
+    if (record && (record.destroyRequest || triedDestroy(record))) await ledger.updateStack(path, destroyCalledOff);
+  }
 }
 
 async function refuseDirty({ repo, tree, fleet, env }: Checkout, named: string[] | undefined): Promise<void> {

@@ -6,7 +6,7 @@ import { standInsAmong } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { type Finding, findingKey } from "../ledger/drift-records.ts";
 import { uncheckedIn } from "../ledger/outside-inputs.ts";
 import type { Hold, LastAttempt, StackRecord, SyncRequest } from "../ledger/records.ts";
-import { cannotPlanBefore, consumedBy, workLeft } from "../run/changes.ts";
+import { cannotPlanBefore, consumedBy, triedDestroy, workLeft } from "../run/changes.ts";
 import { destroyIsApproved } from "./next-action.ts";
 import { statusAt } from "./rollout/gate.ts";
 import type { Rollout } from "./rollout/rollout.ts";
@@ -75,7 +75,9 @@ export function ownStatus(stack: Stack, record: StackRecord, changes: string[], 
     const causes = [...new Set(findings.map(({ cause }) => cause))].join(", ");
     return { ...checked, state: "drifted", reasons: [`drift: ${causes}`, ...reasons], findings };
   }
-  if (!journal && lastAttempt?.fingerprint === stack.fingerprint && lastAttempt.state !== "pending") {
+  // What came of its destroy says nothing of a stack that is back in git.
+  const isCurrent = !journal && lastAttempt?.fingerprint === stack.fingerprint && !triedDestroy(record);
+  if (isCurrent && lastAttempt.state !== "pending") {
     const approved = approvedBy(record);
     if (approved === undefined) return { ...base, ...fromLastAttempt(lastAttempt) };
     reasons.unshift(`approved by ${approved}`);
@@ -161,8 +163,7 @@ export function assessRemoved(record: StackRecord, claims?: Claims): StackStatus
   const reasons = [`gone from git, and its resources were left: \`${destroy}\` or \`${forget}\``];
   // The plan of a destroy that has since been approved, started or asked for anew is no longer one to approve.
   const progress = destroyProgress(record);
-  const isHeld = progress.length === 0 && lastAttempt?.hold?.objections.some(({ guard }) => guard === "destroy");
-  const hold = isHeld ? lastAttempt?.hold : undefined;
+  const hold = progress.length === 0 && triedDestroy(record) ? lastAttempt?.hold : undefined;
   const status = { path, directory, state: "removed" as const, ran: false, reasons: [...reasons, ...progress] };
   return { ...status, hold, approval: hold?.approval };
 }

@@ -157,15 +157,18 @@ export async function moveStack(
     text = cachedState(checkout.root, record.applied, [splitId(from), to])?.text ?? text;
   const state = parseState(text);
   let copied = 0;
-  await runUnguarded(checkout, to, watcher, async ({ engine }) => {
+  await runUnguarded(checkout, to, watcher, async ({ engine, record: own }) => {
     let present = await engine.state();
-    if (managedCount(present) === 0) {
+    const isSame = lineageOf(present) === (record.applied?.lineage ?? lineageOf(state));
+    // An earlier move has left that copy behind, and it lacks all that was applied under the other name.
+    const isStale = isSame && !own.applied && managedCount(state) > 0 && (present.serial ?? 0) < (state.serial ?? 0);
+    if (managedCount(present) === 0 || isStale) {
       const [objection] = judgeState(record.applied, state);
       if (objection) throw new UserError(`${from}: ${objection.reason}`);
       await engine.pushState(text, { force: true });
       present = await engine.state();
       copied = managedCount(present);
-    } else if (lineageOf(present) !== (record.applied?.lineage ?? lineageOf(state))) {
+    } else if (!isSame) {
       throw new UserError(`${to.path} has a state of its own, with ${count(managedCount(present), "resource")}`);
     }
     const reason = `moved from ${from}`;
@@ -177,6 +180,7 @@ export async function moveStack(
         state: to.state,
         lineage: lineageOf(present),
         serial: present.serial,
+        movedFrom: from,
       },
       unsettled: reason,
     };

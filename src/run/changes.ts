@@ -14,6 +14,8 @@ import { directoryHashes, inputHashes } from "./input-versions.ts";
 import { WAS_INTERRUPTED } from "./outcome.ts";
 import type { RunRequest } from "./request.ts";
 
+export const BACK_IN_GIT = "it is back in git, so its destroy is called off";
+
 export function appliedBy({ id, stack, revision, consumed }: RunRequest, state: State): Applied {
   // The lineage is random and is not in the ledger, so a guess at a secret output cannot be checked against its hash.
   const outputs = Object.entries(state.outputs).map(([name, { value }]) => [
@@ -69,10 +71,16 @@ export function workLeft(stack: Stack, record: StackRecord, consumed: Record<str
   if (journal?.intent === "exec") return [...reasons, "an `exec` did not finish"];
   if (journal || interrupted) return [...reasons, WAS_INTERRUPTED];
   if (lastAttempt?.targeted) return [...reasons, ...lastAttempt.reasons];
+  if (triedDestroy(record) && reasons.length === 0) return [BACK_IN_GIT];
   // A failed apply may have done half its work, so going back to the applied inputs does not settle it.
   if (lastAttempt && reasons.length === 0)
     return lastAttempt.state === "pending" ? lastAttempt.reasons : ["its last run did not converge"];
   return reasons;
+}
+
+/** Release 0.1 left no mark on such an attempt but the guard in its hold. */
+export function triedDestroy({ lastAttempt }: StackRecord): boolean {
+  return lastAttempt?.destroy ?? lastAttempt?.hold?.objections.some(({ guard }) => guard === "destroy") ?? false;
 }
 
 /** Only what has been applied can drift. That still holds when someone else has written the state, as a refresh does. */

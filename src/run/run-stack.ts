@@ -19,13 +19,13 @@ import { apply, finishApply } from "./steps/apply.ts";
 import { refuseApplyOnlyOptions } from "./steps/apply-only-options.ts";
 import { recordBaseline } from "./steps/baseline.ts";
 import { claimStack, whyRunIsMoot } from "./steps/claim.ts";
+import { withContents } from "./steps/contents.ts";
 import { needsEmptyApply } from "./steps/empty-apply.ts";
 import { passGuards } from "./steps/guards.ts";
 import { init } from "./steps/init.ts";
 import { afterFailedApply, recordInventory, takeInventory, tellLosers } from "./steps/inventory.ts";
 import { withLiveChanges } from "./steps/live-changes.ts";
 import { mockedInputs } from "./steps/mock-outputs.ts";
-import { withNamespaceContents } from "./steps/namespace-contents.ts";
 import { prepare, Teardown } from "./steps/prepare.ts";
 import { preview } from "./steps/preview.ts";
 import { recordRun } from "./steps/record.ts";
@@ -82,7 +82,7 @@ async function takeRound(run: Run): Promise<RoundEnd> {
   if (mistyped) return mistyped;
   const recovered = await repairReleases(run, await adoptOrphans(run, first));
   const compared = await withLiveChanges(run, await replanLostUpdates(run, recovered));
-  const planned = await withNamespaceContents(run, compared);
+  const planned = await withContents(run, compared);
   const mocked = await mockedInputs(run, planned.saved);
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan: planned.summary };
 

@@ -16,6 +16,7 @@ import type { Breakage } from "../ledger/rollout-records.ts";
 import type { Sighting } from "../outside/prober.ts";
 import { afterProbe } from "../outside/sightings.ts";
 import { breakageAfter } from "./breakage.ts";
+import { BACK_IN_GIT, triedDestroy } from "./changes.ts";
 import { changeBeyondGit } from "./input-versions.ts";
 import { type Outcome, WAS_INTERRUPTED } from "./outcome.ts";
 import { ownChangesAfter } from "./own-changes.ts";
@@ -258,6 +259,16 @@ export function destroyRequested(record: StackRecord, destroyRequest: DestroyReq
 
 export function destroyRefused(record: StackRecord, refused: string): StackRecord {
   return { ...record, destroyRequest: record.destroyRequest && { ...record.destroyRequest, refused } };
+}
+
+/** For a stack that is in git again. Were it removed once more, its destroy would have to be asked for anew. */
+export function destroyCalledOff(record: StackRecord): StackRecord {
+  const { lastAttempt, applied } = record;
+  if (!lastAttempt || !triedDestroy(record)) return { ...record, destroyRequest: undefined };
+  const { at, fingerprint } = lastAttempt;
+  const run = applied?.run ?? lastAttempt.run;
+  const pending: LastAttempt = { state: "pending", at, run, fingerprint, reasons: [BACK_IN_GIT], failures: 0 };
+  return { ...record, destroyRequest: undefined, approval: undefined, lastAttempt: pending };
 }
 
 function attemptOf(before: StackRecord, { id, stack, intent }: RunRequest, ending: Ending): LastAttempt {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Declarations } from "../../src/fleet/declared.ts";
 import { judgeCluster, type Placement } from "../../src/guard/cluster.ts";
+import { deletedWith } from "../../src/guard/containers.ts";
 import { judgeOwnership, type Neighbours } from "../../src/guard/ownership.ts";
 import { judgeRecreation } from "../../src/guard/recreation.ts";
 import type { Touch } from "../../src/guard/touches.ts";
@@ -89,4 +90,26 @@ test.each<[string, Partial<Placement>, "passes" | "held" | "held with the fleet"
     { recorded: map({ uid: "1" }), facing: EAST, found: map({ uid: "1" }), ...change },
   ]);
   expect(objection ? (objection.fleetApproval ? "held with the fleet" : "held") : "passes").toBe(expected);
+});
+
+describe("what of other stacks goes with an object", () => {
+  const named = (apiVersion: string, kind: string, name: string, cluster = EAST): Managed =>
+    map({ address: name, object: { apiVersion, kind, name }, cluster });
+  const definition = named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com");
+  const items = [
+    map(),
+    named("example.com/v2", "Widget", "widget"),
+    named("example.com/v1", "Gadget", "gadget"),
+    named("example.org/v1", "Widget", "of-another-group"),
+    named("example.com/v1", "Widget", "in-the-west", WEST),
+    { ...named("example.com/v1", "Widget", "only-patched"), patch: { manager: "b" } },
+  ];
+
+  test.each<[string, Managed, string | undefined, string[]]>([
+    ["a namespace", named("v1", "Namespace", "mail"), undefined, ["settings"]],
+    ["a definition", definition, "Widget", ["widget"]],
+    ["a definition that cannot be read", definition, undefined, ["widget", "gadget"]],
+  ])("%s", (_, container, kind, names) => {
+    expect(deletedWith(container, items, kind).map(({ managed }) => managed.object?.name)).toEqual(names);
+  });
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { vaultRequest } from "../../lab/vault.ts";
-import { data, LOCAL, sync } from "../reconcile/fleets.ts";
+import { widgetCrd } from "../../lab/widget-crd.ts";
+import { ask, data, LOCAL, sync } from "../reconcile/fleets.ts";
 import { api, createNamespace, createRepository, eventually, kubectl, lab, uniqueName } from "../support/index.ts";
 
 const KEPT = LOCAL + data("kept");
@@ -143,4 +144,26 @@ test("a custom resource is judged by its finalizers and by what it owns", async 
     expect.stringContaining(`kubernetes_manifest.owner (protected): with it goes Secret ${namespace}/password`),
   ]);
   expect(await left(namespace, `apps.${group},secrets`)).toEqual(["final", "owner", "plain", "password"]);
+});
+
+test("a definition names the objects that go with it, and no destroy takes along those of a live stack", async () => {
+  const group = `${uniqueName("group")}.example.com`;
+  const declaring = (object: object) =>
+    `resource "kubernetes_manifest" "it" {\n  manifest = ${JSON.stringify(object)}\n}\n`;
+  const repo = createRepository({ "crd/main.tf": KEPT + declaring(widgetCrd(group)) });
+  await sync(repo);
+  await eventually(() => api(`/apis/${group}/v1/widgets`));
+  const widget = { apiVersion: `${group}/v1`, kind: "Widget", metadata: { name: "live" } };
+  repo.commit({ "app/main.tf": LOCAL + declaring(widget) });
+  await sync(repo);
+
+  const taken = "kubernetes_manifest.it deletes Widget live, which app manages";
+  repo.commit({ "crd/main.tf": KEPT });
+  const { why, hold } = (await sync(repo)).of("crd");
+  expect(why).toContain(taken);
+  expect(hold?.destroys?.items).toMatchObject([{ along: "with it goes: Widget live" }]);
+
+  repo.commit({ "crd/main.tf": null });
+  const destroy = (await ask(repo, ["destroy", "crd"])).of("crd");
+  expect([destroy.why, destroy.approval]).toEqual([expect.stringContaining(taken), undefined]);
 });

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { BACK_IN_GIT } from "../../src/run/changes.ts";
 import { api, createNamespace, createRepository, uniqueName } from "../support/index.ts";
 import { ask, data, gate, inCluster, inputsIn, LOCAL, many, runs, sync } from "./fleets.ts";
 
@@ -181,6 +182,34 @@ test.each(["local", "kubernetes"])(
     expect(result.json.stacks).toMatchObject([{ path: "new", state: "converged", plan: { changes: [] } }]);
   },
 );
+
+test("a move back replaces the copy that was left behind, and a moved stack loses nothing unasked", async () => {
+  const repo = createRepository({ "old/main.tf": LOCAL + data("precious") });
+  await sync(repo);
+  repo.commit({ "old/main.tf": null, "new/main.tf": LOCAL + data("precious") + data("later", "later") });
+  await repo.holdfast(["move", "old", "new"]);
+  expect((await sync(repo)).code).toBe(0);
+
+  repo.commit({ "new/main.tf": null, "old/main.tf": LOCAL + data("precious") });
+  expect((await sync(repo)).of("old").hold?.objections[0]?.commands).toEqual(["holdfast move new old"]);
+  await repo.holdfast(["move", "new", "old"]);
+  expect((await sync(repo)).of("old").why).toMatch(/^this state was moved here from new, .* 1 resource/);
+  expect(inputsIn(repo, "old")).toEqual({ main: "precious", later: "later" });
+});
+
+test("a stack that returns to git is not held for its destroy, and the approval of that is void", async () => {
+  const files = { "old/main.tf": LOCAL + data("precious") };
+  const repo = createRepository({ ...files, "kept/main.tf": LOCAL });
+  await sync(repo);
+  repo.commit({ "old/main.tf": null });
+  const { approval } = (await ask(repo, ["destroy", "old"])).of("old");
+  repo.commit(files);
+  expect((await ask(repo, ["status"])).of("old")).toMatchObject({ state: "pending", why: BACK_IN_GIT });
+  await repo.holdfast(["approve", approval]);
+  await repo.holdfast(["sync", "kept"]);
+  repo.commit({ "old/main.tf": null });
+  expect(await sync(repo)).toMatchObject({ ran: [], states: { old: "removed" } });
+});
 
 test("a rename that keeps its state just converges, and leaves nothing to destroy", async () => {
   const repo = createRepository({ "old/main.tf": LOCAL + data("precious") });

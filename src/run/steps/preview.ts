@@ -7,11 +7,11 @@ import { planRound } from "../rounds/plan-round.ts";
 import { withRounds } from "../rounds/rounds.ts";
 import { refuseApplyOnlyOptions } from "./apply-only-options.ts";
 import { unlessUpstreamIsAwaited } from "./awaited-upstream.ts";
+import { withContents } from "./contents.ts";
 import { gatherEvidence } from "./guards.ts";
 import { init } from "./init.ts";
 import { withLiveChanges } from "./live-changes.ts";
 import { mockedInputs } from "./mock-outputs.ts";
-import { withNamespaceContents } from "./namespace-contents.ts";
 import { approvalFor, verdictOn } from "./verdict.ts";
 
 const NOTHING_TO_APPLY = "the plan has no changes, so a sync will only record that";
@@ -27,7 +27,7 @@ async function planAndJudge(run: Run): Promise<Outcome> {
   const first = await planRound(run);
   const mistyped = refuseUnmatchedFlags(run, first);
   if (mistyped) return mistyped;
-  const planned = await withNamespaceContents(run, await withLiveChanges(run, first));
+  const planned = await withContents(run, await withLiveChanges(run, first));
   const { summary, saved } = planned;
   const mocked = await mockedInputs(run, saved);
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan: summary };

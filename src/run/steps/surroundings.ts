@@ -13,8 +13,8 @@ import { Locator } from "../../provider/locator.ts";
 import { isInCluster, managedInState, managedOf } from "../../provider/managed.ts";
 import type { Run } from "../context.ts";
 import { chartTouches } from "./chart-touches.ts";
+import { touchesWithin } from "./contents.ts";
 import { type FirstSync, firstSyncOf } from "./first-sync.ts";
-import { touchesWithin } from "./namespace-contents.ts";
 import type { Planned } from "./plan.ts";
 import { arrivalsOf } from "./routes.ts";
 import { unnamedTouches } from "./unnamed-touches.ts";
@@ -90,11 +90,18 @@ async function locatedTouches(run: Run, planned: Planned, own: Managed[], locato
   };
   const touches = await located(touchesOf(planned.plan));
   touches.push(...(await unnamedTouches(run, planned.plan, touches)));
-  if (run.request.intent === "destroy") touches.push(...(await touchesWithin(run, touches)));
-  const isContested = async (deletes: Touch[]): Promise<boolean> =>
-    judgeRecreation(path, [...touches.filter(({ verb }) => verb !== "delete"), ...deletes]).length > 0 ||
-    judgeOwnership(path, deletes, await neighboursOf(run, deletes)).length > 0;
-  return [...touches, ...(await located(await chartTouches(run, planned, own, isContested)))];
+  touches.push(...(await touchesWithin(run, touches, locator)));
+  // An upgrade that cannot be rendered may drop anything, and the `protected` guard judges that already.
+  const withContents = async (ofCharts: Touch[]): Promise<Touch[]> =>
+    run.request.intent === "destroy" ? [...ofCharts, ...(await touchesWithin(run, ofCharts, locator))] : ofCharts;
+  const isContested = async (ofChart: Touch[]): Promise<boolean> => {
+    const deletes = await withContents(ofChart);
+    return (
+      judgeRecreation(path, [...touches.filter(({ verb }) => verb !== "delete"), ...deletes]).length > 0 ||
+      judgeOwnership(path, deletes, await neighboursOf(run, deletes)).length > 0
+    );
+  };
+  return [...touches, ...(await withContents(await located(await chartTouches(run, planned, own, isContested))))];
 }
 
 async function placementsOf({ plan, state }: Planned, own: Managed[], locator: Locator): Promise<Placement[]> {

@@ -1,6 +1,6 @@
 /** What the guards make of a plan. All of it is pure. */
 
-import { count } from "../../base/words.ts";
+import { count, shellCommand } from "../../base/words.ts";
 import { healKey, isHealable } from "../../drift/heal/plan.ts";
 import { shownKey } from "../../drift/heal/put-back.ts";
 import type { Plan, ResourceChange } from "../../engine/formats/plan.ts";
@@ -13,7 +13,7 @@ import { judgeOverwrittenSecrets, judgeRenamedSecrets } from "../../guard/genera
 import { type Fixable, judgeOwnership, losersOf } from "../../guard/ownership.ts";
 import type { CollateralByResource } from "../../guard/protection.ts";
 import { judgeRecreation, judgeTaint } from "../../guard/recreation.ts";
-import { formerSelf, judgeRename, judgeTakeover } from "../../guard/rename.ts";
+import { formerSelf, judgeMoved, judgeRename, judgeTakeover } from "../../guard/rename.ts";
 import { judgeHandApplied, judgePutBack, judgeReruns, judgeReverts } from "../../guard/revert.ts";
 import { judgeSharedState, judgeState } from "../../guard/state-identity.ts";
 import { touchesOf } from "../../guard/touches.ts";
@@ -78,6 +78,7 @@ const GUARDS: ((evidence: Evidence) => Raised[])[] = [
   ({ firstSync }) => firstSync?.objections ?? [],
   ({ state, removed, plan, changes, formerMode }) =>
     judgeTakeover(formerSelf(state, removed), { plan, changes, formerMode }),
+  ({ record, plan }) => judgeMoved(record.applied, plan),
   wrongCluster,
   ownership,
   ({ request, touches, later }) =>
@@ -166,8 +167,13 @@ function wrongState(evidence: Evidence): Objection[] {
   if (stateOwners.length > 0) return judgeSharedState(stateOwners);
   if (record.applied) return judgeState(record.applied, state);
   const former = formerSelf(state, removed);
-  if (former) return judgeState(former.applied, state);
   const { path, directory } = request.stack;
+  if (former) {
+    // A rename that is reverted finds the copy that its move left behind.
+    const isCopy = former.applied?.state !== request.stack.state;
+    const cure = isCopy && { commands: [shellCommand("holdfast", "move", former.path, path)] };
+    return judgeState(former.applied, state).map((objection) => ({ ...objection, ...cure }));
+  }
   const candidates = removed.filter((one) => !firstSync?.succeeded.includes(one.path));
   return judgeRename(
     { path, directory, inputs: inputHashes(request.stack) },

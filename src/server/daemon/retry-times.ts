@@ -43,6 +43,8 @@ export class RetryTimes {
         : 0;
     if (restless > 1) return Date.parse(appliedAt) + backoff(settings, restless - 1);
     if (!record || !last || record.journal || last.fingerprint !== stack.fingerprint || approvedBy(record)) return 0;
+    // The stack came back into git while its destroy was running.
+    if (last.destroy) return 0;
     // A run that comes to any end answers the request, so only an interrupted one can leave it standing.
     if (record.requested && last.state !== "pending") return 0;
     if (stack.dependencies.some(({ path }) => (records.get(path)?.applied?.at ?? "") > last.at)) return 0;

@@ -41,7 +41,7 @@ export function Forget({ path }: { path: string }): ReactNode {
   );
 }
 
-/** `heirs` are the likely new names, the likeliest first. */
+/** `heirs` are the possible new names, the likeliest first. */
 export function Move({ path, heirs, label = "Move" }: { path: string; heirs: string[]; label?: string }): ReactNode {
   const [chosen, setChosen] = useState<string>();
   const [likeliest] = heirs;
@@ -64,7 +64,7 @@ export function Move({ path, heirs, label = "Move" }: { path: string; heirs: str
       </label>
       <p>
         That stack gets a copy of the state, with the record and the history. The move changes no resource, and the old
-        copy stays. The stack is then synced as usual, and the guards judge its plan.
+        copy stays. The stack is then synced as usual, and is held if its plan deletes or replaces anything.
       </p>
     </>
   );

@@ -1,16 +1,19 @@
-/** What goes with a namespace that a plan deletes. The plan itself shows none of it. */
-import { UserError } from "../../base/errors.ts";
+/** What goes with a namespace, or the definition of a custom resource, that a plan deletes. The plan shows none of it. */
+import { UserError, unlessBug } from "../../base/errors.ts";
 import { shorten, some } from "../../base/words.ts";
 import type { ResourceChange } from "../../engine/formats/plan.ts";
+import { definedBy, deletedWith, isContainer, isDefinition, isNamespace } from "../../guard/containers.ts";
 import { destroyedBy } from "../../guard/destruction.ts";
-import { inSamePlace, type Touch } from "../../guard/touches.ts";
+import type { Touch } from "../../guard/touches.ts";
 import { type Listed, listEverything } from "../../kube/list-everything.ts";
-import { describeObject, type ObjectRef } from "../../kube/objects.ts";
+import { describeObject, groupOf, type Kind, type ObjectRef } from "../../kube/objects.ts";
 import type { Contents } from "../../ledger/destroy-records.ts";
 import type { Managed } from "../../ledger/inventory.ts";
 import type { PlannedChange } from "../../ledger/records.ts";
 import { Clusters } from "../../provider/clusters.ts";
+import type { Locator } from "../../provider/locator.ts";
 import { managedOf } from "../../provider/managed.ts";
+import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { shownAddress } from "../plan-summary.ts";
 import type { Planned } from "./plan.ts";
@@ -22,18 +25,18 @@ const IN_EVERY_NAMESPACE = ["ServiceAccount default", "ConfigMap kube-root-ca.cr
 /** These hold data, so they are named first, and even if something owns them. */
 const WITH_DATA = ["PersistentVolumeClaim", "StatefulSet", "Secret"];
 
-/** Gives the plan back with the contents of each such namespace in its summary. */
-export async function withNamespaceContents(run: Run, planned: Planned): Promise<Planned> {
+/** Gives the plan back with the contents of each such object in its summary. */
+export async function withContents(run: Run, planned: Planned): Promise<Planned> {
   const { plan, summary } = planned;
   const destroyed = destroyedBy(plan);
-  const namespaces = destroyed.filter((resource) => isNamespace(objectOf(resource)));
-  if (namespaces.length === 0) return planned;
+  const containers = destroyed.filter((resource) => isContainer(objectOf(resource)));
+  if (containers.length === 0) return planned;
   const { directory, env, signal, log } = run;
   const inPlan = new Set(destroyed.flatMap((resource) => objectOf(resource) ?? []).map(describeObject));
   const clusters = new Clusters(plan, { directory, env, signal });
   const found = new Map<string, Contents>();
   try {
-    for (const resource of namespaces) {
+    for (const resource of containers) {
       const { names, unlisted } = await contentsOf(resource, clusters, inPlan);
       const name = summary.changes.find(({ address }) => address === shownAddress(resource, log.secrets))?.name;
       // The objects of a namespace whose name is sensitive would spell it out.
@@ -53,36 +56,46 @@ export async function withNamespaceContents(run: Run, planned: Planned): Promise
   return { ...planned, summary: { ...summary, changes: summary.changes.map(filled), ...asked } };
 }
 
-/** The objects that other stacks have in the namespaces that `touches` delete, as deleted by those same addresses. */
-export async function touchesWithin({ request, ledger }: Run, touches: Touch[]): Promise<Touch[]> {
-  const namespaces = touches.filter(({ verb, managed }) => verb === "delete" && isNamespace(managed.object));
-  if (namespaces.length === 0) return [];
+/** The objects of other stacks that go with the namespaces and definitions that `touches` delete or replace. */
+export async function touchesWithin(run: Run, touches: Touch[], locator: Locator): Promise<Touch[]> {
+  const { request, ledger, signal } = run;
+  const containers = touches
+    .filter(({ verb, managed }) => (verb === "delete" || verb === "replace") && isContainer(managed.object))
+    .map(({ managed }) => managed);
+  if (containers.length === 0) return [];
   const others = [...(await ledger.inventory.all())].flatMap(([path, { items }]) =>
     path === request.stack.path ? [] : items,
   );
-  return namespaces.flatMap(({ managed: namespace }) =>
-    others
-      .filter((item) => !item.patch && namespaceOf(item) === namespace.object?.name)
-      .filter((item) => inSamePlace(item, namespace) === true)
-      .map((item): Touch => ({ verb: "delete", managed: { ...item, address: namespace.address } })),
-  );
+  const kindDefinedBy = async (managed: Managed): Promise<string | undefined> => {
+    if (!managed.object || !isDefinition(managed.object)) return undefined;
+    const located = await locator.clusterOf(managed);
+    return textAt(await located?.client.get(managed.object, { signal }).catch(unlessBug), "spec", "names", "kind");
+  };
+  const within: Touch[] = [];
+  for (const container of containers) within.push(...deletedWith(container, others, await kindDefinedBy(container)));
+  return within;
 }
 
 /** Leaves out what the plan names already, and what is only a part of another object, as a pod of its Deployment. */
 async function contentsOf(resource: ResourceChange, clusters: Clusters, inPlan: Set<string>): Promise<Contents> {
-  const namespace = objectOf(resource)?.name;
-  const isWorthNaming = ({ apiVersion, kind, metadata: { name, ownerReferences } }: Listed): boolean =>
-    (!ownerReferences?.length || WITH_DATA.includes(kind)) &&
+  const container = objectOf(resource) as ObjectRef;
+  const namespace = isNamespace(container) ? container.name : undefined;
+  const { plural, group } = definedBy(container);
+  const isWithin = (kind: Kind): boolean =>
+    namespace ? !BOOKKEEPING_KINDS.includes(kind.kind) : kind.plural === plural && groupOf(kind) === group;
+  const isWorthNaming = ({ apiVersion, kind, metadata: { name, ownerReferences, ...where } }: Listed): boolean =>
+    (!namespace || !ownerReferences?.length || WITH_DATA.includes(kind)) &&
     !IN_EVERY_NAMESPACE.includes(`${kind} ${name}`) &&
-    !inPlan.has(describeObject({ apiVersion, kind, namespace, name }));
+    !inPlan.has(describeObject({ apiVersion, kind, namespace: where.namespace, name }));
   try {
     const { objects, notListed } = await listEverything((await clusters.of(resource)).client, {
       namespace,
-      kind: ({ kind }) => !BOOKKEEPING_KINDS.includes(kind),
+      kind: isWithin,
       object: isWorthNaming,
     });
     const rank = ({ kind }: Listed): number => [...WITH_DATA, kind].indexOf(kind);
-    const nameOf = ({ kind, metadata }: Listed): string => `${kind} ${metadata.name}`;
+    const nameOf = ({ apiVersion, kind, metadata }: Listed): string =>
+      describeObject({ apiVersion, kind, name: metadata.name, namespace: namespace ? undefined : metadata.namespace });
     return {
       names: objects.sort((a, b) => rank(a) - rank(b) || nameOf(a).localeCompare(nameOf(b), "en")).map(nameOf),
       unlisted: notListed.length > 0 ? `${some(notListed.map(({ kind }) => kind))} cannot be listed` : undefined,
@@ -96,13 +109,4 @@ async function contentsOf(resource: ResourceChange, clusters: Clusters, inPlan: 
 function objectOf({ address, type, change }: ResourceChange): ObjectRef | undefined {
   const managed = managedOf(address, type, change.before);
   return managed?.patch ? undefined : managed?.object;
-}
-
-function isNamespace(object: ObjectRef | undefined): boolean {
-  return object?.kind === "Namespace" && object.apiVersion === "v1";
-}
-
-/** A release's id is `NAMESPACE/NAME`. */
-function namespaceOf({ type, object, id }: Managed): string | undefined {
-  return object ? object.namespace : type === "helm_release" ? id?.split("/")[0] : undefined;
 }
