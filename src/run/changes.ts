@@ -93,13 +93,18 @@ export function isUnknown(record: StackRecord | undefined): boolean {
   return !(record?.applied ?? record?.attempted ?? record?.lastAttempt ?? record?.journal ?? record?.interrupted);
 }
 
-/** The resources that an unfinished heal is limited to. Once there is other work to apply, it needs the whole plan. */
-export function healTargets(
+/** Whether an unfinished heal is all the work that a stack has left. */
+export function isOnlyHealing(
   stack: Stack,
   { applied, drift }: StackRecord,
   consumed: Record<string, string>,
-): string[] | undefined {
-  return applied && differences(stack, applied, consumed).length === 0 ? drift?.healing?.targets : undefined;
+): boolean {
+  return drift?.healing !== undefined && applied !== undefined && differences(stack, applied, consumed).length === 0;
+}
+
+/** The resources that an unfinished heal is limited to. Once there is other work to apply, it needs the whole plan. */
+export function healTargets(stack: Stack, record: StackRecord, consumed: Record<string, string>): string[] | undefined {
+  return isOnlyHealing(stack, record, consumed) ? record.drift?.healing?.targets : undefined;
 }
 
 function differences(stack: Stack, applied: Applied, consumed: Record<string, string>): string[] {

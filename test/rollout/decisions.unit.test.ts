@@ -398,3 +398,15 @@ describe("a wave", () => {
     expect(outlookOf([], changes.slice(0, 1))).toBeUndefined();
   });
 });
+
+test("a heal that was held waits for no wave, until git changes its stack too", () => {
+  const world = new World(["staging", "production"], { waves: [{ match: "staging", soak: "10m" }] });
+  world.run("production", "plan");
+  const drift = { findings: [], healing: { keys: [] } };
+  world.records.set("production", { ...world.records.get("production"), drift });
+  world.commit({ "staging/main.tf": "v2" });
+  world.run("staging");
+  expect(world.gate("production")).toBeUndefined();
+  world.commit({ "production/main.tf": "v2" });
+  expect(world.gate("production")).toBeDefined();
+});

@@ -6,7 +6,7 @@ import type { Checkout } from "../../checkout/in-place.ts";
 import { nameOfWave } from "../../fleet/settings/rollout.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { StackRecord } from "../../ledger/records.ts";
-import { consumedBy, workLeft } from "../../run/changes.ts";
+import { consumedBy, isOnlyHealing, workLeft } from "../../run/changes.ts";
 import { changeBeyondGit } from "../../run/input-versions.ts";
 import type { Gate, RolloutFacts } from "./gate.ts";
 import { halts } from "./halt.ts";
@@ -27,8 +27,12 @@ export class Rollout {
 
   /** For a stack that has work left. One that the change has reached already may always try again. */
   gateOf(stack: Stack, now: number): Gate | undefined {
-    if (wasReached(stack, this.#facts.records)) return undefined;
-    const anyBroken = (): boolean => [...this.#facts.records.values()].some(({ breakage }) => breakage);
+    const { records } = this.#facts;
+    const record = records.get(stack.path);
+    // A heal that was held takes no change from git.
+    if (wasReached(stack, records) || (record && isOnlyHealing(stack, record, consumedBy(stack, records))))
+      return undefined;
+    const anyBroken = (): boolean => [...records.values()].some(({ breakage }) => breakage);
     this.#halts ??= halts(anyBroken() ? this.#changesByStack() : new Map(), this.#facts);
     const broken = this.#changes?.get(stack.path)?.filter((change) => change.broken.length > 0) ?? [];
     return this.#halts.get(stack.path) ?? this.#inWaves()?.gateOf(stack.path, broken, now);
