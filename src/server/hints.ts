@@ -19,9 +19,9 @@ export function forDashboard(text: string): string {
   return REWORDINGS.reduce((worded, [pattern, wording]) => worded.replace(pattern, wording), text);
 }
 
-/** In a checkout whose ledger has no findings, `fix --from-drift` needs a drift check first. That exits with 2. */
-export function forOwnCheckout(command: string): string {
-  return remedyOf(command).do === "fix-drift" ? `holdfast drift; ${command}` : command;
+/** `fix --keep` finds the live changes by itself. */
+export function needsLedger(command: string): boolean {
+  return !["checkout", "keep"].includes(remedyOf(command).do);
 }
 
 /** The commands that such texts end in, for the dashboard to make buttons of. */

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { shellCommand } from "../../src/base/words.ts";
+import { planComment } from "../../src/forge/plan-comment.ts";
 import type { Hold, Objection, StackRecord } from "../../src/ledger/records.ts";
 import { assessRemoved } from "../../src/reconcile/assess.ts";
-import { commandsIn, forDashboard, forOwnCheckout, type Remedy, remedyOf } from "../../src/server/hints.ts";
+import { commandsIn, forDashboard, type Remedy, remedyOf } from "../../src/server/hints.ts";
+import { withoutLedgerCommands } from "../../src/server/pull-requests/ledger-commands.ts";
 import { wordingOf } from "../../web/src/parts/approval-wording.ts";
 
 const ODD = "a b/it's";
@@ -32,9 +34,15 @@ test.each([
   expect(commandsIn([text])).toEqual(commands);
 });
 
-test("a checkout with no findings is told to look for them first", () => {
-  expect(forOwnCheckout("holdfast fix --from-drift")).toBe("holdfast drift; holdfast fix --from-drift");
-  expect(forOwnCheckout("holdfast fix --keep a")).toBe("holdfast fix --keep a");
+test("the daemon's comment has only the commands that work in the reader's checkout", () => {
+  const commands = ["move a b", "fix --from-holds", "fix --from-drift", "fix --keep b", "exec b -- untaint c.d"];
+  const hold: Hold = {
+    objections: [{ guard: "rename", reason: "why", commands: commands.map((words) => `holdfast ${words}`) }],
+  };
+  const stacks = [assessRemoved({ path: "a" }), { path: "b", state: "held", reasons: [], hold }];
+  const comment = planComment(withoutLedgerCommands({ revision: "4e1d", stacks }), 60_000);
+  expect(comment.match(/holdfast .*/g)).toEqual(["holdfast fix --keep b", "holdfast exec b -- untaint c.d"]);
+  expect(comment).toContain("in the dashboard has the ways to settle it");
 });
 
 const holdOf = (guard: Objection["guard"], more: Partial<Hold> = {}): Hold => ({
@@ -76,4 +84,9 @@ test.each<[Partial<StackRecord>, string]>([
 ])("a removed stack with %j says: %s, and offers no old plan", (record, reason) => {
   const { reasons, approval } = assessRemoved({ path: "a", ...record });
   expect([reasons[1], approval]).toEqual([reason, undefined]);
+});
+
+test("a destroy that is held for more reasons than a hold keeps still shows them", () => {
+  const hold = holdOf("ownership", { approval: undefined });
+  expect(assessRemoved({ path: "a", lastAttempt: { ...lastAttempt, hold } }).hold).toEqual(hold);
 });

@@ -15,6 +15,7 @@ import { type EngineSlots, withPreviewSlots } from "../../reconcile/engine-slots
 import { describeTimeout, OutOfTime, Unplannable, WIND_DOWN_MS, WorkerFailed } from "./failures.ts";
 import type { Isolation, Watch } from "./isolation/isolation.ts";
 import type { IsolationOptions } from "./isolation/options.ts";
+import { withoutLedgerCommands } from "./ledger-commands.ts";
 import { packSource } from "./pack-source.ts";
 import type { Site } from "./scratch-copy.ts";
 import { copyLedger } from "./worker/ledger-copy.ts";
@@ -60,7 +61,8 @@ export async function planPull(pull: PullRequest | MergeGroup, planning: Plannin
   const planned = toPlan.length > 0 ? await withPreviewSlots(slots, toPlan.length, signal, plan) : [];
 
   const notes = notesOn(planned, withheldInputs(base, toPlan, isolation, copied), isolation);
-  return { ...surveyed, revision: pull.head.commit, stacks: [...planned, ...surveyed.stacks], notes };
+  const stacks = [...planned, ...surveyed.stacks];
+  return withoutLedgerCommands({ ...surveyed, revision: pull.head.commit, stacks, notes });
 }
 
 /** The variables and untracked files that these stacks read in the daemon, and that their plans did not get. */

@@ -187,9 +187,7 @@ function Group({ group, rule, daemon, states, all }: GroupProps): ReactNode {
               what to do.
             </p>
           )}
-          {!hasWayOut &&
-            remedy &&
-            (remedyOf(remedy).do === "force" ? <Remedies commands={[remedy]} /> : <Command>{remedy}</Command>)}
+          {!hasWayOut && remedy && remedyOf(remedy).do !== "fix-drift" && <Remedies commands={[remedy]} />}
           {!hasWayOut && advice && <Advice>{forDashboard(advice)}</Advice>}
           {canPutBack && !daemon.forge && <Command>{shellCommand("holdfast", "fix", "--keep", ...stacks)}</Command>}
         </div>

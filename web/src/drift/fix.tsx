@@ -1,11 +1,11 @@
 import { type ReactNode, useState } from "react";
-import { count, shellCommand } from "../../../src/base/words.ts";
+import { count } from "../../../src/base/words.ts";
 import type { DaemonView, DriftFix } from "../../../src/server/api-types.ts";
 import { act } from "../data/api.ts";
 import { setQuery, useRoute } from "../data/route.tsx";
 import { useRead } from "../data/use-read.ts";
 import { Action } from "../parts/action.tsx";
-import { Command, Copy } from "../parts/command.tsx";
+import { Copy } from "../parts/command.tsx";
 import { Loaded } from "../parts/notice.tsx";
 import { isOpen, PullRequests } from "../parts/pull-requests.tsx";
 
@@ -26,8 +26,6 @@ export function Fix({ fix, daemon, version }: FixProps): ReactNode {
   if (rules.length + fix.files.length === 0) return null;
   const toggle = (id: string): void =>
     setQuery({ rules: listOf(chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id]) });
-  const commandDoesIt = rules.every(({ id, optional }) => optional || chosen.includes(id));
-  const flags = rules.flatMap(({ id, optional }) => (optional && chosen.includes(id) ? ["--accept", id] : []));
   return (
     <section id="fix" className="fix" aria-label="Proposed fix">
       <div className="heading">
@@ -39,9 +37,6 @@ export function Fix({ fix, daemon, version }: FixProps): ReactNode {
         </div>
         <div className="buttons">
           <PullRequests daemon={daemon} kind="rules" />
-          {!daemon.forge && commandDoesIt && (
-            <Command>{shellCommand("holdfast", "fix", "--from-drift", ...flags)}</Command>
-          )}
           {daemon.forge && (chosen.length > 0 || rules.length === 0) && (
             <Action primary run={() => act("/api/drift/pull-request", { rules: chosen }).then(isOpen)}>
               Open a pull request
@@ -76,17 +71,28 @@ function ChosenPatch({ rules, version }: { rules: string; version: string }): Re
 }
 
 function Patch({ files, omitted }: DriftFix): ReactNode {
+  const whole = files.map(({ patch }) => patch).join("");
   return (
     <section className="panel plan" aria-label="Patch">
-      <p className="plan-note">
+      <p className="plan-note spread">
         {files.length > 0
           ? `Edits to ${count(files.length + omitted, "file")}`
           : "No rule is chosen, so no file changes."}
+        {files.length > 0 && omitted === 0 && (
+          <span>
+            For <code>git apply</code>, and not yet planned <Copy text={whole} what="the patch" />
+          </span>
+        )}
       </p>
       {files.map(({ path, patch }, index) => (
         <FilePatch key={path} path={path} patch={patch} unfolded={index < UNFOLDED} />
       ))}
-      {omitted > 0 && <p className="plan-note">{count(omitted, "more file")} left out for size.</p>}
+      {omitted > 0 && (
+        <p className="plan-note">
+          {count(omitted, "more file")} left out for size. With the rules in <code>holdfast.yaml</code>,{" "}
+          <code>holdfast fix</code> makes every edit.
+        </p>
+      )}
     </section>
   );
 }

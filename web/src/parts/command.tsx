@@ -1,5 +1,4 @@
 import type { ReactNode } from "react";
-import { forOwnCheckout } from "../../../src/server/hints.ts";
 import { toast } from "./toast.tsx";
 
 /** Browsers offer the clipboard only over HTTPS and on loopback. */
@@ -18,8 +17,7 @@ export function Copy({ text, what }: { text: string; what: string }): ReactNode 
   );
 }
 
-export function Command({ children }: { children: string }): ReactNode {
-  const command = forOwnCheckout(children);
+export function Command({ children: command }: { children: string }): ReactNode {
   return (
     <span className="command">
       <code>{command}</code>

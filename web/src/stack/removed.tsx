@@ -18,6 +18,7 @@ export function Removed({ stack: { path, reasons, hold, paused, heirs = [] } }: 
       {hold && hold.approval === undefined && (
         <p>This destroy cannot be approved. Settle what it is held for and plan it again, or forget the stack.</p>
       )}
+      {paused && <p>It cannot be destroyed while it is paused.</p>}
       <div className="buttons">
         {paused && <Action run={() => act("/api/resume", { stack: path })}>Resume</Action>}
         {!paused && hold?.approval === undefined && <Destroy path={path} />}
