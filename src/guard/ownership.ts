@@ -11,6 +11,8 @@ import { kindOfType } from "../provider/resource-types.ts";
 import { inSamePlace, isOfChart, keepFromHelm, type Touch } from "./touches.ts";
 
 const VERBS = { create: "creates", import: "imports", delete: "deletes", replace: "replaces", keep: "keeps" };
+/** The objects of one full namespace would crowd the other guards' objections out of a hold. */
+const MOST_ALONG = 10;
 
 /** An objection, with the blocks that would settle it. */
 export type Fixable = Objection & { fixes?: HoldFix[] };
@@ -27,6 +29,11 @@ export interface Neighbours {
 }
 
 export function judgeOwnership(stack: string, touches: Touch[], neighbours: Neighbours): Fixable[] {
+  const [own, along] = [touches.filter((touch) => !touch.along), touches.filter((touch) => touch.along)];
+  return [...judgeEach(stack, own, neighbours), ...judgeEach(stack, along, neighbours).slice(0, MOST_ALONG)];
+}
+
+function judgeEach(stack: string, touches: Touch[], neighbours: Neighbours): Fixable[] {
   return touches.flatMap((touch) => {
     if (touch.verb === "keep") return [];
     const rivals = rivalsOf(stack, touch, neighbours);

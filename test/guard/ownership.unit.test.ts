@@ -112,4 +112,11 @@ describe("what of other stacks goes with an object", () => {
   ])("%s", (_, container, kind, names) => {
     expect(deletedWith(container, items, kind).map(({ managed }) => managed.object?.name)).toEqual(names);
   });
+
+  test("leaves room in a hold for the other guards, and suggests no block", () => {
+    const widgets = Array.from({ length: 60 }, (_, at) => named("example.com/v1", "Widget", `widget-${at}`));
+    const owners = new Map(widgets.map((managed) => [keyOf(managed), [{ stack: "b", managed }]]));
+    const objections = judgeOwnership("a", deletedWith(definition, widgets), { owners, pending: [], removed: [] });
+    expect(objections.map(({ party, fixes }) => [party, fixes])).toEqual(Array(10).fill(["b", undefined]));
+  });
 });
