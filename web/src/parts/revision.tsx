@@ -18,7 +18,7 @@ function OnForge({ page, children }: { page(site: ForgeSite): string; children: 
   );
 }
 
-function CommitId({ id }: { id: string }): ReactNode {
+export function CommitId({ id }: { id: string }): ReactNode {
   return (
     <OnForge page={(site) => commitPage(site, id)}>
       <code title={id}>{shortRevision(id)}</code>

@@ -6,7 +6,7 @@ import { useRead } from "../data/use-read.ts";
 import { Banner, Empty, Loaded } from "../parts/notice.tsx";
 import { Counts, Plan } from "../parts/plan.tsx";
 import { Progress } from "../parts/progress.tsx";
-import { Commit } from "../parts/revision.tsx";
+import { Commit, CommitId } from "../parts/revision.tsx";
 import { Outcome, State } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
 import { Log } from "./log.tsx";
@@ -102,12 +102,19 @@ export function RunView({ run, log }: { run: RunRecord; log?: string | undefined
   );
 }
 
+/** The revision's own subject may be about another stack, so the newest commit that changed this one leads. */
 function RunFacts({ run }: { run: RunRecord }): ReactNode {
+  const cause = run.commits?.[0] ?? run.revision;
   return (
     <p className="facts panel-top">
       <Outcome run={run} />
       {run.plan && <Counts counts={run.plan.counts} />}
-      <Commit revision={run.revision} />
+      <Commit revision={cause} />
+      {cause.id !== run.revision.id && (
+        <span>
+          ran at <CommitId id={run.revision.id} />
+        </span>
+      )}
       <Time at={run.endedAt} />
       {run.intent === "preview" && <span className="tag">nothing was applied</span>}
       {run.approvedBy && <span>approved by {run.approvedBy}</span>}
