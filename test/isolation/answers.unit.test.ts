@@ -3,7 +3,8 @@ import { pause } from "../../src/base/pause.ts";
 import type { PullRequest } from "../../src/forge/forge.ts";
 import { planComment } from "../../src/forge/plan-comment.ts";
 import { daemonAdmits, engineSlots, withPreviewSlots } from "../../src/reconcile/engine-slots.ts";
-import { problemOf, Unplannable } from "../../src/server/pull-requests/failures.ts";
+import type { StackStatus } from "../../src/reconcile/status.ts";
+import { failIfUnfinished, problemOf, Unplannable } from "../../src/server/pull-requests/failures.ts";
 import { askWorker } from "../../src/server/pull-requests/isolation/local-worker.ts";
 import { isolationOptions } from "../../src/server/pull-requests/isolation/options.ts";
 import { whileOpen } from "../../src/server/pull-requests/while-open.ts";
@@ -109,4 +110,14 @@ test("the pull requests that fail for one reason are one problem, with its hint"
     message: "#1, #2, #4 and 1 more: no bwrap\n1 other pull request failed for another reason",
     hint: "install it",
   });
+});
+
+test.each<[Partial<StackStatus>, string, string[]]>([
+  [{ plan }, "pending", []],
+  [{ state: "failed", reasons: ["its own error"] }, "failed", ["its own error"]],
+  [{}, "failed", ["its plan had not ended after the 1h of --plan-timeout"]],
+  [{ ran: false }, "failed", ["its plan had not begun after the 1h of --plan-timeout"]],
+])("when time is up, only an unfinished plan is failed for it (%#)", (given, state, reasons) => {
+  const stack: StackStatus = { path: "app", directory: "app", state: "pending", ran: true, reasons: [], ...given };
+  expect(failIfUnfinished(stack, 3_600_000)).toMatchObject({ state, reasons });
 });

@@ -2,6 +2,7 @@ import type { Failing } from "../../base/backoff.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { UserError } from "../../base/errors.ts";
 import { count, some } from "../../base/words.ts";
+import type { StackStatus } from "../../reconcile/status.ts";
 
 /** The pull request cannot be planned as it is, and trying again will not help. */
 export class Unplannable extends UserError {}
@@ -17,6 +18,12 @@ export const WIND_DOWN_MS = 30_000;
 
 export function describeTimeout(timeoutMs: number): string {
   return `the ${formatDuration(timeoutMs)} of --plan-timeout`;
+}
+
+export function failIfUnfinished(stack: StackStatus, timeoutMs: number): StackStatus {
+  if (stack.plan || stack.state === "failed") return stack;
+  const reason = `its plan ${stack.ran ? "had not ended" : "had not begun"} after ${describeTimeout(timeoutMs)}`;
+  return { ...stack, state: "failed", reasons: [reason] };
 }
 
 export interface FailedReview extends Failing {

@@ -18,7 +18,7 @@ import type { PlannedChange } from "../../../ledger/records.ts";
 import { previewStacks, survey } from "../../../reconcile/review.ts";
 import type { StackStatus } from "../../../reconcile/status.ts";
 import type { RunEvent } from "../../../run/request.ts";
-import { describeTimeout } from "../failures.ts";
+import { failIfUnfinished } from "../failures.ts";
 import { fillLedger } from "./ledger-copy.ts";
 import { layOutMerge, takenFromBase } from "./merge.ts";
 import type { Order, PlanTask } from "./messages.ts";
@@ -75,12 +75,7 @@ function planInTime(
 ): Promise<StackStatus[]> {
   return withDeadline(timeoutMs, outer, async (signal) => {
     const planned = await previewStacks(checkout, { stacks, parallelism, signal, report });
-    if (!signal.aborted || outer.aborted) return planned;
-    return planned.map((stack) => {
-      if (stack.plan || stack.state === "failed") return stack;
-      const reason = `its plan ${stack.ran ? "had not ended" : "had not begun"} after ${describeTimeout(timeoutMs)}`;
-      return { ...stack, state: "failed", reasons: [reason] };
-    });
+    return signal.aborted && !outer.aborted ? planned.map((stack) => failIfUnfinished(stack, timeoutMs)) : planned;
   });
 }
 
