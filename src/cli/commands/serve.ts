@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { type ServeFlags, serveOptions } from "../../server/options.ts";
 import { runServer } from "../../server/serve.ts";
 import type { Handler } from "../command.ts";
@@ -7,6 +8,8 @@ import { color } from "../output/style.ts";
 export const serveCommand: Handler<ServeFlags> = async ({ cwd, env, trapSignals }, _args, flags) => {
   // This overwrites the arguments that `ps` shows, where a password in --repo would stay for as long as we run.
   if (process.argv.some((argument) => /:\/\/[^/]*@/.test(argument))) process.title = "holdfast serve";
+  // On a large machine V8 lets the heap grow to four times what is live before it collects, and a daemon keeps that.
+  setFlagsFromString("--heap-growing-percent=30");
   await runServer(await serveOptions(flags, cwd, env), {
     signal: trapSignals(),
     dashboard: join(import.meta.dirname, "web"),
