@@ -6,7 +6,10 @@ import { messageOf } from "../src/base/errors.ts";
 import { pause } from "../src/base/pause.ts";
 import { environmentOf, processTable, signalProcess } from "../src/base/process-table.ts";
 import { type Cluster, request } from "./cluster.ts";
-import { type Container, type Image, type Pod, prepareContainer } from "./kubelet-container.ts";
+import { type Container, type Pod, variablesOf } from "./kubelet-container.ts";
+import { runProbes } from "./kubelet-probes.ts";
+import type { Runtime } from "./kubelet-runtimes.ts";
+import { prepareVolumes, type Volumes } from "./kubelet-volumes.ts";
 
 export type { Pod };
 
@@ -14,17 +17,20 @@ export type { Pod };
 export class PodProcess {
   readonly pod: Pod;
   running = true;
+  exitCode: number | undefined;
   readonly #cluster: Cluster;
-  readonly #image: Image;
+  readonly #runtime: Runtime;
+  readonly #directory: string;
   readonly #done: Promise<void>;
   #child: ChildProcess | undefined;
   #stopping = false;
 
-  constructor(cluster: Cluster, pod: Pod, image: Image) {
+  constructor(cluster: Cluster, pod: Pod, runtime: Runtime, directory: string) {
     this.pod = pod;
     this.#cluster = cluster;
-    this.#image = image;
-    mkdirSync(image.directory, { recursive: true });
+    this.#runtime = runtime;
+    this.#directory = directory;
+    mkdirSync(directory, { recursive: true });
     this.#done = this.#run()
       .catch((error: unknown) => this.#report({ phase: "Failed", reason: "StandInError", message: messageOf(error) }))
       .finally(() => {
@@ -40,7 +46,9 @@ export class PodProcess {
   terminate(graceMs: number): void {
     if (this.#stopping) return;
     this.#stopping = true;
-    if (graceMs > 0) this.#child?.kill("SIGTERM");
+    const started = this.#child?.exitCode === null && !this.#child.signalCode ? this.#child.pid : undefined;
+    const first = started && this.#runtime.firstProcess(started);
+    if (graceMs > 0 && first) signalProcess(first, "SIGTERM");
     setTimeout(() => this.kill(), graceMs).unref();
   }
 
@@ -52,30 +60,40 @@ export class PodProcess {
   }
 
   get #logFile(): string {
-    return `${this.#image.directory}.log`;
+    return `${this.#directory}.log`;
   }
 
   async #run(): Promise<void> {
     const { initContainers = [], containers } = this.pod.spec;
     const [main] = containers;
+    const volumes = await prepareVolumes(this.#cluster, this.pod, this.#directory);
     let exitCode = 0;
     for (const container of [...initContainers, main]) {
-      if (exitCode === 0) exitCode = await this.#runContainer(container, container === main);
+      if (exitCode === 0) exitCode = await this.#runContainer(container, volumes);
     }
-    rmSync(this.#image.directory, { recursive: true, force: true, maxRetries: 5 });
+    this.exitCode = exitCode;
+    rmSync(this.#directory, { recursive: true, force: true, maxRetries: 5 });
     const ended = exitCode === 0 ? { reason: "Completed" } : { reason: "Error", message: this.log().slice(-2048) };
     await this.#reportContainer(exitCode === 0 ? "Succeeded" : "Failed", { terminated: { exitCode, ...ended } });
   }
 
-  async #runContainer(container: Container, main: boolean): Promise<number> {
-    const { argv, env } = await prepareContainer(this.#cluster, this.pod, container, this.#image);
+  async #runContainer(container: Container, volumes: Volumes): Promise<number> {
+    const variables = await variablesOf(this.#cluster, this.pod, container);
+    const site = { cluster: this.#cluster, pod: this.pod, directory: this.#directory };
+    const { argv, env } = await this.#runtime.prepare({ ...site, container, variables, volumes });
     if (this.#stopping) return 128 + constants.signals.SIGKILL;
     const log = openSync(this.#logFile, "a");
-    const options = { cwd: this.#image.directory, env: { ...env, LAB_POD: this.pod.metadata.uid }, detached: true };
+    const options = { cwd: this.#directory, env: { ...env, LAB_POD: this.pod.metadata.uid }, detached: true };
     this.#child = spawn(argv[0] ?? "", argv.slice(1), { ...options, stdio: ["ignore", log, log] });
     closeSync(log);
-    const exit = once(this.#child, "exit") as Promise<[number | null, NodeJS.Signals]>;
-    const [[code, signal]] = await Promise.all([exit, main && this.#reportContainer("Running", { running: {} })]);
+    const ended = new AbortController();
+    const exit = once(this.#child, "exit").finally(() => ended.abort()) as Promise<[number | null, NodeJS.Signals]>;
+    const verdicts = {
+      ready: (ready: boolean) => this.#reportContainer("Running", { running: {} }, ready),
+      dead: () => this.terminate(this.pod.spec.terminationGracePeriodSeconds * 1000),
+    };
+    const main = container === this.pod.spec.containers[0];
+    const [[code, signal]] = await Promise.all([exit, main && runProbes(container, verdicts, ended.signal)]);
     while (this.#killAll()) await pause(20);
     return code ?? 128 + constants.signals[signal];
   }
@@ -88,9 +106,8 @@ export class PodProcess {
     return members.length > 0;
   }
 
-  #reportContainer(phase: string, state: object): Promise<void> {
+  #reportContainer(phase: string, state: object, ready = false): Promise<void> {
     const [{ name, image }] = this.pod.spec.containers;
-    const ready = phase === "Running";
     return this.#report({
       phase,
       conditions: [{ type: "Ready", status: ready ? "True" : "False" }],

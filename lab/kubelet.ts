@@ -1,7 +1,7 @@
 /**
- * A stand-in for the scheduler and the kubelet, where there is no container engine. It runs the command of each pod in
- * its namespaces as a process, under the pod's service account token, and reports the result as a kubelet would, so
- * the real Job controller does the rest. It pulls no image, isolates nothing, runs no probe and restarts nothing.
+ * A stand-in for the scheduler and the kubelet, where there is no container engine. It runs each pod of its namespaces
+ * under the pod's service account token, probes it, and reports as a kubelet would, so the real controllers do the
+ * rest. It pulls no image, limits no resources and restarts no container.
  */
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
@@ -9,6 +9,7 @@ import { pause } from "../src/base/pause.ts";
 import { microTime } from "../src/kube/objects.ts";
 import { ApiError, apply, type Cluster, ifNotFound, request } from "./cluster.ts";
 import { type Pod, PodProcess } from "./kubelet-pod.ts";
+import type { Runtime } from "./kubelet-runtimes.ts";
 
 const POLL_MS = 200;
 const HEARTBEAT_MS = 10_000;
@@ -17,9 +18,7 @@ export interface KubeletOptions {
   namespaces: string[];
   /** An empty directory for the pods' files. */
   directory: string;
-  /** What stands in for the image: its environment, and what its commands are here. */
-  env: NodeJS.ProcessEnv;
-  commands: Record<string, string[]>;
+  runtime: Runtime;
 }
 
 export interface Kubelet {
@@ -44,7 +43,7 @@ export async function startKubelet(cluster: Cluster, options: KubeletOptions): P
     } else if (!known && !deletionTimestamp && !pod.spec.nodeName) {
       const body = { apiVersion: "v1", kind: "Binding", metadata: { name }, target: { kind: "Node", name: node } };
       await request(cluster, `${path}/binding`, { method: "POST", body });
-      pods.push(new PodProcess(cluster, pod, { ...options, directory: join(options.directory, uid) }));
+      pods.push(new PodProcess(cluster, pod, options.runtime, join(options.directory, uid)));
     }
   }
 

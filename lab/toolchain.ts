@@ -10,9 +10,13 @@ import { findProgram, succeed } from "./program.ts";
 export const LAB_ENVIRONMENT = fileURLToPath(new URL("environment.yml", import.meta.url));
 export const BACKENDS_ENVIRONMENT = fileURLToPath(new URL("backends.yml", import.meta.url));
 
+export function labCache(): string {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "holdfast-lab");
+}
+
 /** Installs a conda environment file into the user's cache, once for each content of it, and returns its prefix. */
 export async function installEnvironment(file: string): Promise<string> {
-  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "holdfast-lab");
+  const cache = labCache();
   const link = join(cache, `${basename(file, ".yml")}-${sha256(await readFile(file)).slice(0, 12)}`);
   if (existsSync(link)) return realpath(link);
 

@@ -3,18 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
-import type { FleetStatus } from "../../src/reconcile/status.ts";
-import { runPods } from "../jobs/kubelet.ts";
-import {
-  createNamespace,
-  createRepository,
-  engineEnv,
-  eventually,
-  freePort,
-  holdfast,
-  kubectl,
-  run,
-} from "../support/index.ts";
+import { createNamespace, engineEnv, holdfast, run } from "../support/index.ts";
 import { CHART, helm, installChart } from "./install.ts";
 
 const image = { repository: "holdfast" };
@@ -62,35 +51,3 @@ test("gives a controller of one namespace no rights in another, and its runners 
   ]);
   expect(answers).toEqual([true, true, true, false, false, false, false, false, false]);
 });
-
-test.each(["local", "job"])(
-  "the daemon converges a fleet in a restricted namespace, with the %s runner",
-  async (runner) => {
-    const namespace = await createNamespace("serve");
-    await kubectl(["label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted"]);
-    const token = "a-token-for-the-chart-test";
-    await kubectl(["-n", namespace, "create", "secret", "generic", "access", `--from-literal=HOLDFAST_TOKEN=${token}`]);
-    const repo = createRepository({
-      "holdfast.yaml": `ledger: { kubernetes: { namespace: ${namespace} } }`,
-      "app/main.tf": `terraform {\n backend "kubernetes" {\n namespace = "${namespace}"\n secret_suffix = "app"\n }\n}\nresource "terraform_data" "a" {}`,
-    });
-    const listen = { host: "127.0.0.1", port: await freePort() };
-    await installChart(namespace, {
-      mode: "serve",
-      listen,
-      serve: { repo: repo.dir, branch: "main", secret: "access", runner },
-    });
-    const kubelet = await runPods([namespace]);
-    await eventually(async () => {
-      const response = await fetch(`http://127.0.0.1:${listen.port}/api/stacks`, {
-        headers: { authorization: `Bearer ${token}` },
-      });
-      expect(((await response.json()) as FleetStatus).stacks).toMatchObject([{ path: "app", state: "converged" }]);
-    });
-    expect(kubelet.pods).toHaveLength(runner === "job" ? 2 : 1);
-    await helm(["uninstall", "holdfast", "--namespace", namespace]);
-    expect(await kubectl(["-n", namespace, "get", "pvc,deployments", "-oname"])).toBe(
-      "persistentvolumeclaim/holdfast\n",
-    );
-  },
-);

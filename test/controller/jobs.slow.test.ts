@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import type { Kubelet } from "../../lab/kubelet.ts";
 import { installChart } from "../chart/install.ts";
-import { runPods } from "../jobs/kubelet.ts";
+import { BUILD_MS, runImage, runPods } from "../jobs/kubelet.ts";
 import { eventually, freePort, succeed } from "../support/index.ts";
 import { slowApply } from "./slow-apply.ts";
 import { conditionOf, GREETING, RESOURCE, Tenant } from "./tenant.ts";
@@ -18,20 +18,20 @@ function podsOf({ pods }: Kubelet, name: string): Kubelet["pods"] {
   return pods.filter(({ pod }) => pod.metadata.labels?.["infra.contrib.fluxcd.io/terraform"] === name);
 }
 
-describe.concurrent("the chart's own Deployment", () => {
+describe.concurrent("the chart's own Deployment, from the image", () => {
   let tenant: Tenant;
   let kubelet: Kubelet;
 
   beforeAll(async () => {
     tenant = await Tenant.create();
-    kubelet = await runPods([tenant.namespace]);
+    kubelet = await runImage([tenant.namespace]);
     const listen = { host: "127.0.0.1", port: await freePort() };
     await installChart(tenant.namespace, {
       controller: { namespace: tenant.namespace },
       listen,
       extraArgs: ["--lease-duration=90s"],
     });
-  });
+  }, BUILD_MS);
 
   test("applies the Authentik example's manifest with variables from two Secrets, and destroys it on deletion", async () => {
     const standIn = 'resource "terraform_data" "user" {\n  input = "${var.authentik_token} ${var.admin_password}"\n}\n';
@@ -92,7 +92,7 @@ describe.concurrent("the chart's own Deployment", () => {
   test("converges after a runner is killed in the middle of its apply", async () => {
     const slow = slowApply();
     await tenant.source("killed", { "main.tf": slow.module });
-    await tenant.terraform("killed", { retryInterval: "1s" });
+    await tenant.terraform("killed", { retryInterval: "1s", runnerPodTemplate: { spec: slow.mount } });
     await slow.begun();
     await podsOf(kubelet, "killed")[0]?.kill();
     slow.finish();

@@ -1,4 +1,4 @@
-# The package's smoke test also runs on this version.
+# The image's base has this version.
 channels: [conda-forge, nodefaults]
 dependencies:
   - nodejs=24

@@ -1,10 +1,10 @@
-/** The kubelet's stand-in isolates no files, so this tests the pod's rights and variables, and what it would mount. */
+/** The daemon and its plans' Jobs, run from the image as the chart installs them. */
 import { beforeAll, expect, test } from "vitest";
 import { startGitea } from "../../lab/gitea.ts";
 import type { Kubelet } from "../../lab/kubelet.ts";
 import { installChart } from "../chart/install.ts";
 import { configMap } from "../drift/fixtures.ts";
-import { runPods } from "../jobs/kubelet.ts";
+import { BUILD_MS, runImage } from "../jobs/kubelet.ts";
 import { type Hosted, host } from "../server/forged.ts";
 import {
   afterFile,
@@ -15,7 +15,7 @@ import {
   kubectl,
   temporaryDirectory,
 } from "../support/index.ts";
-import { close, configWithExternal, probing, succeededIn, verdictOn } from "./probing.ts";
+import { close, probing, succeededIn, verdictOn } from "./probing.ts";
 
 const TOKEN = "a-token-planted-by-the-test";
 
@@ -33,6 +33,7 @@ const bind = (namespace: string, role: string, account: string): Promise<string>
 beforeAll(async () => {
   [home, apps] = [await createNamespace("serve"), await createNamespace("apps")];
   plans = `${home}-plans`;
+  kubelet = await runImage([home, plans]);
   const gitea = await startGitea(temporaryDirectory());
   afterFile(gitea.stop);
   const backend = `terraform {\n backend "kubernetes" {\n namespace = "${apps}"\n secret_suffix = "app"\n }\n}\n`;
@@ -57,20 +58,21 @@ jobs: { podTemplate: { spec: { envFrom: [{ secretRef: { name: access } }] } } }`
     },
   });
   await secret(plans, "own", { OWN: "given" });
-  // In a pod's own variables the stand-in would rewrite this path, and the engine would then ask a registry.
-  kubelet = await runPods([home, plans], undefined, { TF_CLI_CONFIG_FILE: configWithExternal() });
   await eventually(async () => {
     const headers = { authorization: `Bearer ${TOKEN}` };
     const answer = await fetch(`http://127.0.0.1:${listen.port}/api/stacks`, { headers });
     expect(await answer.json()).toMatchObject({ stacks: [{ state: "converged" }] });
   });
-});
+}, BUILD_MS);
 
 test("a pull request is planned against the real state, by an account that reaches nothing of the daemon's", async () => {
   const commit = forge.pushBranch("probe", {
     "app/main.tf": configMap("it", apps).replace("blue", "green"),
     ...probing("app", {
       variables: "env | grep -q 'planted-by-the-tes[t]'",
+      processes: "grep -qa 'planted-by-the-tes[t]' /proc/*/environ",
+      clone: "test -e /data/holdfast",
+      writesImage: "touch /var/tmp/written",
       token: `kubectl -n ${home} get secret access`,
       readsLedger: `kubectl -n ${home} get configmaps`,
       writesLedger: `kubectl -n ${home} create configmap written`,

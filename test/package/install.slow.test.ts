@@ -5,7 +5,6 @@ import { PROJECT } from "../../lab/build.ts";
 import {
   createRepository,
   engineEnv,
-  otherVersionEnv,
   session,
   succeed,
   type TestRepository,
@@ -36,10 +35,10 @@ async function install(spec: string, ...flags: string[]): Promise<string> {
   return join(project, "node_modules");
 }
 
-async function expectToSync(modules: string, env = engineEnv()): Promise<void> {
+async function expectToSync(modules: string): Promise<void> {
   const fleet = createRepository({ "stacks/a/main.tf": STACK });
   const sync = async (): Promise<unknown> =>
-    JSON.parse(await succeed(join(modules, ".bin/holdfast"), ["sync", "--json"], { cwd: fleet.dir, env }));
+    JSON.parse(await succeed(join(modules, ".bin/holdfast"), ["sync", "--json"], { cwd: fleet.dir, env: engineEnv() }));
   expect(await sync()).toMatchObject({ stacks: [{ path: "stacks/a", state: "converged", ran: true }] });
   expect(fleet.read("stacks/a/terraform.tfstate")).toContain("hello");
   expect(await sync()).toMatchObject({ stacks: [{ path: "stacks/a", state: "converged", ran: false }] });
@@ -76,12 +75,6 @@ describe("the packed tarball", () => {
   });
 
   test("syncs a fleet", () => expectToSync(modules));
-
-  test("syncs a fleet on Node 24", async () => {
-    const env = engineEnv(otherVersionEnv("newNode"));
-    expect(await succeed("node", ["--version"], { env })).toMatch(/^v24\./);
-    await expectToSync(modules, env);
-  });
 });
 
 test("installed from a git URL, it builds itself and syncs a fleet", async () => {

@@ -16,8 +16,8 @@ export function engineEnv(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
   return { ...lab.env, PATH, TMPDIR: session.scratch, GOGC: "400", ...extra };
 }
 
-/** Variables that put Terragrunt 0.85 or OpenTofu 1.9 in place of the lab's, or Node 24 in place of the one that runs the tests. */
-export function otherVersionEnv(tool: "oldTerragrunt" | "oldTofu" | "newNode"): NodeJS.ProcessEnv {
+/** Variables that put Terragrunt 0.85 or OpenTofu 1.9 in place of the lab's. */
+export function otherVersionEnv(tool: "oldTerragrunt" | "oldTofu"): NodeJS.ProcessEnv {
   if (!session.otherVersions) throw new Error("only a *.slow.test.ts file has other versions of the tools");
   return { PATH: [join(session.otherVersions[tool], "bin"), engineEnv().PATH].join(delimiter) };
 }

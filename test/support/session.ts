@@ -10,6 +10,8 @@ export interface Session {
   prefixes: Record<"lab" | "peers" | "backends" | "externalProvider", string>;
   /** The prefixes that only the slow tests get. */
   otherVersions: Record<"oldTerragrunt" | "oldTofu" | "newNode", string> | undefined;
+  /** The lab's cache, which a test file cannot find by itself: its home is the lab's. */
+  cache: string;
   chromium: string | undefined;
   /** The environment that the tests were started in. Only a package manager gets it, for its registry settings. */
   userEnv: NodeJS.ProcessEnv;

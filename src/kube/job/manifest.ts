@@ -16,9 +16,11 @@ const SCRATCH = [
   { name: "temp", mountPath: "/tmp" },
   { name: "home", mountPath: "/home/runner" },
 ];
+/** The user and the group in the image. */
+const RUNNER = 65532;
 const RESTRICTED = {
   runAsNonRoot: true,
-  runAsUser: 65532,
+  runAsUser: RUNNER,
   readOnlyRootFilesystem: true,
   allowPrivilegeEscalation: false,
   capabilities: { drop: ["ALL"] },
@@ -112,6 +114,9 @@ function podSpec({ image, serviceAccount, template, graceMs }: JobShape["pod"], 
   return {
     serviceAccountName: serviceAccount,
     terminationGracePeriodSeconds: Math.ceil(graceMs / 1000),
+    // Else the runner could not write a claim, or read a Secret mounted for its owner alone. A template that chooses the
+    // user may be under a policy that refuses this group.
+    securityContext: container.securityContext ? {} : { fsGroup: RUNNER, fsGroupChangePolicy: "OnRootMismatch" },
     ...pod,
     restartPolicy: "Never",
     volumes: overlaid(volumes, pod.volumes, "name"),
@@ -121,7 +126,8 @@ function podSpec({ image, serviceAccount, template, graceMs }: JobShape["pod"], 
         securityContext: RESTRICTED,
         ...container,
         name: "tf-runner",
-        command: ["holdfast"],
+        // As the first process, holdfast would reap none of the providers and hooks that outlive their engine.
+        command: ["tini", "--", "holdfast"],
         args,
         env: overlaid(env, container.env, "name"),
         volumeMounts: overlaid(SCRATCH, container.volumeMounts, "mountPath"),
