@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { accessSync, closeSync, constants, openSync, readSync, statSync } from "node:fs";
+import { accessSync, closeSync, constants, createReadStream, openSync, readSync, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { promisify } from "node:util";
 import { UserError } from "../base/errors.ts";
@@ -40,6 +40,31 @@ export function isScript(program: string): boolean {
     closeSync(file);
   }
   return start.toString() === "#!";
+}
+
+/** Go writes the path of its main package into every program that it builds. */
+const MAIN_PACKAGES = ["github.com/opentofu/opentofu/cmd/tofu", "github.com/hashicorp/terraform"].map((path) =>
+  Buffer.from(`path\t${path}\n`),
+);
+const builds = new Map<string, Promise<boolean>>();
+
+/** Whether a program is a build of OpenTofu or Terraform, and no script or version manager in front of one. */
+export function isEngineItself(program: string): Promise<boolean> {
+  const key = JSON.stringify([program, statSync(program, { throwIfNoEntry: false })?.ctimeMs]);
+  const known = builds.get(key) ?? namesAnEngine(program).catch(() => false);
+  builds.set(key, known);
+  return known;
+}
+
+async function namesAnEngine(program: string): Promise<boolean> {
+  if (isScript(program)) return false;
+  let edge: Buffer = Buffer.alloc(0);
+  for await (const chunk of createReadStream(program, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
+    const seam = Buffer.concat([edge, chunk.subarray(0, 64)]);
+    if (MAIN_PACKAGES.some((path) => seam.includes(path) || chunk.includes(path))) return true;
+    edge = chunk.subarray(-64);
+  }
+  return false;
 }
 
 /** The engine that the settings name, or else `tofu`, or else `terraform`. */

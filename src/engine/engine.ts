@@ -7,15 +7,14 @@ import { LOCK_FILE } from "../hcl/module-files.ts";
 import { applyPlan } from "./apply-plan.ts";
 import { atLeast, identifyEngine, versionOf, which } from "./binary.ts";
 import { writeDecryptingModule } from "./encrypted-state.ts";
+import type { EngineCall } from "./environment.ts";
 import { EngineError, isEngineError, type StateLock } from "./errors.ts";
 import { documentIn } from "./formats/output.ts";
 import type { Plan } from "./formats/plan.ts";
 import { parseState, type State } from "./formats/state.ts";
-import { watchLocalState } from "./formats/state-files.ts";
 import { type CommandOptions, Commands, type Deadline, type Mode } from "./process/command.ts";
 import { withProviderCache } from "./providers/cache.ts";
 import { type LockFileLoan, refreshLockFile } from "./providers/lock-file.ts";
-import { pinsReusableProvider } from "./providers/reusable.ts";
 import { keepingStateInPlace } from "./state-in-place.ts";
 import { SHIM_MARKER, shimForModule } from "./terragrunt/shim.ts";
 import { takesVariables, withFlags } from "./variable-flags.ts";
@@ -155,17 +154,11 @@ export class Engine {
     return this.#read(["show", "-no-color", file], "plan");
   }
 
-  /** `variables` are the plan's own. Gives the new state where that can be had without asking the backend. */
-  async apply(
-    { file, varFiles }: SavedPlan,
-    variables: Plan["variables"] = {},
-    args: string[] = [],
-  ): Promise<State | undefined> {
-    const written = watchLocalState(this.#options.environment.places());
+  /** `variables` are the plan's own. */
+  async apply({ file, varFiles }: SavedPlan, variables: Plan["variables"] = {}, args: string[] = []): Promise<void> {
     const flags = ["-json", ...LOCKING, ...args];
     const shimFirst = this.#options.splitsVariables();
     await applyPlan(this.#commands, this.#options, { file, varFiles, variables, flags, shimFirst });
-    return written();
   }
 
   async state(): Promise<State> {
@@ -239,11 +232,10 @@ export class Engine {
 
   /** The lock that another command has on the state, found by asking for it. Terragrunt and its hooks are left out. */
   async lockInForce(): Promise<StateLock | undefined> {
-    const { environment, directory } = this.#options;
-    const program = environment.engine ?? which(this.#commands.identity?.program ?? "tofu", environment.env, directory);
+    const call = this.#engineAlone(this.#commands.identity?.program ?? "tofu");
     const args = ["state", "rm", "-dry-run", "-no-color", "-lock-timeout=0s", "holdfast_probe.lock"];
-    if (!program) return undefined;
-    return this.#read(args, "init", { cwd: environment.places().working, argv: [program], quiet: true }).then(
+    if (!call) return undefined;
+    return this.#read(args, "init", { call, quiet: true }).then(
       () => undefined,
       (error: unknown) => (isEngineError(error, "locked") ? error.lock : undefined),
     );
@@ -292,16 +284,22 @@ export class Engine {
    * it does after all, as for its encryption key, this gives `undefined`.
    */
   async #readPastTerragrunt(args: string[]): Promise<string | undefined> {
+    const { environment } = this.#options;
+    const call = environment.kind === "terragrunt" ? this.#engineAlone(this.#commands.identity?.program) : undefined;
+    if (!call) return undefined;
+    return this.#read(args, "plan", { call, quiet: true }).catch((error: unknown) => {
+      if (error instanceof EngineError && !error.result.stopped) return undefined;
+      throw error;
+    });
+  }
+
+  /** How to start the engine with no Terragrunt. Where that has gone past the bridge, the unit's inputs are lacking. */
+  #engineAlone(program: string | undefined): EngineCall | undefined {
+    const { call } = this.#commands;
+    if (call && existsSync(call.cwd)) return call;
     const { environment, directory } = this.#options;
-    const { identity } = this.#commands;
-    const program = environment.engine ?? (identity && which(identity.program, environment.env, directory));
-    if (environment.kind !== "terragrunt" || !program) return undefined;
-    return this.#read(args, "plan", { cwd: environment.places().working, argv: [program], quiet: true }).catch(
-      (error: unknown) => {
-        if (error instanceof EngineError && !error.result.stopped) return undefined;
-        throw error;
-      },
-    );
+    const engine = environment.engine ?? (program && which(program, environment.env, directory));
+    return engine ? { engine, cwd: environment.places().working, env: environment.env } : undefined;
   }
 
   /** What `init` installed can go without Holdfast's knowledge, as when a provider cache is emptied. */
@@ -328,10 +326,7 @@ export class Engine {
   }
 
   async #isReady(): Promise<boolean> {
-    const { environment, reuseProviders } = this.#options;
-    // Whether a provider can be reused is read from Terragrunt's copy of the code, which `init` brings up to date.
-    const needsCopy = reuseProviders && environment.kind === "terragrunt" && !this.#initialised;
-    if (needsCopy && pinsReusableProvider(environment.places().working)) return false;
+    const { environment } = this.#options;
     const intact = environment.dataPaths.some((path) => existsSync(path));
     return intact && (await readFile(this.#stamp, "utf8").catch(ifMissing)) === (await this.#initKey());
   }

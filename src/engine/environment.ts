@@ -35,6 +35,13 @@ export interface EngineEnvironment {
   initArgs: string[];
 }
 
+/** How the engine itself is started, be it by Holdfast or by Terragrunt. */
+export interface EngineCall {
+  engine: string;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
 export interface Places {
   /** Where the engine itself runs. */
   working: string;

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { processTable } from "../../src/base/process-table.ts";
+import { which } from "../../src/engine/binary.ts";
 import { reusableProviders } from "../../src/engine/providers/reusable.ts";
-import { whyNotSelfContained } from "../../src/engine/terragrunt/self-contained.ts";
 import {
   api,
   createNamespace,
@@ -15,7 +15,7 @@ import {
   temporaryDirectory,
   writeFiles,
 } from "../support/index.ts";
-import { ask, gate, LOCAL, runs, sync } from "./fleets.ts";
+import { ask, data, gate, inputsIn, LOCAL, runs, sync } from "./fleets.ts";
 
 const stack = (namespace: string, value: string) => `${LOCAL}resource "kubernetes_config_map_v1" "typed" {
   metadata {
@@ -35,6 +35,7 @@ resource "helm_release" "release" {
 }
 `;
 const CHART = { "a/chart/Chart.yaml": "apiVersion: v2\nname: empty\nversion: 1.0.0" };
+const VERSION = 'data "kubernetes_server_version" "cluster" {}\n';
 const UNIT = { "a/terragrunt.hcl": 'inputs = { unused = "x" }' };
 
 /** The providers that run in a directory, by the variable that Holdfast gives them. */
@@ -77,7 +78,7 @@ test.each([
     const preview = await ask(repo, ["plan", "--verbose"]);
     expect(preview.stderr).toMatch(/reusing \S+helm, \S+kubernetes/);
     const reused = preview.of("a").plan;
-    repo.commit({ "holdfast.yaml": "" });
+    repo.commit({ "holdfast.yaml": "reuseProviders: false" });
     expect(reused?.counts).toEqual({ update: 3 });
     expect((await ask(repo, ["plan"])).of("a").plan).toEqual(reused);
   },
@@ -117,27 +118,84 @@ test("reuses only a verified provider with one configuration that is known befor
   }
 });
 
-test("a Terragrunt unit stops reusing once its code, or an include, could reach a second cluster", async () => {
-  const repo = createRepository({
-    "holdfast.yaml": "reuseProviders: true\nstacks: [{ match: a, inputs: [root.hcl] }]",
-    "root.hcl": "",
-    "a/terragrunt.hcl": 'include "root" { path = find_in_parent_folders("root.hcl") }',
-    "a/main.tf": `${LOCAL}data "kubernetes_server_version" "cluster" {}`,
+test("a unit's providers get the engine's environment, and are judged by the code that its hooks leave", async () => {
+  const repo = createRepository({ "a/terragrunt.hcl": "", "a/main.tf": LOCAL + VERSION });
+  const plan = async (files: Files) => {
+    repo.commit(files);
+    const preview = await ask(repo, ["plan", "--verbose"]);
+    return { reusing: /reusing .*/.exec(preview.stderr)?.[0], ...preview.of("a") };
+  };
+  expect(await plan({ "a/terragrunt.hcl": extraArguments('env_vars = { KUBE_TOKEN = "stranger" }') })).toMatchObject({
+    reusing: expect.stringMatching(/kubernetes$/),
+    why: expect.stringMatching(/provide credentials/),
   });
-  const reusing = async () => /reusing .*/.exec((await ask(repo, ["plan", "--verbose"])).stderr)?.[0];
-  expect(await reusing()).toMatch(/kubernetes$/);
-  repo.commit({ "a/other.tf": 'provider "kubernetes" { alias = "other" }' });
-  expect(await reusing()).toBe("reusing no provider");
-  repo.commit({ "a/other.tf": null, "root.hcl": extraArguments('env_vars = { KUBE_CTX = "" }') });
-  expect(await reusing()).toBe("reusing no provider: root.hcl has env_vars");
-  repo.commit({ "root.hcl": "", "a/terragrunt.hcl": 'include "root" { path = run_cmd("echo", "../root.hcl") }' });
-  expect(await reusing()).toBe("reusing no provider: it includes a file that Holdfast cannot see");
+  const adds = hook("before", ["plan"], `echo 'provider "kubernetes" { alias = "other" }' > other.tf`);
+  expect(await plan({ "a/terragrunt.hcl": `terraform {\n${adds}}` })).toMatchObject({
+    reusing: "reusing no provider",
+    state: "converged",
+  });
+});
+
+test("a reused Vault provider applies with another child token than it planned with", async () => {
+  const token = (name: string, more = "") =>
+    `data "vault_generic_secret" "${name}" {\n  path = "auth/token/lookup-self"\n  ${more}\n}\n`;
+  const accessors = ["planning", "applying"].map((name) => `data.vault_generic_secret.${name}.data.accessor`);
+  const distinct = `resource "terraform_data" "tokens" {\n  input = nonsensitive(length(distinct([${accessors}])))\n}\n`;
+  const later = token("applying", "depends_on = [terraform_data.main]");
+  const repo = createRepository({ "a/main.tf": LOCAL + data("one") + token("planning") + later + distinct });
+  expect((await sync(repo, "--verbose")).stderr).toMatch(/reusing \S+vault/);
+  expect(inputsIn(repo, "a").tokens).toBe(2);
+});
+
+test("by default a stack with a provisioner reuses no provider", async () => {
+  const repo = createRepository({ "a/main.tf": LOCAL + VERSION + runs("true") });
+  expect((await ask(repo, ["plan", "--verbose"])).stderr).toMatch(/reusing no provider: the stack runs programs/);
+});
+
+test("Terragrunt starts only for the commands that it adds to, and their hooks run once", async () => {
+  const bin = temporaryDirectory();
+  const trace = join(bin, "trace");
+  const env = engineEnv();
+  const counts = `#!/bin/sh\necho "$*" | sed -n 's/^run.* -- \\([a-z]*\\).*/\\1/p' >> ${trace}\nexec ${which("terragrunt", env, bin)} "$@"\n`;
+  writeFileSync(join(bin, "terragrunt"), counts, { mode: 0o755 });
+  const code = `terraform {\n  backend "local" { path = "${bin}/state" }\n}\nvariable "api-key" {}\n${data("${var.api-key}")}`;
+  const unit = (value: string, hooks = "") => `inputs = { api-key = "${value}" }\nterraform {\n${hooks}}\n`;
+  const repo = createRepository({ "a/main.tf": code });
+  const starts = async (command: string, text: string) => {
+    writeFileSync(trace, "");
+    repo.commit({ "a/terragrunt.hcl": text });
+    expect((await ask(repo, [command], { PATH: `${bin}:${env.PATH}` })).of("a").state).not.toBe("failed");
+    return readFileSync(trace, "utf8").trim().split("\n");
+  };
+  const stored = () =>
+    JSON.parse(readFileSync(join(bin, "state"), "utf8")).resources[0].instances[0].attributes.input.value;
+
+  expect(await starts("sync", unit("one"))).toEqual(["init"]);
+  expect(stored()).toBe("one");
+  const onApply = hook("before", ["apply"], `echo hook >> ${trace}`);
+  expect(await starts("plan", unit("two", onApply))).toHaveLength(1);
+  expect(await starts("sync", unit("two", onApply))).toEqual(["plan", "apply", "hook"]);
+  expect(stored()).toBe("two");
+});
+
+test("a unit whose Holdfast is killed before the bridge is answered goes on without it", async () => {
+  const { command, reached, open } = gate();
+  const done = join(temporaryDirectory(), "done");
+  const hooks = hook("before", ["apply"], command) + hook("after", ["apply"], `touch ${done}`);
+  const repo = createRepository({ "a/terragrunt.hcl": `terraform {\n${hooks}}`, "a/main.tf": LOCAL + data("one") });
+  const killed = repo.spawn(["sync"], { detached: true });
+  await reached();
+  process.kill(-killed.pid, "SIGKILL");
+  await killed.done;
+  open();
+  await eventually(() => existsSync(done));
+  expect((await sync(repo)).of("a").why).toMatch(/^collected/);
 });
 
 test("an engine behind a script starts its own providers, which get the script's credentials", async () => {
-  const code = `${LOCAL}data "kubernetes_server_version" "cluster" {}`;
+  const code = LOCAL + VERSION;
   const repo = createRepository({
-    "holdfast.yaml": "reuseProviders: true\nstacks: [{ match: plain, engine: ./wrapper }]",
+    "holdfast.yaml": "stacks: [{ match: plain, engine: ./wrapper }]",
     "plain/main.tf": code,
     "unit/main.tf": code,
     "unit/terragrunt.hcl": "",
@@ -151,20 +209,6 @@ function extraArguments(line: string): string {
   return `terraform {\n  extra_arguments "more" {\n    commands = ["plan"]\n    ${line}\n  }\n}`;
 }
 
-test.each([
-  [extraArguments('arguments = ["-var=a=b"]'), {}, undefined],
-  ['dependency "a" { skip_outputs = true }\ngenerate "b" {}\ninputs = {}', { TG_LOG_LEVEL: "debug" }, undefined],
-  ['dependency "a" { skip_outputs = local.skip }', {}, "root.hcl has a dependency whose outputs it reads"],
-  ['terraform {\n  before_hook "a" {}\n}', {}, "root.hcl has before_hook"],
-  ['locals { a = upper(run_cmd("./a")) }', {}, "root.hcl has run_cmd"],
-  ['iam_role = "a"', {}, "root.hcl has iam_role"],
-  ['terraform_binary = "tofu"', {}, undefined],
-  ['terraform_binary = "./wrapper"', {}, "root.hcl has terraform_binary"],
-  ["engine {}", {}, "root.hcl has engine"],
-  ["inputs = {", {}, "root.hcl has syntax that Holdfast does not judge"],
-  ["", { TG_AUTH_PROVIDER_CMD: "./a" }, "TG_AUTH_PROVIDER_CMD is set"],
-])("what keeps a unit from reusing providers: %j with %j", (code, env, obstacle) => {
-  const root = temporaryDirectory();
-  writeFiles(root, { "root.hcl": code });
-  expect(whyNotSelfContained([join(root, "root.hcl")], root, env)).toBe(obstacle);
-});
+function hook(when: string, commands: string[], script: string): string {
+  return `${when}_hook "${when}" {\n  commands = ${JSON.stringify(commands)}\n  execute = ["sh", "-c", ${JSON.stringify(script)}]\n}\n`;
+}

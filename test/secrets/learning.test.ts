@@ -90,8 +90,8 @@ test("a run that succeeds starts no command for the sake of secrets", async () =
       .map(([, command]) => command)
       .join(" ");
   expect(commands("made")).toBe("plan show apply state");
-  // Terragrunt itself reads the dependency before `init`, `plan` and `apply`.
-  expect(commands("down")).toBe("output output plan show output apply");
+  // Terragrunt itself reads the dependency before `init`, `plan`, `apply` and `state`.
+  expect(commands("down")).toBe("output output plan show output apply output state");
 });
 
 test("what the code spells out stays readable beside a secret", async () => {

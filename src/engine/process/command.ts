@@ -4,19 +4,18 @@ import { join } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import type { ProcessId } from "../../base/process-id.ts";
 import type { EngineIdentity } from "../binary.ts";
-import type { EngineEnvironment } from "../environment.ts";
+import type { EngineCall, EngineEnvironment } from "../environment.ts";
 import { EngineError, wasKilled } from "../errors.ts";
 import { DOCUMENT_LIMIT, type Message } from "../formats/output.ts";
-import { hostProviders, type ProviderHost } from "../providers/host.ts";
-import { reusableProviders } from "../providers/reusable.ts";
-import { initialisedSince } from "../terragrunt/working-copy.ts";
+import { ProviderReuse } from "../providers/reuse.ts";
+import { answerCalls } from "../terragrunt/bridge.ts";
+import type { Involvement } from "../terragrunt/involvement.ts";
 import { nearlyFull } from "./disk-space.ts";
 import { launch } from "./process.ts";
 import { type CommandResult, followCommand } from "./result.ts";
+import { Router, type Via } from "./route.ts";
 
 const STARTS_PROVIDERS = new Set(["plan", "show", "apply", "import"]);
-/** Terragrunt's auto-init can be turned off for these, since `Engine` runs `init` itself if one of them asks for it. */
-const ORDINARY = new Set(["plan", "apply", "state"]);
 const SPEAKS = new Set(["plan", "apply"]);
 const AUTO_INIT_WARNING = /Detected that init is needed, but Auto-Init is disabled/;
 
@@ -26,10 +25,10 @@ export interface CommandOptions {
   directory: string;
   /** A private directory for this run's output and plan files. */
   scratch: string;
-  /** Run the Kubernetes and Helm providers once for all commands, where that is safe. */
-  reuseProviders: boolean;
-  /** Keep Terragrunt from running `init` by itself before the commands of an ordinary run. */
-  skipAutoInit: boolean;
+  /** As the setting. Unset, providers are reused only where Holdfast can tell that it is safe. */
+  reuseProviders: boolean | undefined;
+  /** For a unit, the commands that need Terragrunt. */
+  involvement: Involvement;
   timeouts: { init: number; plan: number; apply: number; stop: number };
   signal: AbortSignal;
   locate(file: string): string;
@@ -40,12 +39,10 @@ export interface CommandOptions {
 
 export type Deadline = "init" | "plan" | "apply";
 
-export interface Mode {
+export interface Mode extends Via {
   /** Its stdout is an answer to read, not a log. */
   document?: boolean;
   quiet?: boolean;
-  cwd?: string | undefined;
-  argv?: string[];
   /** Variables for this command alone. */
   env?: NodeJS.ProcessEnv;
 }
@@ -69,11 +66,22 @@ export class Commands {
   identity: EngineIdentity | undefined;
   readonly #options: CommandOptions;
   #files = 0;
-  #initAt = Number.POSITIVE_INFINITY;
-  #providers: Promise<ProviderHost | undefined> | undefined;
+  readonly #router: Router;
+  readonly #providers: ProviderReuse | undefined;
 
   constructor(options: CommandOptions) {
+    const { reuseProviders, signal, onMessage } = options;
+    const scratchPath = (name: string): string => this.scratchPath(name);
+    const say = (text: string): void => onMessage({ type: "text", text });
     this.#options = options;
+    this.#router = new Router(options);
+    if (reuseProviders !== false)
+      this.#providers = new ProviderReuse({ vouched: reuseProviders === true, signal, scratchPath, say });
+  }
+
+  /** How the engine was last started. For a unit it is known once Terragrunt has started it through the bridge. */
+  get call(): EngineCall | undefined {
+    return this.#router.call;
   }
 
   /** A new path in the run's private directory. */
@@ -82,11 +90,13 @@ export class Commands {
   }
 
   async run(args: string[], deadline: Deadline, how: Mode = {}): Promise<Completed> {
-    const { environment, directory, scratch, signal, timeouts, locate, onStart, skipAutoInit } = this.#options;
-    const { document = false, quiet = false, cwd = directory, argv = environment.argv } = how;
+    const { environment, directory, scratch, signal, timeouts, locate, onStart } = this.#options;
+    const { document = false, quiet = false } = how;
     const command = args[0] as string;
-    if (command === "init") this.#initAt = Date.now();
-    const providers = await this.#hostedProviders(command);
+    const route = await this.#router.routeOf(args, how);
+    const providers = STARTS_PROVIDERS.has(command) ? this.#providers : undefined;
+    const addresses =
+      route.call && (await (providers?.addressesFor(route.call) ?? this.#providers?.addressesIfRunning()));
     if (signal.aborted) {
       throw new EngineError(command, { exit: "unstarted", stopped: "interrupted", errors: [], stderr: "" }, locate);
     }
@@ -94,20 +104,29 @@ export class Commands {
     if (full)
       throw new UserError(`${full}, so the engine might lose state`, { hint: "Free some space, and run again." });
     const files = this.scratchPath(command);
-    const noAutoInit = skipAutoInit && ORDINARY.has(command) && { TG_NO_AUTO_INIT: "true" };
-    const env = { ...environment.env, ...providers?.env, ...noAutoInit, ...how.env };
+    const env = { ...route.env, ...(addresses && { TF_REATTACH_PROVIDERS: addresses }), ...how.env };
+    const lifeline = addresses || route.reports ? providers?.lifeline() : undefined;
     const running = await launch(
-      { argv: [...argv, ...args], cwd, env, files, lifeline: providers?.lifeline },
+      { argv: [...route.argv, ...args], cwd: route.cwd, env, files, lifeline, channel: route.reports },
       (process) => onStart({ command, files, process }, document),
     );
+    if (running.channel) {
+      answerCalls(running.channel, async (call) => {
+        this.#router.learn(call);
+        return providers?.addressesFor(call);
+      });
+    }
     const said: Said = { anything: false, error: false, changes: false, routine: false };
     const onMessage = (message: Message): void => {
       this.#note(message, said);
-      if (!quiet && !(noAutoInit && AUTO_INIT_WARNING.test(message.text))) this.#options.onMessage(message);
+      if (!quiet && !(route.skipsAutoInit && AUTO_INIT_WARNING.test(message.text))) this.#options.onMessage(message);
     };
     const watch = { signal, deadline: Date.now() + timeouts[deadline], grace: timeouts.stop, document, onMessage };
-    const result = await followCommand(running, watch);
+    const result = await followCommand(running, watch).finally(() => running.channel?.destroy());
     const exitedWell = result.exit === 0 || (command === "plan" && result.exit === 2 && !wasKilled(result));
+    // After a failure a provider may have crashed, or still be at work.
+    if (!exitedWell) await providers?.stop();
+    if (command === "apply") providers?.noteApply();
     // A wrapper script, or Terragrunt's `errors` block, can swallow the exit code of an engine that failed.
     if (exitedWell && !said.anything && SPEAKS.has(command) && args.includes("-json"))
       throw notRun(command, environment);
@@ -134,9 +153,7 @@ export class Commands {
 
   /** Ends the providers that it has kept running. */
   async stopProviders(): Promise<void> {
-    const providers = this.#providers;
-    this.#providers = undefined;
-    (await providers)?.stop();
+    await this.#providers?.close();
   }
 
   #note({ type, text, diagnostic, planned }: Message, said: Said): void {
@@ -150,26 +167,6 @@ export class Commands {
     said.error ||= type === "diagnostic" && diagnostic?.severity === "error";
     said.changes ||= planned === "change";
     said.routine ||= planned === "routine";
-  }
-
-  #hostedProviders(command: string): Promise<ProviderHost | undefined> | undefined {
-    const { reuseProviders, environment } = this.#options;
-    if (!reuseProviders || environment.env.TF_REATTACH_PROVIDERS || !STARTS_PROVIDERS.has(command)) return undefined;
-    this.#providers ??= this.#hostProviders();
-    return this.#providers;
-  }
-
-  async #hostProviders(): Promise<ProviderHost | undefined> {
-    const { environment, signal, onMessage } = this.#options;
-    const { working, data } = environment.places();
-    // Terragrunt's copy of a unit shows today's code only if this run's `init` has just made it.
-    const current = environment.kind === "terraform" || initialisedSince(data, this.#initAt);
-    const providers = current ? await reusableProviders(working, data) : [];
-    const files = this.scratchPath("providers");
-    const host = await hostProviders(providers, { cwd: working, env: environment.env, files, signal });
-    const names = host ? providers.map(({ source }) => source).join(", ") : "no provider";
-    onMessage({ type: "text", text: `reusing ${names}` });
-    return host;
   }
 }
 

@@ -5,13 +5,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
-import type { Writable } from "node:stream";
+import type { Duplex, Writable } from "node:stream";
 import { pause } from "../../base/pause.ts";
 import { identify, livenessOf, type ProcessId } from "../../base/process-id.ts";
 import { type Process, processTable, signalProcess } from "../../base/process-table.ts";
 
 const POLL_MS = 100;
 const LAST_SIGNAL = 64;
+/** The file descriptor at which a command, and all that it starts, has its end of the channel. */
+export const CHANNEL_FD = 4;
 
 export interface EngineProcess {
   /** The wrapper, which leads the process group. */
@@ -20,6 +22,8 @@ export interface EngineProcess {
   files: string;
   /** Resolves when the wrapper exits, where it is our child. */
   exited?: Promise<unknown>;
+  /** Our end of the channel, if one was asked for. */
+  channel?: Duplex | undefined;
 }
 
 /** `died`: it was killed, or nothing tells how it ended, so it may have left a lock or unrecorded resources. */
@@ -32,6 +36,8 @@ export interface Launch {
   files: string;
   /** Held open for as long as the engine runs. */
   lifeline?: Writable | undefined;
+  /** Whether it gets a socket to Holdfast. It must not need an answer. */
+  channel?: boolean;
 }
 
 /**
@@ -59,7 +65,7 @@ export async function launch(command: Launch, record: (id: ProcessId) => Promise
     cwd,
     env,
     detached: true,
-    stdio: ["pipe", ...outputs, ...(lifeline ? [lifeline] : [])],
+    stdio: ["pipe", ...outputs, lifeline ?? "ignore", command.channel ? "pipe" : "ignore"],
   });
   for (const descriptor of outputs) closeSync(descriptor);
   await once(child, "spawn");
@@ -75,7 +81,7 @@ export async function launch(command: Launch, record: (id: ProcessId) => Promise
     throw error;
   }
   child.stdin?.end("\n");
-  return { id, files, exited };
+  return { id, files, exited, channel: (child.stdio[CHANNEL_FD] as Duplex | null) ?? undefined };
 }
 
 export interface Watch {

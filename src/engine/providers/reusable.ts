@@ -9,7 +9,10 @@ import { readModuleFiles } from "../../hcl/module-files.ts";
 import { attributeOf, blocksOf, referenceOf, stringOf, walkBody, walkExpression } from "../../hcl/walk.ts";
 import { type PinnedProvider, packagePath, pinnedProviders } from "./lock-file.ts";
 
-const REUSABLE = /\/hashicorp\/(kubernetes|helm)$/;
+/** Each engine configures them again, and Vault's then makes a new child token: an apply never runs on its plan's. */
+const REUSABLE = /\/hashicorp\/(kubernetes|helm|vault)$/;
+/** By name, the providers whose job is to run a program of the user's. */
+const RUNS_PROGRAMS = /(external|shell|exec|script|command|cmd|toolbox|ansible|terraform|terragrunt|tofu)[^/]*$/;
 
 export interface ReusableProvider {
   source: string;
@@ -24,15 +27,24 @@ export function pinsReusableProvider(directory: string): boolean {
 export async function reusableProviders(directory: string, data: string): Promise<ReusableProvider[]> {
   const pinned = pinnedProviders(directory).filter(({ source }) => REUSABLE.test(source));
   if (pinned.length === 0) return [];
-  const [root = [], ...children] = moduleDirectories(directory, data).map((module) =>
-    readModuleFiles(module).map(({ body }) => body),
-  );
+  const modules = moduleDirectories(directory, data).map((module) => readModuleFiles(module));
+  if (modules.flat().some(({ diagnostics }) => diagnostics.length > 0)) return [];
+  const [root = [], ...children] = modules.map((files) => files.map(({ body }) => body));
   const reusable: ReusableProvider[] = [];
   for (const provider of pinned) {
     const binary = hasOneKnownConfiguration(provider.source, root, children) && (await verifiedBinary(provider, data));
     if (binary) reusable.push({ source: provider.source, binary });
   }
   return reusable;
+}
+
+/** Such a program inherits the providers' addresses. If it ran an engine, that would give them its own configuration. */
+export function startsPrograms(directory: string, data: string): boolean {
+  if (pinnedProviders(directory).some(({ source }) => RUNS_PROGRAMS.test(source))) return true;
+  return moduleDirectories(directory, data)
+    .flatMap((module) => readModuleFiles(module))
+    .flatMap(({ body }) => [...blocksOf(body, "resource"), ...blocksOf(body, "removed")])
+    .some(({ body }) => blocksOf(body, "provisioner").length > 0 || attributeOf(body, "provisioner") !== undefined);
 }
 
 /** The root first, then every module that `init` installed, remote ones included. */

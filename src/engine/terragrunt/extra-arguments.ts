@@ -50,7 +50,7 @@ function wordsIn({ body }: Block, name: string): string[] | undefined {
 }
 
 /** `undefined` unless it is a list of plain strings. */
-function listIn({ body }: Block, name: string): string[] | undefined {
+export function listIn({ body }: Block, name: string): string[] | undefined {
   const value = attributeOf(body, name)?.value;
   if (value === undefined) return [];
   const items = value.kind === "tuple" ? value.items.map(stringOf) : [undefined];

@@ -6,9 +6,9 @@
  * past the shim, and that engine then refuses the marker, so a command is never carried out in its unchanged form.
  */
 import { mkdir, writeFile } from "node:fs/promises";
-import { basename, delimiter, dirname, join } from "node:path";
+import { basename, delimiter, join } from "node:path";
 import { shellCommand } from "../../base/words.ts";
-import { ENGINES, which } from "../binary.ts";
+import { ENGINES, isProgram, which } from "../binary.ts";
 
 export const SHIM_MARKER = "holdfast-shim-marker";
 
@@ -53,29 +53,37 @@ export function shimForModule(site: ShimSite, module: string): Promise<NodeJS.Pr
   ]);
 }
 
-async function writeShims({ directory, env, unit }: ShimSite, rewrite: string[]): Promise<NodeJS.ProcessEnv> {
+function writeShims(site: ShimSite, rewrite: string[]): Promise<NodeJS.ProcessEnv> {
   // Dash, a common /bin/sh, drops variables such as `TF_VAR_api-key`.
-  const shell = which("bash", env, unit) ?? "/bin/sh";
-  const write = async (shim: string, engine: string): Promise<void> => {
-    const lines = [
-      `#!${shell}`,
-      `case "$*" in *${SHIM_MARKER}*)`,
-      ...rewrite,
-      "esac",
-      `exec ${shellCommand(engine)} "$@"`,
-    ];
-    await mkdir(dirname(shim), { recursive: true });
+  const shell = which("bash", site.env, site.unit) ?? "/bin/sh";
+  return standInForEngines(site, async (engine) => [
+    `#!${shell}`,
+    `case "$*" in *${SHIM_MARKER}*)`,
+    ...rewrite,
+    "esac",
+    `exec ${shellCommand(engine)} "$@"`,
+  ]);
+}
+
+/**
+ * Writes a script for each engine that Terragrunt may choose, and gives the variables with which it finds them.
+ * `isLikely` marks the one that it takes unless the unit names another.
+ */
+export async function standInForEngines(
+  { directory, env, unit }: ShimSite,
+  linesFor: (engine: string, isLikely: boolean) => Promise<string[] | undefined>,
+): Promise<NodeJS.ProcessEnv> {
+  const names = env.TG_TF_PATH ? [env.TG_TF_PATH] : ENGINES;
+  const shims: string[] = [];
+  for (const [at, engine] of names.flatMap((name) => which(name, env, unit) ?? []).entries()) {
+    const lines = await linesFor(engine, at === 0);
+    if (!lines) continue;
+    const shim = join(directory, basename(engine));
+    await mkdir(directory, { recursive: true });
     await writeFile(shim, `${lines.join("\n")}\n`, { mode: 0o700 });
-  };
-  const named = env.TG_TF_PATH && which(env.TG_TF_PATH, env, unit);
-  if (named) {
-    const shim = join(directory, basename(named));
-    await write(shim, named);
-    return { TG_TF_PATH: shim };
+    // A disk can be mounted so that nothing on it runs.
+    if (isProgram(shim)) shims.push(shim);
   }
-  for (const name of ENGINES) {
-    const engine = which(name, env, unit);
-    if (engine) await write(join(directory, name), engine);
-  }
-  return { PATH: [directory, env.PATH].join(delimiter) };
+  if (shims.length === 0) return {};
+  return env.TG_TF_PATH ? { TG_TF_PATH: shims[0] } : { PATH: [directory, env.PATH].join(delimiter) };
 }

@@ -20,11 +20,6 @@ export function deploymentCacheOf(unit: string, deployment: string): string {
   return join(unit, ".terragrunt-cache", ".deployments", deployment);
 }
 
-/** Whether an `init` has set up a backend in this data directory since `time`. */
-export function initialisedSince(data: string, time: number): boolean {
-  return (statSync(join(data, "terraform.tfstate"), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= time;
-}
-
 function initialisedIn(parent: string): string[] {
   const entries = existsSync(parent) ? readdirSync(parent, { withFileTypes: true }) : [];
   const names = entries.flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));

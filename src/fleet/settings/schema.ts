@@ -124,8 +124,10 @@ export const settingsSchema = z.strictObject({
   rollout: rolloutSettings,
   reuseProviders: z
     .boolean()
-    .default(false)
-    .describe("Start the Kubernetes and Helm providers once for each run, where that is safe."),
+    .optional()
+    .describe(
+      "Unset, the Kubernetes, Helm and Vault providers serve several commands of a run wherever Holdfast can tell that this is safe. `false` turns that off. `true` also trusts a version manager's shim, and the programs that a stack runs.",
+    ),
   lockTimeout: duration.prefault("5m").describe("How long to wait for someone else's state lock or claim."),
   timeouts: z
     .strictObject({

@@ -32,7 +32,7 @@ export class MaskedEngine extends Engine {
   #opensEphemerals = false;
   #knowsUpstream: boolean | undefined;
   #shown: { file: string; plan: Plan } | undefined;
-  /** The state that a failed apply left, for the caller that asks for it next. */
+  /** The state that an apply left, for the caller that asks for it next. */
   #left: State | undefined;
 
   constructor(run: ClaimedRun, options: EngineOptions) {
@@ -82,7 +82,7 @@ export class MaskedEngine extends Engine {
     return this.#run.log.secrets.mask(withoutHelmMetadata(await super.showText(file)));
   }
 
-  override async apply(...args: Parameters<Engine["apply"]>): Promise<State | undefined> {
+  override async apply(...args: Parameters<Engine["apply"]>): Promise<void> {
     const { log } = this.#run;
     const plan = await this.show(args[0].file);
     const makesSecrets = hasUnknownSecrets(plan);
@@ -90,10 +90,10 @@ export class MaskedEngine extends Engine {
     this.#begin();
     if (makesSecrets) log.pause();
     try {
-      const state = (await super.apply(...args)) ?? (makesSecrets ? await this.#stateIfReadable() : undefined);
-      if (state) await learnFromState(this.#run, state, plan);
+      await super.apply(...args);
+      this.#left = makesSecrets ? await this.#stateIfReadable() : undefined;
+      if (this.#left) await learnFromState(this.#run, this.#left, plan);
       else if (makesSecrets) this.#withhold();
-      return state;
     } catch (error) {
       if (makesSecrets) await this.#learnFromFailedApply(error, plan, startedAt);
       throw error;

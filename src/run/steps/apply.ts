@@ -27,8 +27,9 @@ export async function apply(run: Run, planned: Planned, options: ApplyOptions): 
   const { request, record, ledger } = run;
   // What a dead run has created may lie outside a part.
   if (record.interrupted && !planned.plan.leftOut) await ledger.updateStack(request.stack.path, deadRunsSettled);
-  const known = planned.saved.changes || options.evenIfEmpty ? await applySaved(run, planned, options) : planned.state;
-  const state = await finalState(run, known);
+  const applies = planned.saved.changes || options.evenIfEmpty;
+  if (applies) await applySaved(run, planned, options);
+  const state = await finalState(run, applies ? undefined : planned.state);
   await recordBaseline(run, state, planned.plan);
   return state;
 }
@@ -37,7 +38,7 @@ async function applySaved(
   run: Run,
   { saved, plan, state, summary }: Planned,
   { approvedBy, args, toTake }: ApplyOptions,
-): Promise<State | undefined> {
+): Promise<void> {
   const { request, engine, journal, log, refingerprint } = run;
   await recordAttempt(run, plan, state);
   if (refingerprint && refingerprint(request.stack) !== run.fingerprint) throw new Stopped(INPUTS_CHANGED);
@@ -51,9 +52,8 @@ async function applySaved(
     },
     summary,
   );
-  const left = await engine.apply(saved, plan.variables, args);
+  await engine.apply(saved, plan.variables, args);
   journal?.applySucceeded();
-  return left;
 }
 
 /** `known` spares a `state pull`. */

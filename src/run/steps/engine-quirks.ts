@@ -1,6 +1,7 @@
 import { basename, resolve } from "node:path";
 import type { EngineOptions } from "../../engine/engine.ts";
 import { splitsVariables } from "../../engine/terragrunt/extra-arguments.ts";
+import { combined, DIRECT_COMMANDS, involvementIn } from "../../engine/terragrunt/involvement.ts";
 import { LOCK_FILE } from "../../hcl/module-files.ts";
 import type { RunContext } from "../context.ts";
 
@@ -8,10 +9,15 @@ import type { RunContext } from "../context.ts";
 export function engineQuirks({
   request: { stack },
   root,
-}: RunContext): Pick<EngineOptions, "pinnedInGit" | "splitsVariables"> {
+  env,
+}: RunContext): Pick<EngineOptions, "pinnedInGit" | "splitsVariables" | "involvement"> {
+  const files = stack.terragruntFiles?.map((file) => resolve(root, file));
+  // Deployments may generate their files in one directory, so each command needs its own put back.
+  const ofDeployment = stack.deployment === undefined ? [] : DIRECT_COMMANDS;
   return {
     // Only a tracked lock file is an input. A unit's may lie in its `terraform.source`.
     pinnedInGit: stack.lockFile || stack.inputs.some(({ name }) => basename(name) === LOCK_FILE),
-    splitsVariables: () => splitsVariables(stack.terragruntFiles?.map((file) => resolve(root, file)) ?? []),
+    splitsVariables: () => splitsVariables(files ?? []),
+    involvement: files ? combined([involvementIn(files, env), ofDeployment]) : "always",
   };
 }

@@ -12,7 +12,6 @@ import { LockProbe } from "../recovery/lock-probe.ts";
 import { MaskedEngine } from "../secrets/masked-engine.ts";
 import { engineQuirks } from "./engine-quirks.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
-import { allowedReuse } from "./reuse-eligibility.ts";
 import { sensitiveVariables } from "./sensitive-variables.ts";
 import { sourcePath } from "./source-path.ts";
 import { openStackHome, type StackHome } from "./stack-home.ts";
@@ -140,7 +139,7 @@ function openEngine(
     scratch: home.scratch,
     init: { key: stack.initFingerprint, lockFile: lockFile.owner, args, workspace },
     variables: varFiles.map((file) => `-var-file=${resolve(directory, file)}`),
-    ...allowedReuse(context, programs),
+    reuseProviders: settings.reuseProviders,
     ...engineQuirks(context),
     timeouts: settings.timeouts,
     signal,
