@@ -189,3 +189,18 @@ test.each<[string, Partial<Evidence>[], string]>([
   const verdict = verdictOn(evidence);
   expect(verdict.hold ? summaryOf(evidence) : `takes ${verdict.toTake?.length ?? 0}`).toBe(expected);
 });
+
+test("an approval to delete a namespace does not cover a volume claim that has come into it since", () => {
+  const idWith = (...dataWithin: string[]) => approvalFor(evidenceOf({ plan: deletesNamespace, dataWithin }));
+  expect(idWith("claim a", "claim b")).toBe(idWith("claim b", "claim a"));
+  expect(idWith("claim a", "claim b")).not.toBe(idWith("claim a"));
+});
+
+test.each([
+  [true, undefined],
+  [false, "the plan does more than put the drift back"],
+])("putting back drift in a manual stack, with a plan that only undoes: %s", (onlyUndoes, reason) => {
+  const request = requestOf({ heal: true, stack: stackOf("app", { apply: "manual" }) });
+  const given = { ...puttingBack(image), request, live: [image], plan: planOf("update terraform_data"), onlyUndoes };
+  expect(verdictOn(evidenceOf({ ...given, changes: true })).hold?.objections[0]?.reason).toBe(reason);
+});

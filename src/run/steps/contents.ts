@@ -35,9 +35,11 @@ export async function withContents(run: Run, planned: Planned): Promise<Planned>
   const inPlan = new Set(destroyed.flatMap((resource) => objectOf(resource) ?? []).map(describeObject));
   const clusters = new Clusters(plan, { directory, env, signal });
   const found = new Map<string, Contents>();
+  const dataWithin: string[] = [];
   try {
     for (const resource of containers) {
-      const { names, unlisted } = await contentsOf(resource, clusters, inPlan);
+      const { names, unlisted, data } = await contentsOf(resource, clusters, inPlan);
+      dataWithin.push(...data.map((one) => `${resource.address} ${one}`));
       const name = summary.changes.find(({ address }) => address === shownAddress(resource, log.secrets))?.name;
       // The objects of a namespace whose name is sensitive would spell it out.
       const isNamed = name === describeObject(objectOf(resource) as ObjectRef);
@@ -53,7 +55,7 @@ export async function withContents(run: Run, planned: Planned): Promise<Planned>
   const filled = (change: PlannedChange): PlannedChange =>
     change.name && found.has(change.address) ? { ...change, contents: found.get(change.address) } : change;
   const asked = summary.asked && { asked: summary.asked.map(filled) };
-  return { ...planned, summary: { ...summary, changes: summary.changes.map(filled), ...asked } };
+  return { ...planned, dataWithin, summary: { ...summary, changes: summary.changes.map(filled), ...asked } };
 }
 
 /** The objects of other stacks that go with the namespaces and definitions that `touches` delete or replace. */
@@ -77,7 +79,11 @@ export async function touchesWithin(run: Run, touches: Touch[], locator: Locator
 }
 
 /** Leaves out what the plan names already, and what is only a part of another object, as a pod of its Deployment. */
-async function contentsOf(resource: ResourceChange, clusters: Clusters, inPlan: Set<string>): Promise<Contents> {
+async function contentsOf(
+  resource: ResourceChange,
+  clusters: Clusters,
+  inPlan: Set<string>,
+): Promise<Contents & { data: string[] }> {
   const container = objectOf(resource) as ObjectRef;
   const namespace = isNamespace(container) ? container.name : undefined;
   const { plural, group } = definedBy(container);
@@ -87,6 +93,8 @@ async function contentsOf(resource: ResourceChange, clusters: Clusters, inPlan: 
     (!namespace || !ownerReferences?.length || WITH_DATA.includes(kind)) &&
     !IN_EVERY_NAMESPACE.includes(`${kind} ${name}`) &&
     !inPlan.has(describeObject({ apiVersion, kind, namespace: where.namespace, name }));
+  const holdsData = ({ kind, metadata }: Listed): boolean =>
+    namespace ? WITH_DATA.includes(kind) : !metadata.ownerReferences?.length;
   try {
     const { objects, notListed } = await listEverything((await clusters.of(resource)).client, {
       namespace,
@@ -98,11 +106,12 @@ async function contentsOf(resource: ResourceChange, clusters: Clusters, inPlan: 
       describeObject({ apiVersion, kind, name: metadata.name, namespace: namespace ? undefined : metadata.namespace });
     return {
       names: objects.sort((a, b) => rank(a) - rank(b) || nameOf(a).localeCompare(nameOf(b), "en")).map(nameOf),
+      data: objects.filter(holdsData).map(nameOf),
       unlisted: notListed.length > 0 ? `${some(notListed.map(({ kind }) => kind))} cannot be listed` : undefined,
     };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return { names: [], unlisted: error.message };
+    return { names: [], data: [], unlisted: error.message };
   }
 }
 

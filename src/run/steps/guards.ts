@@ -85,6 +85,8 @@ export async function gatherEvidence(run: Run, planned: Planned): Promise<Eviden
     request,
     record,
     plan,
+    dataWithin: planned.dataWithin,
+    onlyUndoes: planned.summary.asked?.length === 0,
     later: planned.options.round && changesAfter(plan, planned.options.round.whole),
     changes,
     state,

@@ -33,6 +33,8 @@ export interface Round {
 }
 
 export interface Planned {
+  /** The objects with data that go with a namespace or a definition that the plan deletes. */
+  dataWithin?: string[];
   saved: SavedPlan;
   plan: Plan;
   summary: PlanSummary;

@@ -37,6 +37,10 @@ export interface Evidence extends Surroundings {
   /** For a round: what is known of the changes that it leaves to later ones. */
   later?: ResourceChange[] | undefined;
   changes: boolean;
+  /** Whether all that the plan does is to undo live changes. */
+  onlyUndoes?: boolean;
+  /** The objects with data that go with a namespace or a definition that the plan deletes. */
+  dataWithin?: string[] | undefined;
   state: State | undefined;
   /** The records of the fleet's removed stacks, where this one could be one of them renamed. */
   removed: StackRecord[];
@@ -149,11 +153,11 @@ function withKeptReason({ stack: { kept } }: RunRequest, objections: Objection[]
   return objections.with(-1, { ...last, reason: `${last.reason}\n${kept.reason}` });
 }
 
-export function approvalFor({ request, record, plan, live }: Evidence): string {
+export function approvalFor({ request, record, plan, live, dataWithin = [] }: Evidence): string {
   const stack = { path: request.stack.path, basis: basisOf(request), lastRun: record.applied?.run };
   // The plan shows nothing of a chart's objects.
   const unseen = live.filter(({ release, fate }) => release && fate === "undone").map(healKey);
-  return approvalId(stack, plan, unseen.sort());
+  return approvalId(stack, plan, [...unseen, ...dataWithin]);
 }
 
 /** Some mistakes show only in two changes together, and a round may have just the first. After its apply it is too late. */
@@ -231,9 +235,11 @@ function unexpectedPlan(evidence: Evidence): Objection[] {
   return evidence.changes && expectedPlan !== undefined && expectedPlan !== approvalFor(evidence) ? [PLAN_CHANGED] : [];
 }
 
-function needsApproval({ request, changes }: Evidence): Objection[] {
+function needsApproval({ request, record, changes, onlyUndoes }: Evidence): Objection[] {
   if (!changes) return [];
   if (request.approvedOnly) return [PLAN_CHANGED];
+  if (record.drift?.healing?.agreed && request.heal && request.stack.settings.apply === "manual" && !onlyUndoes)
+    return [{ guard: "approve", reason: "the plan does more than put the drift back" }];
   const always = request.stack.settings.apply === "approve";
   return always ? [{ guard: "approve", reason: "every change to this stack needs approval" }] : [];
 }
