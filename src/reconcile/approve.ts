@@ -42,10 +42,14 @@ export async function approve(
   const approval = { id, by, at: new Date().toISOString() };
   // The note comes first, so that a kill cannot leave an approval that the trail never hears of.
   if (forDaemon) await ledger.updateApprovalNotes((notes) => [...notes, { ...approval, approved }]);
-  if (await release(approval)) return { stack, approved };
-  if (forDaemon)
-    await ledger.updateApprovalNotes((notes) => notes.filter((note) => note.approved.key !== approved.key));
-  throw noSuchHold(id, []);
+  try {
+    if (await release(approval)) return { stack, approved };
+    throw noSuchHold(id, []);
+  } catch (error) {
+    if (forDaemon)
+      await ledger.updateApprovalNotes((notes) => notes.filter((note) => note.approved.key !== approved.key));
+    throw error;
+  }
 }
 
 async function findHold(ledger: Ledger, id: string, gates: Gate[]): Promise<Waiting> {

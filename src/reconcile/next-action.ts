@@ -4,7 +4,7 @@ import type { Healing } from "../drift/heal/plan.ts";
 import type { Stack } from "../fleet/stack.ts";
 import type { DriftRecord } from "../ledger/drift-records.ts";
 import type { PlanFlags, StackRecord, SyncRequest } from "../ledger/records.ts";
-import { isCheckable, isUnknown } from "../run/changes.ts";
+import { destroyIsApproved, isCheckable, isUnknown } from "../run/changes.ts";
 import type { RunRequest } from "../run/request.ts";
 import type { Lane } from "./engine-slots.ts";
 
@@ -154,11 +154,4 @@ function driftCheck(lane: Lane, { stateOnly, patch }: Pick<RunRequest, "stateOnl
 function approvedFlags({ fingerprint }: Stack, { approval, lastAttempt }: StackRecord): PlanFlags | undefined {
   const hold = lastAttempt?.fingerprint === fingerprint ? lastAttempt.hold : undefined;
   return approval && approval.id === hold?.approval ? hold.flags : undefined;
-}
-
-export function destroyIsApproved({ approval, lastAttempt }: StackRecord): boolean {
-  const hold = lastAttempt?.hold;
-  return (
-    approval !== undefined && approval.id === hold?.approval && hold.objections.some(({ guard }) => guard === "destroy")
-  );
 }

@@ -1,4 +1,5 @@
 /** Who manages what, from the inventory; and what in a cluster nobody does. */
+import { wordsOf } from "../base/search.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import { isGeneratedKind, isMadeByCluster } from "../kube/built-in.ts";
 import { connect } from "../kube/connect.ts";
@@ -77,11 +78,7 @@ export function inOrder(objects: Searchable[]): Searchable[] {
 
 /** Each word must be part of some name of the object, in any case. `*` stands for anything. */
 export function matching(objects: Searchable[], query: string): ObjectRow[] {
-  const words = query
-    .toLowerCase()
-    .split(/\s+/)
-    .filter(Boolean)
-    .map((word) => word.split("*"));
+  const words = wordsOf(query).map((word) => word.split("*"));
   const has = (names: string, pieces: string[]): boolean =>
     hasInOrder(names, pieces) && (pieces.length === 1 || names.split("\n").some((one) => hasInOrder(one, pieces)));
   return objects.filter(({ names }) => words.every((pieces) => has(names, pieces))).map(({ row }) => row);

@@ -186,7 +186,8 @@ export async function moveStack(
     };
   });
   await checkout.ledger.putBaseline(to.path, await checkout.ledger.baseline(from));
-  const { breakage } = record;
+  const { breakage, paused } = record;
+  if (paused) await checkout.ledger.updateStack(to.path, (now) => ({ ...now, paused: now.paused ?? paused }));
   if (breakage) await checkout.ledger.updateStack(to.path, (now) => breakageInherited(now, breakage));
   await forgetStack(checkout, from, to.path);
   return { copied };

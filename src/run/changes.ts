@@ -145,3 +145,10 @@ export function sinceApplied(stack: Stack, applied: Applied): Since {
     changed: isKnown ? changedInputs(stack, applied) : undefined,
   };
 }
+
+export function destroyIsApproved({ approval, lastAttempt }: StackRecord): boolean {
+  const hold = lastAttempt?.hold;
+  return (
+    approval !== undefined && approval.id === hold?.approval && hold.objections.some(({ guard }) => guard === "destroy")
+  );
+}

@@ -16,7 +16,7 @@ import type { Breakage } from "../ledger/rollout-records.ts";
 import type { Sighting } from "../outside/prober.ts";
 import { afterProbe } from "../outside/sightings.ts";
 import { breakageAfter } from "./breakage.ts";
-import { BACK_IN_GIT, triedDestroy } from "./changes.ts";
+import { BACK_IN_GIT, destroyIsApproved, triedDestroy } from "./changes.ts";
 import { changeBeyondGit } from "./input-versions.ts";
 import { type Outcome, WAS_INTERRUPTED } from "./outcome.ts";
 import { ownChangesAfter } from "./own-changes.ts";
@@ -253,8 +253,10 @@ export function syncRequested(record: StackRecord, request: SyncRequest): StackR
   return { ...record, requested };
 }
 
+/** It asks for a plan. So an approval that a failed try has left behind must not let that plan through. */
 export function destroyRequested(record: StackRecord, destroyRequest: DestroyRequest): StackRecord {
-  return record.applied || record.attempted ? { ...record, destroyRequest } : record;
+  const approval = destroyIsApproved(record) ? record.approval : undefined;
+  return record.applied || record.attempted ? { ...record, destroyRequest, approval } : record;
 }
 
 export function destroyRefused(record: StackRecord, refused: string): StackRecord {

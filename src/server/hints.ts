@@ -4,7 +4,7 @@
  */
 
 const REWORDINGS: [RegExp, string][] = [
-  [/: `holdfast destroy .*` or `holdfast forget .*`$/, ": destroy, forget or move it on its page"],
+  [/: `holdfast destroy [^`]*` or `holdfast forget [^`]*`$/, ": destroy, forget or move it on its page"],
   [/[Rr]un `holdfast (forget|sync) ([^`]+)`/g, "$1 $2 on its page"],
   [/Run `holdfast sync` first/, "Let it sync first"],
   [/ `holdfast forget [^`]+` drops its record here\./, ""],
@@ -13,9 +13,12 @@ const REWORDINGS: [RegExp, string][] = [
   [/(, )?or put it back with `holdfast sync --force`, if the controller has stopped$/, ""],
   [/An id comes from `sync`, (.*) `holdfast status` lists the holds\./, "An id $1 The stack's page shows its hold."],
 ];
+/** A longer text is an engine's or a pull request's, and the patterns would take long over it. */
+const LONGEST_HINT = 2000;
 const COMMAND_AT_END = /: (holdfast (?:fix --from-holds|sync --force .+|restore --good \w+))$/;
 
 export function forDashboard(text: string): string {
+  if (text.length > LONGEST_HINT) return text;
   return REWORDINGS.reduce((worded, [pattern, wording]) => worded.replace(pattern, wording), text);
 }
 

@@ -187,7 +187,10 @@ test("a move back replaces the copy that was left behind, and a moved stack lose
   const repo = createRepository({ "old/main.tf": LOCAL + data("precious") });
   await sync(repo);
   repo.commit({ "old/main.tf": null, "new/main.tf": LOCAL + data("precious") + data("later", "later") });
+  await repo.holdfast(["pause", "old"]);
   await repo.holdfast(["move", "old", "new"]);
+  expect((await sync(repo)).ran).toEqual([]);
+  await repo.holdfast(["resume", "new"]);
   expect((await sync(repo)).code).toBe(0);
 
   repo.commit({ "new/main.tf": null, "old/main.tf": LOCAL + data("precious") });

@@ -144,3 +144,11 @@ test("a Job with no result fails an apply or a check, and leaves the journal for
   expect(failed("apply")).toMatchObject({ journal, lastAttempt: { state: "failed", reasons: ["no node"] } });
   expect(failed("drift")).toEqual({ path: "app", journal, drift: { findings: [], failed: true } });
 });
+
+test("asking for a destroy's plan keeps an approval only while its hold stands", () => {
+  const destroy = { approval: approval.id, objections: [{ guard: "destroy" as const, reason: "" }] };
+  const after = (lastAttempt: StackRecord["lastAttempt"]) =>
+    transitions.destroyRequested({ path: "app", applied, approval, lastAttempt }, { by: "ada", at: AT }).approval;
+  expect(after(attempt("held", destroy))).toEqual(approval);
+  expect(after(attempt("failed"))).toBeUndefined();
+});

@@ -51,6 +51,8 @@ const holdOf = (guard: Objection["guard"], more: Partial<Hold> = {}): Hold => ({
   ...more,
 });
 
+const handEdit = { guard: "conflict", reason: "why", finding: { byHand: true } } as Objection;
+
 test.each<[Hold, string, RegExp]>([
   [holdOf("collapse"), "Accept the revision", /^Nothing is destroyed/],
   [holdOf("rollout"), "Let it go on", /No plan is approved/],
@@ -59,6 +61,7 @@ test.each<[Hold, string, RegExp]>([
   [holdOf("protected", { destroys: { items: [], total: 1 } }), "Destroy and apply", /still this plan/],
   [holdOf("revert"), "Undo and apply", /is undone/],
   [holdOf("conflict"), "Approve and apply", /expected to fail/],
+  [holdOf("conflict", { objections: [handEdit] }), "Undo and apply", /is undone/],
 ])("approving %j is called %s", (hold, label, effect) => {
   expect(wordingOf(hold).label).toBe(label);
   expect(wordingOf(hold).effects.join(" ")).toMatch(effect);

@@ -30,7 +30,7 @@ export class DriftTriggers {
   /** By stack, when the witness that the watches compare with was taken. */
   #watched = new Map<string, string | undefined>();
   readonly #asked = new Map<string, AskedCheck>();
-  readonly #failing = new Map<string, Failing>();
+  readonly #failing = new Map<string, Failing & Pick<RunRequest, "patch">>();
   /** By stack, when this daemon last checked it. */
   readonly #checkedAt = new Map<string, number>();
 
@@ -78,16 +78,18 @@ export class DriftTriggers {
     if ((request.heal || request.targets || request.patch) && succeeded) this.#add(path, { urgent: true });
     if (request.intent !== "drift" || deferred === "paused") return;
     if (deferred === "spare") this.#add(path, { urgent: false, patch: request.patch });
-    else if (!succeeded) this.checkFailed(path, record.reasons[0] ?? record.outcome, checkout);
+    else if (!succeeded) this.checkFailed(path, record.reasons[0] ?? record.outcome, checkout, request.patch);
     else {
       this.#failing.delete(path);
       this.#checkedAt.set(path, Date.now());
     }
   }
 
-  checkFailed(stack: string, why: string, { fleet }: Checkout): void {
+  checkFailed(stack: string, why: string, { fleet }: Checkout, patch?: RunRequest["patch"]): void {
     const reason = `cannot check ${stack} for drift: ${why}`;
-    this.#failing.set(stack, failedAgain(this.#failing.get(stack), reason, fleet.settings.serve.backoff));
+    const before = this.#failing.get(stack);
+    const failing = failedAgain(before, reason, fleet.settings.serve.backoff);
+    this.#failing.set(stack, { ...failing, patch: patch ?? before?.patch });
   }
 
   /** Points the watches at the witnesses in the ledger. */
@@ -125,7 +127,8 @@ export class DriftTriggers {
     const { watch, fullPlan } = fleet.settings.serve;
     const called = this.#asked.get(path) ?? this.#checkForMoves(path, drift);
     const failing = this.#failing.get(path);
-    if (called || failing) return called ?? (failing && { at: failing.until, urgent: false });
+    if (failing) return { at: failing.until, urgent: false, patch: failing.patch, ...called };
+    if (called) return called;
     // Where an apply has left no witness, there is nothing to watch until one plan has taken it.
     if (watch && applied?.kubernetes && !currentWitness(stack, fleet, records)) return { at: 0, urgent: false };
     const planned = Math.max(Date.parse(applied?.at ?? "") || 0, Date.parse(drift?.checkedAt ?? "") || 0);

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { z } from "zod";
-import { messageOf } from "../../base/errors.ts";
+import { UserError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { Actions, AuditEntry, Reads, Stacks } from "../api-types.ts";
 import type { Audit } from "../auth/audit.ts";
@@ -95,7 +95,8 @@ export function actionRoutes(service: Service, audit: Audit): Hono<AuthEnv> {
         return perform(body, user);
       };
       const answer = await attempt().catch(async (error: unknown) => {
-        await audit.record({ ...entry, outcome: "refused", detail: messageOf(error) });
+        const detail = error instanceof UserError ? error.message : "the request failed";
+        await audit.record({ ...entry, outcome: "refused", detail });
         throw error;
       });
       const { approved, ...told }: Pick<AuditEntry, "approved"> = answer as object;

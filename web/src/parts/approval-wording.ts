@@ -27,7 +27,10 @@ const EFFECTS: Partial<Record<Objection["guard"], string>> = {
 };
 
 export function wordingOf({ objections, leaves, destroys }: Hold): Wording {
-  const guards = new Set(objections.map(({ guard }) => guard));
+  // An approval takes a hand-edited field back, so that conflict is a live change that is undone.
+  const guards = new Set(
+    objections.map(({ guard, finding }) => (guard === "conflict" && finding?.byHand ? "revert" : guard)),
+  );
   if (guards.has("collapse")) {
     return {
       title: "Accept this revision?",
