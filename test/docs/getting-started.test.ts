@@ -120,7 +120,7 @@ test("the page's commands print what it shows, and its daemon finds the fleet co
     return ((await response.json()) as Reads["/api/fleet"]["answer"]).stacks.map(({ state }) => state);
   };
   await expect.poll(states).toEqual(["converged", "converged"]);
-  await daemon.kill();
+  expect((await daemon.kill()).code).toBe(0);
 
   expect(await api(`/apis/apps/v1/namespaces/${namespace}/deployments/web`)).toMatchObject({ spec: { replicas: 3 } });
 });

@@ -80,7 +80,7 @@ export class HttpClient {
       });
       outgoing.on("error", (error) => {
         const stale = !response && outgoing.reusedSocket && codeOf(error) === "ECONNRESET";
-        if (stale && repeatable) resolve(this.send(url, request));
+        if (stale && repeatable && !signal.aborted) resolve(this.send(url, request));
         else reject(described(error, proxy));
       });
       outgoing.end(body);
