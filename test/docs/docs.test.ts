@@ -30,15 +30,47 @@ test("the reference is what `npm run docs` would write", () => {
   for (const [path, text] of Object.entries(referencePages())) expect(read(path), path).toBe(text);
 });
 
-test("every link leads to a file, and the README leads to every page", () => {
-  const targets = (page: string) =>
-    [
-      ...read(page)
-        .replace(/^```.*?^```/gms, "")
-        .matchAll(/\]\((?!https?:|#)([^)#]+)/g),
-    ].map(([, target = ""]) => join(dirname(page), target));
-  expect(pages.flatMap(targets).filter((target) => !existsSync(join(PROJECT, target)))).toEqual([]);
-  expect(targets("README.md")).toEqual(expect.arrayContaining(pages.slice(1)));
+const proseOf = (page: string) => read(page).replace(/^```.*?^```/gms, "");
+
+/** The links from a page to the project's own files. */
+const linksIn = (page: string) =>
+  [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
+    page,
+    file: path ? join(dirname(page), path) : page,
+    anchor,
+  }));
+
+/** The anchors that GitHub gives a page's headings. It numbers a repeated one. */
+function anchorsIn(page: string): string[] {
+  const slugs = [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading = ""]) =>
+    heading
+      .replace(/\]\([^)]*\)/g, "")
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}_ -]/gu, "")
+      .replaceAll(" ", "-"),
+  );
+  return slugs.map((slug, index) => {
+    const earlier = slugs.slice(0, index).filter((other) => other === slug).length;
+    return earlier === 0 ? slug : `${slug}-${earlier}`;
+  });
+}
+
+test("every link leads to a file and a heading, and the README leads to every page", () => {
+  const broken = [...pages, "CHANGELOG.md", "CONTRIBUTING.md"]
+    .flatMap(linksIn)
+    .filter(({ file, anchor }) => !existsSync(join(PROJECT, file)) || (anchor && !anchorsIn(file).includes(anchor)));
+  expect(broken).toEqual([]);
+  expect(linksIn("README.md").map(({ file }) => file)).toEqual(expect.arrayContaining(pages.slice(1)));
+});
+
+test("every message on the troubleshooting page is in the source", () => {
+  const source = readdirSync(join(PROJECT, "src"), { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".ts"))
+    .map((name) => read(`src/${name}`))
+    .join("\n");
+  const messages = [...read("docs/troubleshooting.md").matchAll(/^### `?(.*?)`?$/gm)].map(([, text = ""]) => text);
+  expect(messages.length).toBeGreaterThan(20);
+  expect(messages.filter((message) => !source.includes(message))).toEqual([]);
 });
 
 test("every example of settings is valid", () => {
