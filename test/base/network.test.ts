@@ -83,7 +83,8 @@ describe.each<[string, () => Promise<unknown>]>([
       const roles = { groupsClaim: "groups", approvers: [], viewers: [] };
       return new Oidc({ issuer: new URL(secure), clientId: "c", scopes: "openid", ...roles }).begin(
         new URL(plain),
-        "/",
+        { state: "state", nonce: "nonce", verifier: "verifier" },
+        { switching: false },
       );
     },
   ],
