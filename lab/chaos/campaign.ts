@@ -23,7 +23,7 @@ export function campaign(seed: string, kills: number, phases: Kill["phase"][]): 
   return bouts.map((own, index) => ({
     ledger: index % 2 === 0 ? "kubernetes" : "embedded",
     backend: BACKENDS[Math.floor(index / 2) % BACKENDS.length] as Shape["backend"],
-    reuseProviders: index % 3 === 0,
+    ...(index % 3 === 0 && { reuseProviders: false }),
     terragrunt: index % 5 === 4,
     rounds: own.some(({ phase }) => phase === "between" || phase === "next round"),
     kills: own,

@@ -72,7 +72,7 @@ await script(async ({ signal, defer }) => {
         const what = `${row} killed in ${kill.phase} of generation ${generation}`;
         const how = [
           shape.terragrunt && "Terragrunt",
-          shape.reuseProviders && "reuseProviders",
+          shape.reuseProviders === false && "no reuse of providers",
           shape.rounds && "rounds",
         ].filter(Boolean);
         console.log([++done, verdict.faults.length > 0 ? "FAULT" : "ok", what, ...how].join("  "));
