@@ -1,14 +1,15 @@
 /** Fetches the remote sources of generated units, once each, since only their own files tell what they depend on. */
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { withEnvFrom } from "../base/env-from.ts";
 import { messageWithHint, UserError } from "../base/errors.ts";
-import { maskUrls, Secrets, withoutOwnSecrets } from "../base/secrets.ts";
+import { maskUrls, Secrets } from "../base/secrets.ts";
 import { fetchSource } from "../engine/terragrunt/stack-generate.ts";
 import { discover } from "../fleet/discover.ts";
 import { type LoadOptions, loadFleet } from "../fleet/load.ts";
 import { chooseTerragrunt } from "../fleet/programs.ts";
 import type { Fleet, Stack } from "../fleet/stack.ts";
+import { stackEnvironment } from "../fleet/stack-environment.ts";
 import { fetchedDirectory } from "../fleet/terragrunt/stacks/remote.ts";
 import { unfetchedSource } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import type { Tree } from "../git/tree.ts";
@@ -61,8 +62,7 @@ async function fetchFor(
   const secrets = new Secrets();
   secrets.add(stack.inputs.flatMap(({ kind, name }) => (kind === "variable" ? (outer[name] ?? []) : [])));
   try {
-    const own = { HOLDFAST_STACK: stack.path, HOLDFAST_STACK_DIR: resolve(root, stack.directory) };
-    const given = { ...withoutOwnSecrets(outer), ...stack.settings.env, ...own };
+    const given = stackEnvironment(stack, root, outer);
     const env = await withEnvFrom(
       stack.settings.envFrom,
       { cwd: root, env: given, timeout: settings.timeouts.hook },

@@ -1,10 +1,11 @@
 /** Probes what the fleet's stacks have read from beyond git, and notes in their records what has changed. */
 import { canonicalJson } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
-import { Secrets, withoutOwnSecrets } from "../base/secrets.ts";
+import { Secrets } from "../base/secrets.ts";
 import { runShell } from "../base/shell.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import type { Stack } from "../fleet/stack.ts";
+import { stackEnvironment } from "../fleet/stack-environment.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import { canProbe, type Environment, type Probe, Prober, type Sighting } from "../outside/prober.ts";
@@ -92,10 +93,9 @@ export class OutsideView {
     for (const [name, command] of Object.entries(stack.settings.envFrom).toReversed())
       if (needs(name) || commands.some(([, later]) => later.includes(name))) commands.unshift([name, command]);
     const env: NodeJS.ProcessEnv = {
-      ...withoutOwnSecrets(this.#checkout.env),
-      ...stack.settings.env,
-      ...{ HOLDFAST_STACK: stack.path, HOLDFAST_STACK_DIR: `${root}/${stack.directory}` },
-      ...{ HOLDFAST_DEPLOYMENT: stack.deployment, HOLDFAST_REVISION: revision.id, HOLDFAST_INTENT: "probe" },
+      ...stackEnvironment(stack, root, this.#checkout.env),
+      HOLDFAST_REVISION: revision.id,
+      HOLDFAST_INTENT: "probe",
     };
     for (const [name, command] of commands) {
       const run = async (): Promise<string> => {

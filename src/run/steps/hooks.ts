@@ -1,8 +1,8 @@
 /** The user's own commands around a run: `envFrom` and hooks. They run in the fleet's root. */
 import { withEnvFrom } from "../../base/env-from.ts";
 import { UserError } from "../../base/errors.ts";
-import { withoutOwnSecrets } from "../../base/secrets.ts";
 import { runShell, type ShellOptions, withOutput } from "../../base/shell.ts";
+import { stackEnvironment } from "../../fleet/stack-environment.ts";
 import type { RunContext } from "../context.ts";
 
 export function shellOptions({ request, root, env, signal }: RunContext): ShellOptions {
@@ -10,14 +10,10 @@ export function shellOptions({ request, root, env, signal }: RunContext): ShellO
 }
 
 /** The environment for a stack's engine and hooks. */
-export async function environmentFor(context: RunContext, directory: string): Promise<NodeJS.ProcessEnv> {
+export async function environmentFor(context: RunContext): Promise<NodeJS.ProcessEnv> {
   const { request, log } = context;
   const env: NodeJS.ProcessEnv = {
-    ...withoutOwnSecrets(context.env),
-    ...request.stack.settings.env,
-    HOLDFAST_STACK: request.stack.path,
-    HOLDFAST_STACK_DIR: directory,
-    HOLDFAST_DEPLOYMENT: request.stack.deployment,
+    ...stackEnvironment(request.stack, context.root, context.env),
     HOLDFAST_REVISION: request.revision.id,
     HOLDFAST_RUN: request.id,
     HOLDFAST_INTENT: request.intent,

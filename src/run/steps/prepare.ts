@@ -51,7 +51,7 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   const home = await openStackHome(claimed);
   teardown.add(home.close);
 
-  const context = { ...claimed, directory, env: await environmentFor(claimed, directory) };
+  const context = { ...claimed, directory, env: await environmentFor(claimed) };
   const { env } = context;
   log.unmarked.suspect(Object.keys(stack.settings.envFrom).map((name) => env[name]));
   teardown.add(({ failure }) =>
