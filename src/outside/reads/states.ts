@@ -1,8 +1,9 @@
 /** The states that a run has read: the stack's own, and those of others. */
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { isAbsolute, relative, resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { State } from "../../engine/formats/state.ts";
+import { localStateFile } from "../../engine/local-backend.ts";
 import { bearsOnConnection, providerConnection } from "../../provider/connection.ts";
 import { textAt } from "../../provider/values.ts";
 import { argumentsFor } from "./kubernetes.ts";
@@ -55,8 +56,7 @@ function locate({ type, config, workspace }: Backend, site: EngineSite): Located
     textAt(config, name) ?? (env[variable] || otherwise);
   switch (type) {
     case "local": {
-      const named = join(textAt(config, "workspace_dir") ?? "terraform.tfstate.d", workspace, "terraform.tfstate");
-      const file = resolve(working, workspace === "default" ? (textAt(config, "path") ?? "terraform.tfstate") : named);
+      const file = resolve(working, localStateFile(config, workspace));
       // A relative path that leaves the fleet is still one from each checkout.
       const fixed = isAbsolute(textAt(config, "path") ?? "") && relative(root, file).startsWith("..");
       return { source: { kind: "local-state", file: fixed ? file : relative(root, file) }, given: {} };
