@@ -1,6 +1,6 @@
 import type { LocalBackend } from "../engine/local-backend.ts";
 import type { Versions } from "../engine/versions/tools.ts";
-import type { Strictness } from "../ledger/strictness.ts";
+import type { RolloutRules, Strictness } from "../ledger/strictness.ts";
 import type { Settings } from "./settings/schema.ts";
 import type { Unmatched } from "./settings/unmatched.ts";
 
@@ -85,9 +85,11 @@ export interface GeneratedCopy {
 }
 
 interface KeptSettings {
-  guard: Omit<Strictness, "apply" | "policies">;
+  guard: Omit<Strictness, "apply" | "policies" | "rollouts">;
   /** Policy commands that the settings no longer name. */
   formerPolicies: string[];
+  /** Waves and halts that it has to pass as well as the present ones. */
+  formerRollouts: RolloutRules[];
   /** The mode that the settings give it now. Its `settings.apply` is the stricter one. */
   declared: StackSettings["apply"];
   reason: string;

@@ -9,6 +9,13 @@ export interface Strictness {
   disposable: string[];
   /** Policy commands. The settings name one at most, but the stricter of two settings has both. */
   policies: string[];
+  /** The settings have one, and the stricter of two has both. */
+  rollouts?: RolloutRules[];
+}
+
+export interface RolloutRules {
+  maxFailures: number;
+  waves: { match: string[]; soak: number; parallelism?: number | undefined }[];
 }
 
 /** The same for every stack of a fleet, and for any that is yet to be added. */

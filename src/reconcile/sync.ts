@@ -48,7 +48,8 @@ export async function plan(checkout: Checkout, options: DrainOptions): Promise<F
   const rollout = await rolloutIn(scratch);
   const toRun = status.stacks.filter(({ state }) => !["converged", "drifted", "removed"].includes(state));
   const changes = toRun.map(({ path }) => ({ path, because: rollout.changedInputsOf(path) }));
-  return { ...status, rollout: outlookOf(checkout.fleet.settings.rollout.waves, changes) };
+  const { waves } = rollout.gates(Date.now()).find(({ former }) => former)?.former ?? checkout.fleet.settings.rollout;
+  return { ...status, rollout: outlookOf(waves, changes) };
 }
 
 /** One look at the stacks that are not known to be healthy, among them all that have just been applied. It never waits. */

@@ -17,6 +17,13 @@ test.each([
   ["guard: { disposable: [aws_s3_*] }", "guard: { disposable: [aws_*] }", ["not disposable: aws_*"]],
   ["guard: { disposable: [aws_*] }", "guard: { disposable: [aws_s3_*] }", []],
   ["guard: { policy: one }", "guard: { policy: two }", ["policy"]],
+  ["rollout: { waves: [{ match: b }] }", "", ["rollout"]],
+  ["rollout: { waves: [{ match: b }] }", "rollout: { waves: [{ match: [b, a] }] }", ["rollout"]],
+  ["rollout: { waves: [{ match: b, soak: 1h }] }", "rollout: { waves: [{ match: b, soak: 1m }] }", ["rollout"]],
+  ["rollout: { waves: [{ match: b, parallelism: 1 }] }", "rollout: { waves: [{ match: b }] }", ["rollout"]],
+  ["rollout: { waves: [{ match: b }] }", "rollout: { waves: [{ match: b, soak: 1m }, { match: a }] }", []],
+  ["", "rollout: { maxFailures: 3 }", ["rollout"]],
+  ["", "rollout: { maxFailures: 1, waves: [{ match: b }] }", []],
 ])("from %s to %s", (before, after, what) => {
   expect(loosened(of(before), of(after))).toEqual(what);
   const both = stricterOf(of(before), of(after));

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { settingsSchema } from "../../src/fleet/settings/schema.ts";
+import { stackUnder, strictnessFor, strictnessOf } from "../../src/fleet/settings/strictness.ts";
 import { outlookOf } from "../../src/reconcile/rollout/outlook.ts";
 import { firstBatch } from "../../src/reconcile/rollout/pace.ts";
 import { Rollout } from "../../src/reconcile/rollout/rollout.ts";
@@ -34,7 +35,14 @@ class World {
       .filter(reads)
       .map(([name, hash]) => ({ name, hash }));
     const settings = { apply: this.manual.includes(path) ? "manual" : "auto" };
-    return { path, directory: path, inputs, fingerprint: JSON.stringify(inputs), dependencies: [], settings };
+    const stack = { path, directory: path, inputs, fingerprint: JSON.stringify(inputs), dependencies: [], settings };
+    return stackUnder(stack, this.former && strictnessFor(this.former, path), strictnessOf(this.settings));
+  }
+
+  /** Every stack keeps the settings as they were. */
+  loosen(rollout) {
+    this.former = strictnessOf(this.settings);
+    this.settings = settingsSchema.parse({ rollout });
   }
 
   commit(files) {
@@ -123,6 +131,7 @@ describe("a halt", () => {
     ["a commit that changes the input again", false, (w) => [halted(w), w.commit({ [MODULE]: "v3" })]],
     ["a fix in another file of the module", false, (w) => [halted(w), w.commit({ "modules/app/variables.tf": "v2" })]],
     ["a fix that fails too", true, (w) => [halted(w), w.commit({ [MODULE]: "v3" }), breaks(w, "a", "b")]],
+    ["a higher maxFailures", true, (w) => [halted(w), w.loosen({ maxFailures: 9 })]],
     ["an approval", false, (w) => [halted(w), w.approve("d")]],
     ["an approval, and then more failures", false, (w) => [halted(w), w.approve("d"), breaks(w, "d")]],
     [
@@ -409,4 +418,40 @@ test("a heal that was held waits for no wave, until git changes its stack too", 
   expect(world.gate("production")).toBeUndefined();
   world.commit({ "production/main.tf": "v2" });
   expect(world.gate("production")).toBeDefined();
+});
+
+describe("waves that are loosened along with a change", () => {
+  const loosened = (rollout) => {
+    const world = new World(["a", "b", "c"], { waves: [{ match: "a" }, { match: ["b", "c"], parallelism: 1 }] });
+    world.commit({ [MODULE]: "v2" });
+    world.loosen(rollout);
+    return world;
+  };
+
+  test("still order it, pace it and have their health watched", () => {
+    const world = loosened({});
+    expect(world.gate("b").reasons).toEqual([
+      "waits for wave 1 (a): a has yet to converge",
+      expect.stringMatching(/the old ones count for it \(rollout\)/),
+    ]);
+    world.run("a");
+    world.is("a", "healthy");
+    expect(world.gate("b")).toBeUndefined();
+    expect(world.rollout.watchedBy(["b"])).toEqual(["a"]);
+    expect(world.rollout.whyNoRoom(world.stack("b"), ["c"], 8)).toBe("waits for its turn in wave 2 (b, c)");
+  });
+
+  test("yield to an approval", () => {
+    const world = loosened({});
+    world.approve("b");
+    expect(world.gate("c")).toBeUndefined();
+  });
+
+  test("do not hold a new stack that the same commit puts first", () => {
+    const world = loosened({ waves: [{ match: ["a", "new"] }] });
+    world.paths.push("new");
+    expect(world.gate("new")).toBeUndefined();
+    world.run("a");
+    expect(world.gate("b").reasons).toEqual(["waits for wave 1 (a, new): new has yet to converge"]);
+  });
 });

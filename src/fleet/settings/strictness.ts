@@ -1,7 +1,8 @@
 /** Compares and combines the settings that restrict an apply. All of it is pure. */
+import { canonicalJson } from "../../base/digest.ts";
 import { wildcard } from "../../base/wildcard.ts";
 import { some } from "../../base/words.ts";
-import type { FleetStrictness, Strictness, StrictnessRecord } from "../../ledger/strictness.ts";
+import type { FleetStrictness, RolloutRules, Strictness, StrictnessRecord } from "../../ledger/strictness.ts";
 import { matchesStack } from "../globs.ts";
 import type { Stack } from "../stack.ts";
 import { splitId } from "../stack-id.ts";
@@ -9,7 +10,7 @@ import type { Settings } from "./schema.ts";
 
 const LOOSEST_FIRST: Strictness["apply"][] = ["auto", "approve", "manual"];
 
-export function strictnessOf({ guard, stacks }: Settings): FleetStrictness {
+export function strictnessOf({ guard, stacks, rollout }: Settings): FleetStrictness {
   const { maxDestroy, destroyBudget, protect, disposable, policy } = guard;
   const modes = stacks.flatMap(({ match, apply, deployments = {} }) => [
     ...(apply ? [{ match, apply }] : []),
@@ -17,7 +18,8 @@ export function strictnessOf({ guard, stacks }: Settings): FleetStrictness {
       own.apply ? { match, deployment, apply: own.apply } : [],
     ),
   ]);
-  return { maxDestroy, destroyBudget, protect, disposable, policies: policy === undefined ? [] : [policy], modes };
+  const policies = policy === undefined ? [] : [policy];
+  return { maxDestroy, destroyBudget, protect, disposable, policies, rollouts: [rollout], modes };
 }
 
 export function strictnessFor({ modes, ...guard }: FleetStrictness, path: string): Strictness {
@@ -35,6 +37,7 @@ export function stricterOf(a: Strictness, b: Strictness): Strictness {
     protect: distinct([...a.protect, ...b.protect]),
     disposable: distinct(inBoth),
     policies: distinct([...a.policies, ...b.policies]),
+    rollouts: [...droppedRollouts(a, b), ...(b.rollouts ?? [])],
   };
 }
 
@@ -49,6 +52,7 @@ export function loosened(before: Strictness, after: Strictness): string[] {
     unprotected.length > 0 && `protect: ${some(unprotected)}`,
     disposable.length > 0 && `not disposable: ${some(disposable)}`,
     before.policies.some((policy) => !after.policies.includes(policy)) && "policy",
+    droppedRollouts(before, after).length > 0 && "rollout",
   ].filter((words) => words !== false);
 }
 
@@ -57,7 +61,7 @@ export function stackUnder(stack: Stack, strictness: Strictness | undefined, now
   const { kept, ...plain } = stack;
   const declared = kept?.declared ?? stack.settings.apply;
   if (!strictness) return kept ? { ...plain, settings: { ...stack.settings, apply: declared } } : stack;
-  const { apply, policies, ...guard } = strictness;
+  const { apply, policies, rollouts: _all, ...guard } = strictness;
   const what = loosened(strictness, strictnessFor(now, stack.path)).join("; ");
   return {
     ...plain,
@@ -66,6 +70,7 @@ export function stackUnder(stack: Stack, strictness: Strictness | undefined, now
       guard,
       declared,
       formerPolicies: policies.filter((policy) => !now.policies.includes(policy)),
+      formerRollouts: droppedRollouts(strictness, now),
       reason: `the settings were loosened while this change was unapplied, so the old ones count for it (${what})`,
     },
   };
@@ -74,6 +79,20 @@ export function stackUnder(stack: Stack, strictness: Strictness | undefined, now
 /** The settings that a run of this stack is judged by. */
 export function settingsFor({ kept }: Stack, settings: Settings): Settings {
   return kept ? { ...settings, guard: { ...settings.guard, ...kept.guard } } : settings;
+}
+
+/** Those of `before` that restrict something which none of `after` does. */
+function droppedRollouts(before: Pick<Strictness, "rollouts">, after: Pick<Strictness, "rollouts">): RolloutRules[] {
+  return before.rollouts?.filter((old) => !after.rollouts?.some((now) => isAsStrict(now, old))) ?? [];
+}
+
+function isAsStrict(now: RolloutRules, old: RolloutRules): boolean {
+  const keepsWaves = old.waves.every(({ match, soak, parallelism = Infinity }, index) => {
+    const wave = now.waves[index];
+    if (!wave || canonicalJson(distinct(wave.match)) !== canonicalJson(distinct(match))) return false;
+    return wave.soak >= soak && (wave.parallelism ?? Infinity) <= parallelism;
+  });
+  return keepsWaves && now.maxFailures <= old.maxFailures;
 }
 
 function stricterMode(a: Strictness["apply"], b: Strictness["apply"]): Strictness["apply"] {

@@ -1,6 +1,7 @@
 import type { Fleet, Stack } from "../../fleet/stack.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import type { RolloutApproval } from "../../ledger/rollout-records.ts";
+import type { RolloutRules } from "../../ledger/strictness.ts";
 import { timeOf } from "../../run/run-id.ts";
 import type { StackStatus } from "../status.ts";
 
@@ -29,6 +30,8 @@ export interface Gate {
   passing?: true;
   /** The end of the soak. */
   until?: number;
+  /** The settings that it comes from, if those have been loosened since. */
+  former?: RolloutRules;
 }
 
 export function statusAt({

@@ -2,10 +2,12 @@
  * Which stacks may take their change now. It is pure, and keeps no memory of its own: a halt or a wait follows from the
  * ledger, so it outlasts any restart and ends with the commit that ends its cause. Make a new one when the facts change.
  */
+import { canonicalJson } from "../../base/digest.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
-import { nameOfWave } from "../../fleet/settings/rollout.ts";
+import { nameOfWave, waveOf } from "../../fleet/settings/rollout.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { StackRecord } from "../../ledger/records.ts";
+import type { RolloutRules } from "../../ledger/strictness.ts";
 import { consumedBy, isOnlyHealing, workLeft } from "../../run/changes.ts";
 import { changeBeyondGit } from "../../run/input-versions.ts";
 import type { Gate, RolloutFacts } from "./gate.ts";
@@ -20,6 +22,7 @@ export class Rollout {
   #changes: Map<string, SharedChange[]> | undefined;
   #halts: Map<string, Gate> | undefined;
   #waves: Waves | undefined;
+  readonly #former = new Map<string, Rollout>();
 
   constructor(facts: RolloutFacts) {
     this.#facts = facts;
@@ -27,6 +30,15 @@ export class Rollout {
 
   /** For a stack that has work left. One that the change has reached already may always try again. */
   gateOf(stack: Stack, now: number): Gate | undefined {
+    for (const former of stack.kept?.formerRollouts ?? []) {
+      const gate = this.#under(former).#ownGateOf(stack, now);
+      if (!gate || (gate.state === "blocked" && this.#isNewInWave(stack))) continue;
+      return { ...gate, former, reasons: [...gate.reasons, stack.kept?.reason ?? ""] };
+    }
+    return this.#ownGateOf(stack, now);
+  }
+
+  #ownGateOf(stack: Stack, now: number): Gate | undefined {
     const { records } = this.#facts;
     const record = records.get(stack.path);
     // A heal that was held takes no change from git.
@@ -39,7 +51,12 @@ export class Rollout {
   }
 
   /** Why a stack may not start while those in `applying` are at work. */
-  whyNoRoom({ path }: Stack, applying: readonly string[], parallelism: number): string | undefined {
+  whyNoRoom(stack: Stack, applying: readonly string[], parallelism: number): string | undefined {
+    const reasons = this.#allFor([stack]).map((rollout) => rollout.#whyNoOwnRoom(stack, applying, parallelism));
+    return reasons.find((reason) => reason !== undefined);
+  }
+
+  #whyNoOwnRoom({ path }: Stack, applying: readonly string[], parallelism: number): string | undefined {
     if (applying.length === 0) return undefined;
     const { maxFailures, waves } = this.#facts.fleet.settings.rollout;
     const changes = this.#facts.records.get(path)?.applied ? this.#changesByStack() : undefined;
@@ -56,7 +73,8 @@ export class Rollout {
 
   /** The stacks whose health these ones go by. */
   watchedBy(paths: string[]): string[] {
-    return this.#inWaves()?.watchedBy(paths) ?? [];
+    const all = this.#allFor(this.#facts.fleet.stacks);
+    return [...new Set(all.flatMap((rollout) => rollout.#inWaves()?.watchedBy(paths) ?? []))];
   }
 
   /** The inputs whose new versions a stack has yet to take. */
@@ -70,6 +88,27 @@ export class Rollout {
     const hasWork = (stack: Stack): boolean =>
       workLeft(stack, records.get(stack.path) ?? { path: stack.path }, consumedBy(stack, records)).length > 0;
     return fleet.stacks.filter(hasWork).flatMap((stack) => this.gateOf(stack, now) ?? []);
+  }
+
+  /** This rollout, and those under the former settings that these stacks keep. */
+  #allFor(stacks: Stack[]): Rollout[] {
+    const former = new Set(stacks.flatMap(({ kept }) => kept?.formerRollouts ?? []));
+    return [this, ...new Set([...former].map((rules) => this.#under(rules)))];
+  }
+
+  #under(rollout: RolloutRules): Rollout {
+    const { fleet } = this.#facts;
+    const key = canonicalJson(rollout);
+    const settings = { ...fleet.settings, rollout };
+    const known = this.#former.get(key) ?? new Rollout({ ...this.#facts, fleet: { ...fleet, settings } });
+    this.#former.set(key, known);
+    return known;
+  }
+
+  /** The former waves would put a new stack last, where it would wait for the stacks that now wait for it. */
+  #isNewInWave({ path }: Stack): boolean {
+    const { waves } = this.#facts.fleet.settings.rollout;
+    return !this.#facts.records.get(path)?.applied && waveOf(waves, path) < waves.length;
   }
 
   #changesByStack(): Map<string, SharedChange[]> {

@@ -8,6 +8,7 @@ import { lookAtHealth } from "../look-at-health.ts";
 import { following, lookOutside } from "../look-outside.ts";
 import type { Loop } from "../loop.ts";
 import type { Gate } from "./gate.ts";
+import { ordersIn } from "./waves.ts";
 
 const POLL_MS = 2000;
 const CURRENT_FOR_MS = 30_000;
@@ -38,7 +39,8 @@ export class WaveWatch {
     const { signal } = this.#options;
     const { settings } = this.#checkout.fleet;
     let deadline: number | undefined;
-    while (settings.rollout.waves.length > 0 && !signal.aborted) {
+    const hasWaves = ordersIn(this.#checkout.fleet).length > 0;
+    while (hasWaves && !signal.aborted) {
       const wasBusy = !loop.isIdle;
       await untilIdle(loop, POLL_MS);
       // A ledger that is out of reach for a moment must not end the command under its engines.

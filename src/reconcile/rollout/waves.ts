@@ -1,7 +1,7 @@
 /** A wave takes a change once those before it have it, are healthy, and have stayed so for their soak. */
 import { digest } from "../../base/digest.ts";
 import { some } from "../../base/words.ts";
-import { nameOfWave, waveOf } from "../../fleet/settings/rollout.ts";
+import { nameOfWave, type Wave, waveOf } from "../../fleet/settings/rollout.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { healthOf, unprovenIn } from "../../ledger/health.ts";
 import { isShared, type OutsideInput } from "../../ledger/outside-inputs.ts";
@@ -32,11 +32,19 @@ interface AppliedStack {
 
 type Wait = Pick<Gate, "passing" | "until"> & { why: string };
 
+/** Each order that counts: the present one, and those that stacks keep from before a loosening. Empty with no waves. */
+export function ordersIn({ settings, stacks }: RolloutFacts["fleet"]): Wave[][] {
+  const all = new Set([settings.rollout, ...stacks.flatMap(({ kept }) => kept?.formerRollouts ?? [])]);
+  return [...all].map(({ waves }) => waves).filter((waves) => waves.length > 0);
+}
+
 /** These stacks, and those of the waves before them. */
-export function withEarlierWaves({ settings, stacks }: RolloutFacts["fleet"], paths: string[]): string[] {
-  const numberOf = (path: string): number => waveOf(settings.rollout.waves, path);
-  const last = paths.reduce((most, path) => Math.max(most, numberOf(path)), 0);
-  return [...new Set([...paths, ...stacks.map(({ path }) => path).filter((path) => numberOf(path) < last)])];
+export function withEarlierWaves(fleet: RolloutFacts["fleet"], paths: string[]): string[] {
+  const earlier = ordersIn(fleet).flatMap((waves) => {
+    const last = paths.reduce((most, path) => Math.max(most, waveOf(waves, path)), 0);
+    return fleet.stacks.map(({ path }) => path).filter((path) => waveOf(waves, path) < last);
+  });
+  return [...new Set([...paths, ...earlier])];
 }
 
 export class Waves {
@@ -62,7 +70,7 @@ export class Waves {
     for (let wave = 0; wave < own; wave++) {
       const wait = this.#failedAndRemoved(wave, broken) ?? this.#waitFor(wave, path, now);
       if (!wait) continue;
-      const id = digest(["wave", own, revision]).slice(0, 12);
+      const id = digest([nameOfWave(waves, own), revision]).slice(0, 12);
       const record = records.get(path);
       // An outside input can change with no new revision, and nobody has approved that.
       const changedAt = record?.applied?.outside?.changedAt ?? "";

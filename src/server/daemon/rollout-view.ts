@@ -17,12 +17,9 @@ export function rolloutOf(
   rollout: Rollout,
   now: number,
 ): RolloutView {
-  const { waves, maxFailures } = settings.rollout;
   const gated = new Set(statuses.filter(isGated).map(({ path }) => path));
   const gates = new Map<string, { gate: Gate; stacks: string[] }>();
-  const members: string[][] = waves.length > 0 ? [...waves.map(() => []), []] : [];
   for (const stack of stacks) {
-    members[waveOf(waves, stack.path)]?.push(stack.path);
     const gate = gated.has(stack.path) ? rollout.gateOf(stack, now) : undefined;
     if (!gate) continue;
     const key = [gate.approval.id, ...gate.reasons].join("\n");
@@ -31,6 +28,9 @@ export function rolloutOf(
     gates.set(key, known);
   }
 
+  const { waves, maxFailures } = [...gates.values()].find(({ gate }) => gate.former)?.gate.former ?? settings.rollout;
+  const members: string[][] = waves.length > 0 ? [...waves.map(() => []), []] : [];
+  for (const { path } of stacks) members[waveOf(waves, path)]?.push(path);
   const view: RolloutView = {
     maxFailures,
     halts: [],
