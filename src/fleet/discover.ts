@@ -161,15 +161,20 @@ interface Candidates {
 
 function candidatesIn(tree: Tree): Candidates {
   const found: Candidates = { units: new Set(), roots: new Set(), stackFiles: [], filterFiles: [], terramateFiles: [] };
+  let lastRoot: string | undefined;
   for (const file of tree.files()) {
     if (!/\.(tf|tofu|hcl|json|tm|terragrunt-\w+)$/.test(file)) continue;
-    const [name, path] = [basename(file), dirname(file)];
+    const slash = file.lastIndexOf("/");
+    const [name, path] = [file.slice(slash + 1), slash < 0 ? "." : file.slice(0, slash)];
+    // A directory's files come in a row, and most of them are one more module file.
+    if (path === lastRoot && name.endsWith(".tf")) continue;
     if (holdsEngineWritten(path)) continue;
     if (UNIT_FILES.includes(name)) found.units.add(path);
     else if (isModuleFile(name)) found.roots.add(path);
     else if (name === STACK_FILE) found.stackFiles.push(file);
     else if (FILTER_FILES.includes(name)) found.filterFiles.push(file);
     else if (isTerramateFile(name)) found.terramateFiles.push(file);
+    if (isModuleFile(name)) lastRoot = path;
   }
   return found;
 }
@@ -181,18 +186,19 @@ function summariesOf(source: InputSource, directory: string): Summary[] {
     () => source.children(directory),
     () => ["main.tf"],
   ).filter(isModuleFile);
-  return names.flatMap((name) => unlessUnreadable(() => summaryOf(source, childOf(directory, name)), unreadable));
+  return names.flatMap((name) => unlessUnreadable(() => summaryOf(source, directory, name), unreadable));
 }
 
-function summaryOf(source: InputSource, link: string): Summary[] {
+function summaryOf(source: InputSource, directory: string, name: string): Summary[] {
   const { tree } = source;
+  const link = childOf(directory, name);
   const own = tree.entry(link);
   const { path, entry } = own?.type === "symlink" ? follow(tree, link) : { path: link, entry: own };
   if (entry?.type !== "file") return [];
-  const summary = source.summary(path, basename(link));
+  const summary = source.summary(path, name);
   if (summary) return [summary];
   const content = tree.read(path);
-  return isCiphertext(content) ? [] : [outlineOfText(content.toString("utf8"), basename(link), "module")];
+  return isCiphertext(content) ? [] : [outlineOfText(content.toString("utf8"), name, "module")];
 }
 
 function realPath(tree: Tree, path: string): string {
@@ -247,21 +253,22 @@ function examineCached(source: InputSource, cache: FleetCache, settings: Setting
   const key = sha256(
     JSON.stringify([planSettings(declared, settings.engine), directory, inputs, ignoreInputs, siblingFiles]),
   );
+  const home = directoryOf(source.tree, directory);
   const valid = cache
     .traces(path)
-    .find((trace) => trace.declared === key && answersTo(source, trace.questions) === trace.answers);
+    .find((trace) => trace.declared === key && answersTo(source, trace.questions, home) === trace.answers);
   if (valid) return valid.examined;
   const reader = new RecordingReader(source);
   const examined = examine(reader, directory, declared, settings.engine);
-  const questions = reader.questions();
-  const answers = examined.repeatable ? answersTo(source, questions) : undefined;
+  const questions = reader.questions(home);
+  const answers = examined.repeatable ? answersTo(source, questions, home) : undefined;
   if (answers !== undefined) cache.keepTrace(path, { declared: key, questions, answers, examined });
   return examined;
 }
 
-function answersTo(source: InputSource, questions: string[]): string | undefined {
+function answersTo(source: InputSource, questions: string[], home: string): string | undefined {
   return unlessUnreadable<string | undefined>(
-    () => source.answers(questions),
+    () => source.answers(questions, home),
     () => undefined,
   );
 }

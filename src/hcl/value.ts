@@ -73,6 +73,7 @@ export function lazy(get: (name: string) => Value): Lazy {
 }
 
 export function choice(options: Value[]): Value {
+  if (options.length === 1 && options[0] !== undefined) return options[0];
   const distinct = [...new Set(options.flatMap(alternatives))];
   if (distinct.length > MAX_OPTIONS) return unknown(`it can take more than ${MAX_OPTIONS} values`);
   if (distinct.length > 1) return { kind: "choice", options: distinct };

@@ -98,11 +98,7 @@ function scopeOf(instance: Instance, file: ModuleFile): Scope {
 
 /** Of a resource, only the name of a file that it writes is known beforehand, as in `local_file.key.filename`. */
 function resourceAt(instance: Instance, reference: string): Value {
-  const products = instance.module.files.flatMap((file) =>
-    file.outline.sites.flatMap(({ use, expression }) =>
-      use.kind === "product" ? [{ file, expression, name: `${use.address}.${use.attribute}` }] : [],
-    ),
-  );
+  const { products } = instance.module;
   const product = products.find(({ name }) => name === reference);
   if (product) return evaluate(product.expression, scopeOf(instance, product.file));
   const complete = reference.split(".").length >= (reference.startsWith("data") ? 3 : 2);

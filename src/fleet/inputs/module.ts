@@ -25,6 +25,8 @@ export interface Module {
   outputs: Definitions<Block>;
   /** The `backend` or `cloud` block, under the empty name. */
   backends: Definitions<Block>;
+  /** The arguments that name a file to be written, each with its reference, such as `local_file.key.filename`. */
+  products: { name: string; expression: Expression; file: ModuleFile }[];
 }
 
 /** Counts and reads the module files among `names`. */
@@ -50,6 +52,7 @@ export function mergeModule(collector: InputCollector, files: ModuleFile[]): Mod
     calls: new Map(),
     outputs: new Map(),
     backends: new Map(),
+    products: [],
   };
   const blocks: Record<string, Definitions<Block>> = {
     variable: module.variables,
@@ -63,6 +66,9 @@ export function mergeModule(collector: InputCollector, files: ModuleFile[]): Mod
     for (const fact of outline.setup) collector.setup.add(fact);
     collector.variableSetup ||= outline.variableSetup;
     collector.remoteState ||= outline.remoteState;
+    for (const { use, expression } of outline.sites) {
+      if (use.kind === "product") module.products.push({ name: `${use.address}.${use.attribute}`, expression, file });
+    }
     for (const block of outline.backends)
       define(module.backends, "", block, file, overriding ? () => block : undefined);
     for (const block of outline.body.blocks) {

@@ -77,26 +77,37 @@ export class InputSource {
     return members;
   }
 
-  /** A hash of the answers to the questions that a `RecordingReader` recorded. */
-  answers(questions: readonly string[]): string {
+  /** A hash of the answers to the questions that a `RecordingReader` recorded for a stack in `home`. */
+  answers(questions: readonly string[], home: string): string {
     let all = "";
     for (const question of questions) {
-      let answer = this.#answers.get(question);
-      if (answer === undefined) {
-        answer = this.#answer(question.charAt(0), question.slice(1));
-        this.#answers.set(question, answer);
-      }
-      all += `${answer}\0`;
+      const [kind, subject] = [question.charAt(0), question.slice(1)];
+      // Other stacks seldom ask about this one's files, so remembering those answers would only cost time.
+      all += subject.startsWith(HOME) ? this.#answerAt(kind, home + subject.slice(1)) : this.#shared(question);
+      all += "\0";
     }
     return sha256(all);
   }
 
+  #shared(question: string): string {
+    let answer = this.#answers.get(question);
+    if (answer === undefined) {
+      answer = this.#answer(question.charAt(0), question.slice(1));
+      this.#answers.set(question, answer);
+    }
+    return answer;
+  }
+
   #answer(kind: string, subject: string): string {
     const { tree, env } = this;
-    const path = subject.startsWith("/") ? subject : `${tree.top}${subject.slice(1)}`;
     if (kind === ASK.members) return this.members(JSON.parse(subject) as Scope).hash;
     if (kind === ASK.variable) return env[subject] === undefined ? "" : secretHash(subject, env[subject]);
     if (kind === ASK.variables) return variableNames(env).join();
+    return this.#answerAt(kind, subject.startsWith(TOP) ? tree.top + subject.slice(1) : subject);
+  }
+
+  #answerAt(kind: string, path: string): string {
+    const { tree } = this;
     if (kind === ASK.children) return this.children(path).join("/");
     const entry = tree.entry(path);
     if (entry === undefined) return "";
@@ -120,6 +131,9 @@ export function oncePerDirectory<Result extends object>(
 }
 
 const ASK = { entry: "e", id: "i", bytes: "b", children: "c", members: "m", variable: "v", variables: "V" };
+/** In a question, these stand for the start of a path: the stack's directory, and the top of the repository. */
+const HOME = "=";
+const TOP = ".";
 
 /** Reads from an `InputSource`, and records each question. */
 export class RecordingReader {
@@ -145,11 +159,13 @@ export class RecordingReader {
    * The recorded questions. One about an entry is dropped if the id of that path was asked for, whose answer includes
    * it.
    */
-  questions(): string[] {
+  questions(home: string): string[] {
     const { top } = this.tree;
     const questions = [...this.#asked];
     for (const [path, kinds] of this.#paths) {
-      const subject = path.startsWith(top) ? `.${path.slice(top.length)}` : path;
+      let subject = path;
+      if (path.startsWith(home)) subject = HOME + path.slice(home.length);
+      else if (path.startsWith(top)) subject = TOP + path.slice(top.length);
       for (const kind of kinds) {
         if (kind !== ASK.entry || !kinds.includes(ASK.id)) questions.push(kind + subject);
       }
