@@ -55,6 +55,8 @@ export interface SavedPlan {
 
 /** The engine for one stack, for the length of one run. Every method throws `EngineError` if its command fails. */
 export class Engine {
+  /** The environment of the latest plan. Unknown for a unit whose engine Terragrunt starts past the bridge. */
+  plannedIn: NodeJS.ProcessEnv | undefined;
   readonly #options: EngineOptions;
   readonly #commands: Commands;
   /** Holds a hash of what the last `init` worked from. */
@@ -132,7 +134,9 @@ export class Engine {
     ];
     const { exit, stderr, said } = await this.#afterInit(() =>
       this.#commands.run(["plan", "-json", "-detailed-exitcode", ...LOCKING, `-out=${file}`, ...flags], "plan"),
-    );
+    ).finally(() => {
+      this.plannedIn = this.#commands.call?.env;
+    });
     const varFiles = flags.filter((flag) => flag.startsWith("-var-file="));
     // A wrapper script can lose the exit code, and the engine exits with 2 for a routine step too.
     const changes = said.changes || (exit === 2 && !said.routine);

@@ -102,7 +102,14 @@ export interface WitnessedCluster {
   /** A hash of the API server's address. */
   server: string;
   /** The provider's arguments, where they only choose a kubeconfig and context. Paths are relative to the fleet. */
-  provider?: { helm: boolean; kubectl?: true; directory: string; given: Record<string, unknown> };
+  provider?: {
+    helm: boolean;
+    kubectl?: true;
+    directory: string;
+    given: Record<string, unknown>;
+    /** Those with which Terragrunt has made that choice. */
+    variables?: Record<string, string>;
+  };
   objects: ObjectStamp[];
 }
 

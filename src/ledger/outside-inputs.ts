@@ -79,6 +79,8 @@ export interface Selection {
 /** How to reach a source as the provider or the backend does. */
 export interface Access {
   arguments: Record<string, Recipe>;
+  /** The environment variables that Terragrunt gave the engine for its connections. */
+  variables?: Record<string, Recipe>;
   /** Where the engine ran, from the fleet's root. Kept only if a relative path leads from there. */
   directory?: string;
 }

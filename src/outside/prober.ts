@@ -105,9 +105,17 @@ export class Prober {
 
   async #connect({ source, access, environment }: Probe): Promise<Server> {
     const adapter = (await ADAPTERS[source.kind]?.()) as Adapter;
-    const named = variablesIn({ object: access.arguments });
-    const env = await environment((name) => adapter.variables.test(name) || named.includes(name));
-    const { given, complete } = follow(access, { root: this.#root, env });
+    const ofUnit = Object.entries(access.variables ?? {}).filter(
+      ([name]) => adapter.variables.test(name) || name === "HOME",
+    );
+    const named = [...Object.values(access.arguments), ...ofUnit.map(([, recipe]) => recipe)].flatMap(variablesIn);
+    const outer = await environment((name) => adapter.variables.test(name) || named.includes(name));
+    const places = { root: this.#root, env: outer };
+    const { given, complete: hasArguments } = follow(access, places);
+    const found = follow({ arguments: Object.fromEntries(ofUnit) }, places);
+    // One that cannot be found is unset: this environment's value is meant for another server.
+    const env = { ...outer, ...Object.fromEntries(ofUnit.map(([name]) => [name, found.given[name]?.toString()])) };
+    const complete = hasArguments && found.complete;
     const bearing = Object.entries(env).filter(
       ([name]) => adapter.variables.test(name) || /^HOME$|_proxy$/i.test(name),
     );

@@ -3,7 +3,7 @@
  * a recipe, and a probe looks there again.
  */
 import { readFileSync, statSync } from "node:fs";
-import { isAbsolute, relative, resolve } from "node:path";
+import { delimiter, isAbsolute, relative, resolve } from "node:path";
 import { isObject, parseJson } from "../base/json.ts";
 import type { Body, Expression } from "../hcl/ast.ts";
 import { parse } from "../hcl/parse.ts";
@@ -16,6 +16,8 @@ const PLAIN =
   /^(address|namespace|mount|path|method|role|role_name|name|username|filename|server|host|insecure|tls_server_name|skip_tls_verify|cluster_ca_certificate|load_config_file|config_\w+|\w+_(file|dir))$/;
 const PATH = /^(config_paths?|filename|\w+_(file|dir))$/;
 const PATH_VARIABLE = /^(KUBE_?CONFIG\w*|VAULT_(CA\w+|CLIENT_\w+)|PGSSL(ROOTCERT|CERT|KEY))$/;
+const PLAIN_VARIABLE =
+  /^(KUBE_(CTX\w*|HOST|INSECURE|TLS_SERVER_NAME|LOAD_CONFIG_FILE|NAMESPACE|CLUSTER_CA_CERT_DATA)|VAULT_(ADDR|NAMESPACE|SKIP_VERIFY|TLS_SERVER_NAME)|PG(HOST|PORT|DATABASE|USER|SSLMODE|_\w+_NAME)|AWS_PROFILE|HOME)$/;
 /** These have an address, with or without a password in it. */
 const CONNECTION_STRING = /^(conn_str|url)$/;
 const CREDENTIAL = /^(https?:\/\/(?:[^/@:]*:)?|\w+:\/\/[^/@:]*:|.*\bpassword\s*=\s*'?)([^@&\s']+)(.*)$/s;
@@ -26,6 +28,8 @@ export interface Places {
   /** Where the engine ran. */
   directory: string;
   env: NodeJS.ProcessEnv;
+  /** What Terragrunt added to `env` for the engine's connections. */
+  variables?: Record<string, string>;
   /** Absolute paths, the most portable first. */
   files: string[];
   isSecret(text: string): boolean;
@@ -33,14 +37,30 @@ export interface Places {
 
 export function accessFor(given: Record<string, unknown>, places: Places): Access {
   const recipes = recipesFor(given, places);
+  const variables = Object.entries(places.variables ?? {}).map(
+    ([name, value]) => [name, recipeFor(argumentLike(name), value, places)] as const,
+  );
   const paths = [
-    ...Object.entries(places.env).flatMap(([name, value]) => (PATH_VARIABLE.test(name) && value ? value : [])),
+    ...Object.entries({ ...places.env, ...places.variables }).flatMap(([name, value]) =>
+      PATH_VARIABLE.test(name) && value ? value : [],
+    ),
     ...[...JSON.stringify(given).matchAll(/"(?:config_paths?|filename|\w+_(?:file|dir))":\[?"([^"]+)/g)].map(
       (at) => at[1],
     ),
   ];
   const relativeToEngine = paths.some((path = "") => /^[^/~]/.test(path));
-  return { arguments: recipes, ...(relativeToEngine && { directory: relative(places.root, places.directory) }) };
+  return {
+    arguments: recipes,
+    ...(variables.length > 0 && { variables: Object.fromEntries(variables) }),
+    ...(relativeToEngine && { directory: relative(places.root, places.directory) }),
+  };
+}
+
+/** An argument that is stored as this variable has to be. */
+function argumentLike(variable: string): string {
+  if (variable === "PG_CONN_STR") return "conn_str";
+  if (PATH_VARIABLE.test(variable)) return "filename";
+  return PLAIN_VARIABLE.test(variable) ? "name" : "token";
 }
 
 function recipesFor(given: Record<string, unknown>, places: Places): Record<string, Recipe> {
@@ -55,7 +75,7 @@ function recipeFor(name: string, value: unknown, places: Places): Recipe {
   if (typeof value !== "string") return { unknown: true };
   if (CONNECTION_STRING.test(name)) return connectionString(value, places);
   if (!PLAIN.test(name) || places.isSecret(value)) return locate(value, places);
-  const path = PATH.test(name) && isAbsolute(value) ? within(places.root, value) : value;
+  const path = PATH.test(name) && isAbsolute(value) && !value.includes(delimiter) ? within(places.root, value) : value;
   return path === value ? { is: value } : { path };
 }
 

@@ -18,6 +18,8 @@ export interface PlanSite {
   directory: string;
   /** The engine's environment. */
   env: NodeJS.ProcessEnv;
+  /** The engine may have had other variables for its cluster, so only a `host` or a uid tells which that is. */
+  unseen?: boolean;
   signal?: AbortSignal | undefined;
 }
 
@@ -111,7 +113,7 @@ export class Clusters {
   }
 
   async #find(config: ProviderConfig, type: string): Promise<Cluster> {
-    const { env } = this.#site;
+    const { env, unseen } = this.#site;
     const isHelm = type.startsWith("helm_");
     const written = providerArguments(config, isHelm, this.#surroundings);
     const rules: Rules = {
@@ -125,9 +127,13 @@ export class Clusters {
         providerConnection(given, { ...rules, directory: this.root.directory, env }),
         env,
       );
-      // Verify even a fully known connection: Terragrunt can give the engine variables that we do not see.
-      if ((await this.#hasOurObjects(client, config)) !== false) return { client, ...rules, given };
-      doubt = `the objects in its state are not at ${client.server}`;
+      // Verify even a fully known connection: a wrapper script can give the engine variables that we do not see.
+      const isThere = await this.#hasOurObjects(client, config);
+      if (isThere ?? (!unseen || Boolean(given.host))) return { client, ...rules, given };
+      doubt =
+        isThere === false
+          ? `the objects in its state are not at ${client.server}`
+          : "its `env_vars` cannot be seen behind a wrapper of the engine";
     } catch (error) {
       if (!(error instanceof UserError) || error instanceof KubeError) throw error;
       doubt = error.message;

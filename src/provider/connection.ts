@@ -30,6 +30,11 @@ const execSchema = z.object({
   env: z.record(z.string(), z.coerce.string()).nullish(),
 });
 
+/** Whether a variable only chooses a kubeconfig, or a context in it. Such a one is no secret. */
+export function choosesKubeconfig(variable: string): boolean {
+  return /^(KUBE_?CONFIG(_PATHS?)?|KUBE_(CTX\w*|LOAD_CONFIG_FILE)|HOME|AWS_PROFILE)$/.test(variable);
+}
+
 /** Whether an argument of a provider block bears on which cluster it reaches, or as whom. */
 export function bearsOnConnection(name: string): boolean {
   return name in VARIABLES || ["config_paths", "load_config_file", "exec", "kubernetes", "dynamic"].includes(name);

@@ -21,8 +21,12 @@ export function clientAt(
   pool: ClientPool,
 ): KubeClient | undefined {
   try {
-    const site = provider && { ...provider, directory: resolve(root, provider.directory), env };
-    if (site) return pool.clientFor(providerConnection(provider.given, site), env);
+    const site = provider && {
+      ...provider,
+      directory: resolve(root, provider.directory),
+      env: { ...env, ...provider.variables },
+    };
+    if (site) return pool.clientFor(providerConnection(provider.given, site), site.env);
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
   }

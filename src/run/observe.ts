@@ -1,4 +1,5 @@
 /** Plans a stack for `fix`, which judges its edits by what the plan shows. Nothing is locked, applied or recorded. */
+
 import { unlessBug } from "../base/errors.ts";
 import { failingApplies } from "../drift/conflicts/failing-applies.ts";
 import { overwrittenMetadata } from "../drift/conflicts/overwritten-metadata.ts";
@@ -17,6 +18,7 @@ import { init } from "./steps/init.ts";
 import { findLiveChanges } from "./steps/live-changes.ts";
 import { mockedInputs } from "./steps/mock-outputs.ts";
 import { type Planned, plan } from "./steps/plan.ts";
+import { planSiteOf } from "./steps/plan-site.ts";
 import { renderRelease } from "./steps/release-changes.ts";
 
 export interface Questions {
@@ -48,8 +50,8 @@ export async function observeStack(
 }
 
 async function answer(run: Run, planned: Planned, questions: Questions): Promise<Observation> {
-  const { directory, env, signal, log, engineEnvironment } = run;
-  const clusters = new Clusters(planned.plan, { directory, env, signal });
+  const { signal, log, engineEnvironment } = run;
+  const clusters = new Clusters(planned.plan, planSiteOf(run));
   try {
     const live = questions.live ? await everyLiveChange(run, planned, clusters) : [];
     const changed = live.filter((change) => change.release && change.field && isKeepable(change));

@@ -21,6 +21,7 @@ interface Case {
   env?: NodeJS.ProcessEnv;
   prior?: ValuesResource[];
   name?: string;
+  unseen?: boolean;
 }
 
 function planOf({ prior = [], name = "kubernetes" }: Case): Plan {
@@ -35,13 +36,25 @@ function planOf({ prior = [], name = "kubernetes" }: Case): Plan {
 async function serverFor(hcl: string, given: Case = {}): Promise<string> {
   const directory = temporaryDirectory();
   writeFiles(directory, { "main.tf": hcl, ...given.files });
-  const clusters = new Clusters(planOf(given), { directory, env: { HOME: join(directory, "home"), ...given.env } });
+  const clusters = new Clusters(planOf(given), {
+    directory,
+    unseen: given.unseen,
+    env: { HOME: join(directory, "home"), ...given.env },
+  });
   const type = { helm: "helm_release", kubectl: "kubectl_manifest" }[given.name ?? ""] ?? RESOURCE.type;
   const resource = { ...RESOURCE, address: `${type}.a`, type };
   return (await clusters.of(resource).finally(() => clusters.close())).client.server;
 }
 
 describe("the cluster of a provider", () => {
+  test("is unknown where the engine's variables were not seen, unless its block has the host", async () => {
+    const given = { unseen: true, env: { KUBE_CONFIG_PATH: lab.cluster.kubeconfig } };
+    await expect(serverFor('provider "kubernetes" {}', given)).rejects.toThrow("`env_vars` cannot be seen");
+    expect(await serverFor('provider "kubernetes" { host = "https://own.example.com" }', given)).toBe(
+      "https://own.example.com",
+    );
+  });
+
   test("follows locals, variables and functions to a kubeconfig, which wins over the environment", async () => {
     const hcl =
       'locals { file = pathexpand("~/${var.site}.yaml") }\nprovider "kubernetes" { config_path = local.file }';

@@ -83,10 +83,10 @@ test.each<[string, Files, RegExp]>([
     {
       "a/terragrunt.hcl": unit(
         extraArguments('arguments = ["-var=value=one"]') +
-          '\nextra_arguments "more" {\n commands = ["apply"]\n arguments = ["-exclude", "a.b", "-var", "value=two"]\n env_vars = { TF_VAR_role = "rw" }\n}\n',
+          '\nextra_arguments "more" {\n commands = ["apply"]\n arguments = ["-exclude", "a.b", "-var", "value=two"]\n env_vars = { TF_VAR_role = "rw", KUBE_CTX = "other" }\n}\n',
       ),
     },
-    /"more" gives -exclude a.b(,| and) -var role to apply/,
+    /"more" gives -exclude a.b, -var role(,| and) KUBE_CTX to apply/,
   ],
   [
     "variables in TF_CLI_ARGS_apply alone",

@@ -56,6 +56,44 @@ test("a switched context is held, also under --force, and the other cluster's na
   });
 });
 
+test("a unit whose env_vars choose its cluster is guarded, probed and judged there, and its token is not stored", async () => {
+  const { namespace } = await twoClusters();
+  const metadata = `{ name = "same", namespace = "${namespace}" }`;
+  const main = `${LOCAL}resource "kubernetes_manifest" "same" {
+  manifest = { apiVersion = "v1", kind = "ConfigMap", metadata = ${metadata}, data = { key = "one" } }
+}\n`;
+  const unit = (variables: string) =>
+    `terraform {\n  extra_arguments "cluster" {\n    commands = ["plan", "apply"]\n    env_vars = { ${variables} }\n  }\n}\n`;
+  const elsewhere = `KUBE_CONFIG_PATH = "${other.cluster.kubeconfig}"`;
+  const repo = createRepository({
+    "holdfast.yaml": "stacks: [{ match: there, dependsOn: [here] }]",
+    "here/main.tf": main,
+    "there/main.tf": main,
+    "there/terragrunt.hcl": unit(elsewhere),
+  });
+  expect((await ask(repo, ["sync"])).states).toEqual({ here: "converged", there: "converged" });
+  const clusters = async () =>
+    (await repo.holdfast<{ objects: { cluster: string }[] }>(["objects", "--json"])).json.objects.map((o) => o.cluster);
+  expect((await clusters()).sort()).toEqual([lab.cluster.server, other.cluster.server].sort());
+
+  await request(other.cluster, `/api/v1/namespaces/${namespace}/configmaps/same`, { method: "DELETE" });
+  const scan = await ask(repo, ["drift", "--quick"]);
+  expect(scan.of("there")).toMatchObject({
+    state: "drifted",
+    health: "unhealthy",
+    because: expect.stringMatching(/moved/),
+  });
+  expect(scan.of("here")).toMatchObject({ state: "converged", health: "healthy" });
+
+  repo.commit({ "there/terragrunt.hcl": unit(`${elsewhere}, KUBE_TOKEN = "${other.cluster.token}"`) });
+  await repo.holdfast(["approve", (await ask(repo, ["sync"])).of("there").approval]);
+  expect((await ask(repo, ["sync"])).of("there")).toMatchObject({ state: "converged", health: "healthy" });
+  const checkout = await openCheckout(repo.dir, engineEnv());
+  const record = await checkout.ledger.stack("there").finally(() => checkout.ledger.close());
+  expect(JSON.stringify(record)).toContain("KUBE_TOKEN");
+  expect(JSON.stringify(record)).not.toContain(other.cluster.token);
+});
+
 test("a rebuilt cluster takes one approval for the whole fleet", async () => {
   const { namespace, env, use } = await twoClusters();
   const names = ["a", "b", "c"];

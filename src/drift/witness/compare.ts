@@ -41,7 +41,7 @@ export function kindsToWatch(
       // Most stacks of a fleet reach their cluster in one way, which is worth working out only once.
       const { provider, server } = cluster;
       const relative =
-        Object.keys(provider?.given ?? {}).length > 0 ||
+        Object.keys({ ...provider?.given, ...provider?.variables }).length > 0 ||
         [env.KUBE_CONFIG_PATH, env.KUBE_CONFIG_PATHS, env.KUBE_CONFIG, env.KUBECONFIG].some((path = "") =>
           /^[^/~]/.test(path),
         );

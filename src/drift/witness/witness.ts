@@ -3,7 +3,7 @@
  * unchanged since the plan read it, either against the plan's own values or against a stamp from before the plan.
  */
 
-import { isAbsolute, relative } from "node:path";
+import { delimiter, isAbsolute, relative } from "node:path";
 import picomatch from "picomatch";
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
@@ -13,6 +13,7 @@ import type { DriftSettings } from "../../fleet/settings/drift.ts";
 import type { KubeObject, ObjectMeta } from "../../kube/objects.ts";
 import type { ObjectStamp, WitnessedCluster } from "../../ledger/drift-records.ts";
 import type { Cluster, Clusters } from "../../provider/clusters.ts";
+import { choosesKubeconfig } from "../../provider/connection.ts";
 import { type Identity, identityOf } from "../../provider/identity.ts";
 import { refreshSaw } from "../../provider/kubectl-fingerprint.ts";
 import { serverHash } from "../../provider/route.ts";
@@ -161,23 +162,31 @@ export function witnessBasis(
   return digest([fingerprint, consumed, stateOnly, manualManagers]).slice(0, 16);
 }
 
-/** Groups stamps by cluster, as the ledger stores them. `directory` is the engine's, and `root` the fleet's. */
+/**
+ * Groups stamps by cluster, as the ledger stores them. `directory` is the engine's, and `root` the fleet's. `variables`
+ * are what Terragrunt added to the engine's environment.
+ */
 export function byCluster(
   stamps: readonly ClusterStamp[],
   directory: string,
   root: string,
+  variables: Record<string, string>,
 ): { clusters: WitnessedCluster[]; gaps: string[] } {
   if (stamps.length > MOST_OBJECTS)
     return { clusters: [], gaps: [`it has ${count(stamps.length, "object")}, and a witness holds ${MOST_OBJECTS}`] };
   // Another checkout of the fleet may use this witness, so paths into this one are kept relative.
+  const portablePath = (text: string): string =>
+    isAbsolute(text) && !relative(root, text).startsWith("..") ? relative(directory, text) : text;
   const portable = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(portable);
-    const inFleet = typeof value === "string" && isAbsolute(value) && !relative(root, value).startsWith("..");
-    return inFleet ? relative(directory, value) : value;
+    return typeof value === "string" ? portablePath(value) : value;
   };
+  const ofUnit = Object.entries(variables).filter(([name]) => name.startsWith("KUBE") || choosesKubeconfig(name));
+  const choices = ofUnit.map(([name, value]) => [name, value.split(delimiter).map(portablePath).join(delimiter)]);
   const clusters = [...new Set(stamps.map(({ cluster }) => cluster))].map((cluster): WitnessedCluster => {
     const entries = cluster.given && Object.entries(cluster.given);
     const given =
+      ofUnit.every(([name]) => choosesKubeconfig(name)) &&
       entries?.every(([name]) => KUBECONFIG_CHOICE.test(name)) &&
       entries.map(([name, value]) => [name, portable(value)]);
     return {
@@ -188,6 +197,7 @@ export function byCluster(
             kubectl: cluster.kubectl,
             directory: relative(root, directory),
             given: Object.fromEntries(given),
+            ...(choices.length > 0 && { variables: Object.fromEntries(choices) }),
           }
         : undefined,
       objects: stamps.filter((one) => one.cluster === cluster).map(({ stamp }) => stamp),

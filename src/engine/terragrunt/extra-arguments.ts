@@ -15,7 +15,9 @@ export interface ExtraArguments {
   commands: string[] | undefined;
   /** Those that shape a plan. */
   options: string[];
-  /** Whether it may have more of them than its text shows. */
+  /** The names in its `env_vars`. `undefined` where they are computed. */
+  variables: string[] | undefined;
+  /** Whether it may have more options than its text shows. */
   computed: boolean;
 }
 
@@ -27,7 +29,9 @@ export function extraArgumentsIn(files: string[]): ExtraArguments[] {
     const lists = ["arguments", "required_var_files", "optional_var_files"].map((name) => wordsIn(block, name));
     const [given = [], ...varFiles] = lists;
     const variables = attributeOf(block.body, "env_vars")?.value;
-    const keys = variables?.kind === "object" ? variables.items.flatMap(({ key }) => stringOf(key) ?? []) : [];
+    const names = variables?.kind === "object" ? variables.items.map(({ key }) => stringOf(key)) : [];
+    const keys = names.filter((name) => name !== undefined);
+    const isComputed = (variables !== undefined && variables.kind !== "object") || keys.length < names.length;
     return {
       name: block.labels[0] ?? "",
       commands: listIn(block, "commands"),
@@ -36,7 +40,8 @@ export function extraArgumentsIn(files: string[]): ExtraArguments[] {
         ...varFiles.flatMap((list = []) => list.map((file) => `-var-file=${file}`)),
         ...keys,
       ]),
-      computed: lists.includes(undefined) || (variables !== undefined && variables.kind !== "object"),
+      variables: isComputed ? undefined : keys,
+      computed: lists.includes(undefined) || isComputed,
     };
   });
 }

@@ -7,7 +7,7 @@ import { LAST_APPLIED } from "../../kube/names.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { ABSENT, type Version, versionOf } from "../../ledger/outside-inputs.ts";
 import { identify } from "../../provider/locator.ts";
-import { clientAt, type Route } from "../../provider/route.ts";
+import { clientAt, type Route, serverHash } from "../../provider/route.ts";
 import { type Adapter, NOT_AN_INPUT, oneByOne, type Server, type Site, type SourceOf } from "../adapter.ts";
 
 type Objects = SourceOf<"kubernetes">;
@@ -68,7 +68,7 @@ export type ClusterArguments = Pick<Route, "server"> & {
   connection?: Record<string, unknown>;
 };
 
-export function clientFor(given: Record<string, unknown>, { directory, env, pool }: Site): KubeClient {
+export function clientFor(given: Record<string, unknown>, { directory, env, complete, pool }: Site): KubeClient {
   const { server, connection, ...rules } = given as ClusterArguments;
   const client = clientAt(
     { server, provider: connection && { ...rules, directory, given: connection } },
@@ -76,7 +76,8 @@ export function clientFor(given: Record<string, unknown>, { directory, env, pool
     directory,
     pool,
   );
-  if (client) return client;
+  // What could not be found may be what names the cluster.
+  if (client && (complete || serverHash(client.server) === server)) return client;
   throw new UserError("only the engine can reach its cluster from here: point KUBECONFIG at that cluster");
 }
 

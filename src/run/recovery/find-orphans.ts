@@ -20,6 +20,7 @@ import { Locator } from "../../provider/locator.ts";
 import { kindOfType } from "../../provider/resource-types.ts";
 import { alike, textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
+import { planSiteOf } from "../steps/plan-site.ts";
 
 /** An orphan that is provably a dead run's. */
 export interface Adoptable {
@@ -51,9 +52,8 @@ export async function findOrphans(
   interrupted: JournalEntry[],
   plan: Plan,
 ): Promise<(Adoptable | Objection)[]> {
-  const { directory, engineEnvironment, signal } = run;
-  const clusters = new Clusters(plan, { directory, env: engineEnvironment.env, signal });
-  const locator = new Locator(plan, { directory, env: engineEnvironment.env, signal });
+  const clusters = new Clusters(plan, planSiteOf(run));
+  const locator = new Locator(plan, planSiteOf(run));
   const verdicts: Verdict[] = [];
   try {
     for (const suspect of suspectsOf(run, interrupted, plan, locator))

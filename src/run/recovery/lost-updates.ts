@@ -2,6 +2,7 @@
  * The kubectl provider writes the new YAML into the state even if its update fails. The next plan is then clean, though
  * the object never got the change. Clearing its record of what it applied makes it plan that update again.
  */
+
 import { UserError } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
 import { Causes } from "../../drift/diagnose/causes.ts";
@@ -12,6 +13,7 @@ import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { lastApplyOf } from "../steps/baseline.ts";
 import { type Planned, plan } from "../steps/plan.ts";
+import { planSiteOf } from "../steps/plan-site.ts";
 
 const APPLIED_HASH = /("yaml_incluster":\s*)("(?:[^"\\]|\\.)*")/g;
 
@@ -43,12 +45,12 @@ export async function replanLostUpdates(run: Run, planned: Planned): Promise<Pla
 
 /** Looks at the resources that plan clean after an apply that set out to change them and did not get through. */
 async function lostUpdatesIn(run: Run, { plan, state }: Planned): Promise<LostUpdate[]> {
-  const { request, directory, env, signal, log } = run;
+  const { request, signal, log } = run;
   const clean = (plan.resource_changes ?? []).filter((one) => one.type === "kubectl_manifest" && !actionOf(one));
   if (!state || clean.length === 0) return [];
   const { baseline, hasher } = await lastApplyOf(run, state);
   const suspects = clean.filter(({ address }) => baseline.attempted?.[hasher.address(address)]);
-  const clusters = new Clusters(plan, { directory, env, signal });
+  const clusters = new Clusters(plan, planSiteOf(run));
   const causes = new Causes(request.settings.drift.manualManagers);
   const lost: LostUpdate[] = [];
   try {

@@ -1,4 +1,5 @@
 /** Plans the whole stack if that can be done, and otherwise the part that the rest has to wait for. */
+
 import { unlessBug } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
 import { EngineError } from "../../engine/errors.ts";
@@ -6,6 +7,7 @@ import { actionOf, type Plan } from "../../engine/formats/plan.ts";
 import { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
 import { type Planned, type PlanOptions, plan, type Round } from "../steps/plan.ts";
+import { planSiteOf } from "../steps/plan-site.ts";
 import { awaitOperator } from "./await-operator.ts";
 import { findObstacles } from "./find-obstacles.ts";
 import { awaitedOf, describeWaits, isMistake, likelyCause, type Obstacle } from "./obstacles.ts";
@@ -38,10 +40,10 @@ export function mayBeCured({ request, signal }: Run, error: unknown): error is E
 
 /** Gives no round where what was lacking has turned up. Where nothing can help, it throws `error` with its likely cause. */
 async function roundFor(run: Run, error: EngineError): Promise<Round | undefined> {
-  const { engine, rounds, directory, env, signal } = run;
+  const { engine, rounds } = run;
   const whole = await engine.latestPlan().catch(unlessBug);
   if (!whole) throw error;
-  const clusters = new Clusters(asPartial(whole), { directory, env, signal });
+  const clusters = new Clusters(asPartial(whole), planSiteOf(run));
   try {
     const obstacles = await findObstacles(run, error.planErrors(), whole, clusters);
     const unsupplied = obstacles.filter(({ suppliers }) => suppliers.length === 0);

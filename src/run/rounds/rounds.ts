@@ -1,4 +1,5 @@
 /** Takes a stack through as many rounds of plan and apply as it needs. Only the last, with no targets, converges it. */
+
 import { unlessBug } from "../../base/errors.ts";
 import { count, some } from "../../base/words.ts";
 import { EngineError } from "../../engine/errors.ts";
@@ -14,6 +15,7 @@ import { summarizePlan } from "../plan-summary.ts";
 import { roundId } from "../run-id.ts";
 import { secrecyOf } from "../secrets/remembered.ts";
 import type { Planned } from "../steps/plan.ts";
+import { planSiteOf } from "../steps/plan-site.ts";
 import { partApplied, type StateFacts } from "../transitions.ts";
 import { awaitOperator } from "./await-operator.ts";
 import { absent } from "./find-obstacles.ts";
@@ -71,7 +73,7 @@ function earlierRounds({ rounds: { applied } }: Run): string[] {
 
 /** An apply can fail because a data source ran before an operator had written its object. It then counts as a round. */
 async function afterEarlyRead(run: Run, error: unknown): Promise<RoundEnd> {
-  const { engine, journal, log, directory, env, signal } = run;
+  const { engine, journal, log } = run;
   if (!mayBeCured(run, error) || log.phase !== "apply" || !journal?.changed.size) throw error;
   const plan = (await engine.latestPlan().catch(unlessBug)) ?? {};
   const readsObjects = [...priorResources(plan), ...(plan.resource_changes ?? [])].some(
@@ -82,10 +84,7 @@ async function afterEarlyRead(run: Run, error: unknown): Promise<RoundEnd> {
 
   // A provider may be configured from a resource that only this apply has made.
   const resources = instancesInState(state).map((one) => ({ ...one, name: "", provider_name: "" }));
-  const clusters = new Clusters(
-    { ...plan, prior_state: { values: { root_module: { resources } } } },
-    { directory, env, signal },
-  );
+  const clusters = new Clusters({ ...plan, prior_state: { values: { root_module: { resources } } } }, planSiteOf(run));
   try {
     const obstacles = await absent(missingAfterApply(plan, state, error.planErrors()), clusters, []);
     if (!(await awaitOperator(run, obstacles.flatMap(awaitedOf)))) {

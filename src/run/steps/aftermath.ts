@@ -10,6 +10,7 @@ import type { Run } from "../context.ts";
 import { timeOf } from "../run-id.ts";
 import { outsideInputsOf, withOwnState } from "./outside-inputs.ts";
 import { type Planned, readPlan } from "./plan.ts";
+import { planSiteOf } from "./plan-site.ts";
 import { witnessAfterApply } from "./witness.ts";
 
 export interface Aftermath {
@@ -19,14 +20,13 @@ export interface Aftermath {
 
 /** With no `planned`, the apply was a dead run's. */
 export async function aftermathOf(run: Run, state: State, planned: Planned | undefined): Promise<Aftermath> {
-  const { directory, env, signal } = run;
   const readsAny = state.resources.some(({ mode }) => mode === "data");
   if (!planned) return { outside: { ...(await withOwnState(run, state)), incomplete: readsAny || undefined } };
   const plan = planned.plan.configuration || !readsAny ? planned.plan : await readPlan(run, planned.saved);
   const { read, left } = resourcesAround(plan, state);
   // A provider may be configured from a resource that only this apply has made.
   const settled: Plan = { ...plan, prior_state: { values: { root_module: { resources: left } } } };
-  const clusters = new Clusters(settled, { directory, env, signal });
+  const clusters = new Clusters(settled, planSiteOf(run));
   try {
     const outside = await outsideInputsOf(
       run,
@@ -63,8 +63,8 @@ function resourcesAround(plan: Plan, state: State): Record<"read" | "left", Valu
 
 /** For a stack that release 0.1 applied. Its state still has what the data sources read then. */
 export async function outsideInputsInState(run: Run, state: State, plan: Plan): Promise<OutsideRecord> {
-  const { directory, env, signal, record } = run;
-  const clusters = new Clusters(plan, { directory, env, signal });
+  const { record } = run;
+  const clusters = new Clusters(plan, planSiteOf(run));
   const since = timeOf(record.applied?.run ?? "") || 0;
   return outsideInputsOf(run, { resources: instancesInState(state), clusters, since }, plan, state).finally(() =>
     clusters.close(),

@@ -2,6 +2,7 @@ import type { Plan } from "../../engine/formats/plan.ts";
 import type { Site } from "../../guard/collateral/gather.ts";
 import { type CollateralByResource, needsCollateral } from "../../guard/protection.ts";
 import type { Run } from "../context.ts";
+import { planSiteOf, unitVariablesOf } from "./plan-site.ts";
 
 /** What would go with a plan's Helm releases and custom resources. Most plans have none, and load no client. */
 export async function collateralOf(run: Run, plan: Plan): Promise<CollateralByResource> {
@@ -13,8 +14,10 @@ export async function collateralOf(run: Run, plan: Plan): Promise<CollateralByRe
   return gatherCollateral(plan, resources, siteOf(run));
 }
 
-export function siteOf({ request, directory, env, signal, log, engine, engineEnvironment }: Run): Site {
+export function siteOf(run: Run): Site {
+  const { request, log, engine, engineEnvironment } = run;
   const { guard: lists, timeouts } = request.settings;
-  const rendering = { environment: engineEnvironment, scratch: engine.scratch, timeout: timeouts.plan };
-  return { ...rendering, directory, env, signal, secrets: log.secrets, lists };
+  const environment = { ...engineEnvironment, env: { ...engineEnvironment.env, ...unitVariablesOf(run) } };
+  const rendering = { environment, scratch: engine.scratch, timeout: timeouts.plan };
+  return { ...rendering, ...planSiteOf(run), secrets: log.secrets, lists };
 }

@@ -1,4 +1,5 @@
 /** What goes with a namespace, or the definition of a custom resource, that a plan deletes. The plan shows none of it. */
+
 import { UserError, unlessBug } from "../../base/errors.ts";
 import { shorten, some } from "../../base/words.ts";
 import type { ResourceChange } from "../../engine/formats/plan.ts";
@@ -17,6 +18,7 @@ import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { shownAddress } from "../plan-summary.ts";
 import type { Planned } from "./plan.ts";
+import { planSiteOf } from "./plan-site.ts";
 
 const MOST_NAMED = 100;
 /** The cluster makes these by itself. */
@@ -31,9 +33,9 @@ export async function withContents(run: Run, planned: Planned): Promise<Planned>
   const destroyed = destroyedBy(plan);
   const containers = destroyed.filter((resource) => isContainer(objectOf(resource)));
   if (containers.length === 0) return planned;
-  const { directory, env, signal, log } = run;
+  const { log } = run;
   const inPlan = new Set(destroyed.flatMap((resource) => objectOf(resource) ?? []).map(describeObject));
-  const clusters = new Clusters(plan, { directory, env, signal });
+  const clusters = new Clusters(plan, planSiteOf(run));
   const found = new Map<string, Contents>();
   const dataWithin: string[] = [];
   try {

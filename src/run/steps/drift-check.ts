@@ -26,6 +26,7 @@ import { init } from "./init.ts";
 import { findLiveChanges } from "./live-changes.ts";
 import { nameOtherStacks } from "./other-writers.ts";
 import { readPlan } from "./plan.ts";
+import { planSiteOf } from "./plan-site.ts";
 import { historiesIn } from "./release-history.ts";
 import { sourcePath } from "./source-path.ts";
 import { stateWasWritten } from "./state-writes.ts";
@@ -104,10 +105,10 @@ async function conclude({ request, ledger, signal, log }: Run, drift: DriftRecor
 }
 
 async function planAndStamp(run: Run, earlier: ObjectStamp[]): Promise<Observation> {
-  const { record, engine, log, directory, env, signal } = run;
+  const { record, engine, log } = run;
   log.enter("plan");
   const plan = await readPlan(run, await engine.plan({ lock: false }));
-  const clusters = new Clusters(plan, { directory, env, signal });
+  const clusters = new Clusters(plan, planSiteOf(run));
   try {
     return {
       plan,

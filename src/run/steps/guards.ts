@@ -15,6 +15,7 @@ import { findHandApplied } from "./hand-applied.ts";
 import { shellOptions } from "./hooks.ts";
 import { recordInventory, reserve } from "./inventory.ts";
 import type { Planned } from "./plan.ts";
+import { planSiteOf } from "./plan-site.ts";
 import { objectionsToReleases } from "./releases.ts";
 import { neighboursOf, surroundingsOf } from "./surroundings.ts";
 import { type Evidence, holdFor, type Verdict, verdictOn } from "./verdict.ts";
@@ -62,7 +63,7 @@ async function spend(run: Run, amount: number): Promise<Objection[]> {
 
 export async function gatherEvidence(run: Run, planned: Planned): Promise<Evidence> {
   const { saved, plan, state, orphans, live } = planned;
-  const { request, record, ledger, directory, env, signal, log } = run;
+  const { request, record, ledger, signal, log } = run;
   const { changes } = saved;
   const { policy } = request.settings.guard;
   log.enter("judge");
@@ -71,7 +72,7 @@ export async function gatherEvidence(run: Run, planned: Planned): Promise<Eviden
   const formerMode = former && lastModeOf(former.path, (await ledger.fleet()).strictness);
   const note = (line: string): void => log.write(line);
   const { manualManagers } = request.settings.drift;
-  const site = { directory, env, signal, secrets: log.secrets, manualManagers, log: note };
+  const site = { ...planSiteOf(run), secrets: log.secrets, manualManagers, log: note };
   const conflicts = changes ? await predictConflicts(request.stack.path, plan, site) : [];
   const collateral = await collateralOf(run, plan);
   const releases = await objectionsToReleases(run, planned);

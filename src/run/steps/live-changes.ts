@@ -16,6 +16,7 @@ import { summarizePlan } from "../plan-summary.ts";
 import { lastApplyOf } from "./baseline.ts";
 import { nameOtherStacks } from "./other-writers.ts";
 import type { Planned } from "./plan.ts";
+import { planSiteOf } from "./plan-site.ts";
 import { liveChangesInReleases } from "./release-changes.ts";
 import { sourcePath } from "./source-path.ts";
 
@@ -48,9 +49,9 @@ export async function findLiveChanges(
   { plan, state }: Pick<Planned, "plan" | "state">,
   extent: "planned" | "all",
 ): Promise<Found> {
-  const { request, directory, env, signal } = run;
+  const { request, signal } = run;
   if (!state) return { changes: [], notes: [] };
-  const clusters = new Clusters(plan, { directory, env, signal });
+  const clusters = new Clusters(plan, planSiteOf(run));
   const causes = new Causes(request.settings.drift.manualManagers);
   const context = {
     ...{ plan, state, clusters, causes, signal },
@@ -58,7 +59,7 @@ export async function findLiveChanges(
     last: await lastApplyOf(run, state),
     drifted: new Map(plan.resource_drift?.map((resource) => [resource.address, resource])),
     readSecret: (resource: ResourceChange) =>
-      readVaultData(resource, { clusters, directory, env, signal }).catch(causes.note),
+      readVaultData(resource, { clusters, ...planSiteOf(run) }).catch(causes.note),
   };
   const changes: RawLiveChange[] = [];
   try {

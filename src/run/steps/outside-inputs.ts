@@ -23,6 +23,7 @@ import { allModules, type Module } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
 import { References } from "../rounds/references.ts";
 import { outputHash } from "../secrets/remembered.ts";
+import { planSiteOf, unitVariablesOf } from "./plan-site.ts";
 import { writeOnlyAfter } from "./write-only.ts";
 
 const MOST_INPUTS = 500;
@@ -42,7 +43,7 @@ export async function outsideInputsOf(
   const places = run.engineEnvironment.places();
   let modules: Module[] | undefined;
   const scene: Scene = { ...given, modules: () => (modules ??= allModules(clusters.root, installedModules(places))) };
-  const site = { root: run.root, working: places.working, env: run.engineEnvironment.env };
+  const site = { root: run.root, working: places.working, env: planSiteOf(run).env };
   const upstream = await upstreamOf(run);
   const reads = [
     await ownState(run, state),
@@ -83,7 +84,7 @@ async function ownState(run: Run, state: State): Promise<Read> {
   const earlier = record.applied?.outside?.inputs.find(({ own }) => own);
   const wasAway = earlier?.source.kind === "engine-state" || earlier?.seen === ABSENT;
   const lent = backend.type === "local" && request.stack.settings.hooks.before.length > 0 && wasAway;
-  return ownStateRead(lent ? undefined : backend, state, { root, working, env: engineEnvironment.env });
+  return ownStateRead(lent ? undefined : backend, state, { root, working, env: planSiteOf(run).env });
 }
 
 async function recordOf(run: Run, reads: Read[], state: State, clusters?: Clusters): Promise<OutsideRecord> {
@@ -92,6 +93,7 @@ async function recordOf(run: Run, reads: Read[], state: State, clusters?: Cluste
   const places = {
     root,
     env: run.env,
+    variables: unitVariablesOf(run),
     directory: run.engineEnvironment.places().working,
     isSecret,
     files: filesOf(run, clusters),

@@ -1,4 +1,5 @@
 /** Reads the Helm releases of a plan from their clusters, and gathers the objections of the guards `release` and `chart`. */
+
 import { UserError } from "../../base/errors.ts";
 import { Causes } from "../../drift/diagnose/causes.ts";
 import { compareRelease } from "../../drift/diagnose/helm-drift.ts";
@@ -24,6 +25,7 @@ import { objectsIn } from "../../provider/helm-release.ts";
 import type { Run } from "../context.ts";
 import { isOwnRevision } from "../recovery/own-revision.ts";
 import { judgeLocalChart } from "./local-chart.ts";
+import { planSiteOf } from "./plan-site.ts";
 import { renderRelease } from "./release-changes.ts";
 import { historyOf, type PlanOfState } from "./release-history.ts";
 
@@ -55,8 +57,8 @@ export async function forEachRelease(
   visit: (release: FoundRelease) => Promise<void>,
 ): Promise<void> {
   if (resources.length === 0) return;
-  const { request, directory, env, signal, log } = run;
-  const clusters = new Clusters(planned.plan, { directory, env, signal });
+  const { request, signal, log } = run;
+  const clusters = new Clusters(planned.plan, planSiteOf(run));
   const find = async (resource: ResourceChange): Promise<FoundRelease | undefined> => {
     try {
       const { client } = await clusters.of(resource);

@@ -1,4 +1,5 @@
 /** The evidence about a plan that lies beyond it: where its objects are, and who else has them. */
+
 import { setImmediate } from "node:timers/promises";
 import { priorResources } from "../../engine/formats/plan.ts";
 import { declarationsOf } from "../../fleet/declared.ts";
@@ -16,6 +17,7 @@ import { chartTouches } from "./chart-touches.ts";
 import { touchesWithin } from "./contents.ts";
 import { type FirstSync, firstSyncOf } from "./first-sync.ts";
 import type { Planned } from "./plan.ts";
+import { planSiteOf } from "./plan-site.ts";
 import { arrivalsOf } from "./routes.ts";
 import { unnamedTouches } from "./unnamed-touches.ts";
 
@@ -31,8 +33,8 @@ export interface Surroundings {
   firstSync?: FirstSync | undefined;
 }
 
-export function locatorFor({ directory, env, signal }: Run, { plan }: Pick<Planned, "plan">): Locator {
-  return new Locator(plan, { directory, env, signal });
+export function locatorFor(run: Run, { plan }: Pick<Planned, "plan">): Locator {
+  return new Locator(plan, planSiteOf(run));
 }
 
 export async function surroundingsOf(run: Run, planned: Planned): Promise<Surroundings> {

@@ -10,15 +10,16 @@ import { Clusters } from "../../provider/clusters.ts";
 import { identityOf } from "../../provider/identity.ts";
 import type { Run } from "../context.ts";
 import { stoppedByPause } from "../outcome.ts";
+import { planSiteOf } from "./plan-site.ts";
 
 /** `edits` are the conflicts that the guards have let pass. One that has changed since stays with its owner. */
 export async function takeFields(run: Run, plan: Plan, edits: Finding[]): Promise<void> {
-  const { request, ledger, directory, env, signal, log } = run;
+  const { request, ledger, signal, log } = run;
   if ((await ledger.stack(request.stack.path)).paused) throw stoppedByPause();
   const keys = new Set(edits.map(shownKey));
   const agreed = (raw: RawFinding): boolean => !!raw.byHand && keys.has(shownKey(redactFinding(raw, log.secrets, "")));
   const options = { agreed, isPerson: personMatcher(request.settings.drift.manualManagers), signal };
-  const clusters = new Clusters(plan, { directory, env, signal });
+  const clusters = new Clusters(plan, planSiteOf(run));
   try {
     for (const resource of plan.resource_changes ?? []) {
       const own = edits.filter(({ address }) => address === resource.address);

@@ -14,6 +14,7 @@ import { readsVault } from "../../outside/reads/vault.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { allModules } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
+import { unitVariablesOf } from "./plan-site.ts";
 
 const MOST_NOTES = 5;
 const LONGEST_NOTE = 400;
@@ -34,7 +35,7 @@ export function witnessOf(run: Run, clusters: Clusters, stamped: StampedObjects,
   const stamps = stamped.stamps.map((one) =>
     stamped.unverified.has(one) ? { ...one, stamp: unmatchableStamp(one.stamp) } : one,
   );
-  const stored = byCluster([...stamps, ...diagnosis.stamps], clusters.root.directory, root);
+  const stored = byCluster([...stamps, ...diagnosis.stamps], clusters.root.directory, root, unitVariablesOf(run));
   const fetched = Object.keys(request.stack.settings.envFrom).filter((name) => name.startsWith("TF_VAR_"));
   const unseen = fetched.length > 0 ? [`only a plan can check ${some(fetched)}, which a command supplies`] : [];
   return {

@@ -1,0 +1,30 @@
+/** Where a run's providers ran. Terragrunt can give them other variables than the run has, and so another cluster. */
+import { resolve } from "node:path";
+import { namesServer } from "../../engine/planning-options.ts";
+import { extraArgumentsIn } from "../../engine/terragrunt/extra-arguments.ts";
+import type { PlanSite } from "../../provider/clusters.ts";
+import type { Run } from "../context.ts";
+
+/** The variables by which providers and backends choose a server, and sign in to it. */
+const BEARING = /^(KUBE|(TERRAFORM_)?VAULT_|PG|HOME$|AWS_PROFILE$)/;
+
+export function planSiteOf(run: Run): PlanSite & { signal: AbortSignal } {
+  const { engine, directory, env, signal } = run;
+  if (engine.plannedIn) return { directory, env: engine.plannedIn, signal };
+  return mayRedirect(run)
+    ? { directory, env: { ...env, VAULT_ADDR: undefined }, signal, unseen: true }
+    : { directory, env, signal };
+}
+
+/** Those of the variables for a connection that Terragrunt has set. A later probe does not have them. */
+export function unitVariablesOf({ engine, env }: Run): Record<string, string> {
+  const own = Object.entries(engine.plannedIn ?? {}).flatMap(([name, value]) =>
+    BEARING.test(name) && value !== undefined && value !== env[name] ? [[name, value] as const] : [],
+  );
+  return Object.fromEntries(own.sort());
+}
+
+function mayRedirect({ request, root }: Run): boolean {
+  const blocks = extraArgumentsIn(request.stack.terragruntFiles?.map((file) => resolve(root, file)) ?? []);
+  return blocks.some(({ variables }) => variables?.some(namesServer) ?? true);
+}
