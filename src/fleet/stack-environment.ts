@@ -6,6 +6,8 @@ import type { Stack } from "./stack.ts";
 export function stackEnvironment(stack: Stack, root: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return {
     ...withoutOwnSecrets(env),
+    // Discovery has read it. It would make each command a `run --all` from the unit's directory, which may match nothing.
+    TG_FILTER: undefined,
     ...stack.settings.env,
     HOLDFAST_STACK: stack.path,
     HOLDFAST_STACK_DIR: resolve(root, stack.directory),

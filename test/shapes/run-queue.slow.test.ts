@@ -1,5 +1,6 @@
 /** Holds `list` against the real Terragrunt's `find` and `run --all`. The engine is a stand-in that notes where it is called. */
 import { describe, expect, test } from "vitest";
+import { FILTER_VARIABLES } from "../../src/fleet/terragrunt/filters.ts";
 import { fleetOf, moves, stackIn } from "../fleet/fixture.ts";
 import { createRepository, engineEnv, type Files, succeed } from "../support/index.ts";
 
@@ -97,6 +98,9 @@ const FLEETS: [string, Files, NodeJS.ProcessEnv?][] = [
   ["filters that only take away", { ...CHAIN, ".terragrunt-filters": "!./app/*\n" }],
   ["filters with dependencies", { ...CHAIN, ".terragrunt-filters": "web...\n" }],
   ["filters with dependents", { ...CHAIN, ".terragrunt-filters": "...^vpc\n" }],
+  ["TG_FILTER beside a file", { ...CHAIN, ".terragrunt-filters": "tools\n" }, { TG_FILTER: "./net/**, !dns" }],
+  ["directories in variables", CHAIN, { TG_QUEUE_INCLUDE_DIR: "app/*,tools", TG_QUEUE_EXCLUDE_DIR: "app/web" }],
+  ["another filters file", { ...CHAIN, chosen: "!tools\n" }, { TG_FILTERS_FILE: "chosen" }],
   ["filters that intersect", { ...CHAIN, ".terragrunt-filters": "./app/** | !db\n" }],
   [
     "stack files",
@@ -144,6 +148,7 @@ test.concurrent.each(FLEETS)("%s", async (_, files, variables = {}) => {
   }
 
   repo.write({ ".terragrunt-filters": null, ".terragrunt-excludes": null });
+  for (const name of FILTER_VARIABLES) delete env[name];
   const found: { type: string; path: string; dependencies?: string[] }[] = JSON.parse(
     await terragrunt("find", "--json", "--dependencies"),
   );
@@ -196,4 +201,10 @@ test("a unit that a flag excludes is left alone, fails if it is asked for and no
   });
   repo.commit({ "app/terragrunt.hcl": config(false) });
   expect((await repo.holdfast(["sync", "--json"])).json).toMatchObject({ stacks: [{ state: "converged" }] });
+});
+
+test("a sync under TG_FILTER applies only the units that it chooses", async () => {
+  const repo = createRepository(units({ a: "", b: "" }));
+  const { json } = await repo.holdfast(["sync", "--json"], { env: { TG_FILTER: "./a" } });
+  expect(json).toMatchObject({ stacks: [{ state: "converged", ran: true }, { state: "manual" }] });
 });

@@ -1,10 +1,18 @@
-/** The queries of `.terragrunt-filters` and `.terragrunt-excludes`, which choose the units of `terragrunt run --all`. */
-import { basename, isAbsolute, normalize, relative } from "node:path";
-import { childOf, isWithin, nameIn, readText, type Tree } from "../../git/tree.ts";
+/** The queries of `.terragrunt-filters`, `.terragrunt-excludes` and `TG_FILTER`, which choose the units of `terragrunt run --all`. */
+import { basename, isAbsolute, normalize, relative, resolve } from "node:path";
+import { isWithin, nameIn, readText, type Tree } from "../../git/tree.ts";
 import { globMatcher } from "../globs.ts";
 import { allOf, anyOf, not, type Truth } from "./truth.ts";
 
 export const FILTER_FILES = [".terragrunt-filters", ".terragrunt-excludes"];
+
+/** The variables that hold queries, separated by commas, and how each item becomes one. */
+const QUERY_VARIABLES: Record<string, (item: string) => string> = {
+  TG_FILTER: (query) => query,
+  TG_QUEUE_INCLUDE_DIR: (directory) => `{${directory}}`,
+  TG_QUEUE_EXCLUDE_DIR: (directory) => `!{${directory}}`,
+};
+export const FILTER_VARIABLES = [...Object.keys(QUERY_VARIABLES), "TG_FILTERS_FILE"];
 
 /** Paths are absolute. */
 export interface FilteredUnit {
@@ -31,9 +39,21 @@ interface Setting {
 
 const GRAPH = /^(?:(\d*)(\.\.\.))?(\^)?(.*?)(?:(\.\.\.)(\d*))?$/s;
 
-/** The units below `base` that its filter files leave out, each with a doubt if that is not certain. */
-export function filteredOut(tree: Tree, base: string, units: FilteredUnit[]): Map<string, string | undefined> {
-  const queries = FILTER_FILES.flatMap((name) => queriesIn(tree, name, { base, units }));
+/** The units below `base` that its filter files and `env` leave out, each with a doubt if that is not certain. */
+export function filteredOut(
+  tree: Tree,
+  base: string,
+  units: FilteredUnit[],
+  env: NodeJS.ProcessEnv,
+): Map<string, string | undefined> {
+  const written = [
+    ...linesIn(tree, resolve(base, env.TG_FILTERS_FILE || ".terragrunt-filters")),
+    ...linesIn(tree, resolve(base, ".terragrunt-excludes")).map(({ at, text }) => ({ at, text: `!${text}` })),
+    ...Object.entries(QUERY_VARIABLES).flatMap(([at, toQuery]) =>
+      (env[at] ?? "").split(",").flatMap((item) => (item.trim() ? { at, text: toQuery(item.trim()) } : [])),
+    ),
+  ];
+  const queries = written.map(({ at, text }) => queryOf(at, text, { base, units }));
   const positive = queries.filter(({ negative }) => !negative);
   const negative = queries.filter(({ negative }) => negative);
   const leftOut = new Map<string, string | undefined>();
@@ -46,19 +66,21 @@ export function filteredOut(tree: Tree, base: string, units: FilteredUnit[]): Ma
   return leftOut;
 }
 
-function queriesIn(tree: Tree, name: string, setting: Setting): Query[] {
-  const file = childOf(setting.base, name);
-  return (readText(tree, file) ?? "").split("\n").flatMap((written, index) => {
-    const line = written.trim();
-    if (line === "" || line.startsWith("#")) return [];
-    const terms = (name === ".terragrunt-excludes" ? `!${line}` : line).split("|").map((term) => term.trim());
-    const tests = terms.map((term) => testOf(term, setting));
-    return {
-      at: `${nameIn(tree, file)}:${index + 1}`,
-      test: (unit) => allOf(tests.map((test) => test(unit))),
-      negative: terms.every((term) => term.startsWith("!")),
-    };
-  });
+function linesIn(tree: Tree, file: string): { at: string; text: string }[] {
+  return (readText(tree, file) ?? "")
+    .split("\n")
+    .map((line, index) => ({ at: `${nameIn(tree, file)}:${index + 1}`, text: line.trim() }))
+    .filter(({ text }) => text !== "" && !text.startsWith("#"));
+}
+
+function queryOf(at: string, text: string, setting: Setting): Query {
+  const terms = text.split("|").map((term) => term.trim());
+  const tests = terms.map((term) => testOf(term, setting));
+  return {
+    at,
+    test: (unit) => allOf(tests.map((test) => test(unit))),
+    negative: terms.every((term) => term.startsWith("!")),
+  };
 }
 
 function testOf(term: string, setting: Setting): Test {

@@ -5,7 +5,7 @@ import { isWithin, nameIn } from "../../git/tree.ts";
 import type { Discovered, Discovery } from "../discover.ts";
 import type { Edge } from "./dependencies.ts";
 import type { Exclusion } from "./exclusion.ts";
-import { filteredOut } from "./filters.ts";
+import { FILTER_VARIABLES, filteredOut } from "./filters.ts";
 import { lineage } from "./stacks/expand.ts";
 import { generationPlanner } from "./stacks/generation.ts";
 
@@ -76,8 +76,9 @@ function withStackDependencies({ stacks, source: { tree }, generated, stackDirec
   });
 }
 
-/** By directory, the units that a filter file or another unit's `exclude_dependencies` leaves out. */
-function leftOutOf(stacks: Discovered[], { source: { tree }, filterDirectories }: Discovery): Map<string, Exclusion> {
+/** By directory, the units that a filter or another unit's `exclude_dependencies` leaves out. */
+function leftOutOf(stacks: Discovered[], { source, filterDirectories }: Discovery): Map<string, Exclusion> {
+  const { tree, env } = source;
   const leftOut = new Map<string, Exclusion>();
   const leave = (directory: string, doubt: string | undefined): void => {
     if (!leftOut.has(directory) || doubt === undefined)
@@ -88,13 +89,16 @@ function leftOutOf(stacks: Discovered[], { source: { tree }, filterDirectories }
     if (exclusion?.dependencies) for (const { path } of edges) leave(path, exclusion.doubt);
   }
   const at = (name: string): string => resolve(tree.root, name);
-  for (const base of filterDirectories) {
+  // The variables count as if Terragrunt were run at the fleet's root.
+  const bases = new Set([...filterDirectories, ...(FILTER_VARIABLES.some((name) => env[name]) ? ["."] : [])]);
+  for (const base of bases) {
     const filtered = units.map(({ directory, examined }) => ({
       directory: at(directory),
       dependencies: examined.edges.map(({ path }) => at(path)),
       reads: () => examined.inputs.map(({ name }) => at(name)),
     }));
-    for (const [directory, doubt] of filteredOut(tree, at(base), filtered)) leave(nameIn(tree, directory), doubt);
+    for (const [directory, doubt] of filteredOut(tree, at(base), filtered, base === "." ? env : {}))
+      leave(nameIn(tree, directory), doubt);
   }
   return leftOut;
 }
