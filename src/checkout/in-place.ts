@@ -2,11 +2,12 @@ import { join } from "node:path";
 import { loadFleet } from "../fleet/load.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
+import { requireWholeStacks } from "../fleet/sparse.ts";
 import type { Fleet } from "../fleet/stack.ts";
 import { requireSubmodules } from "../fleet/submodules.ts";
+import { wholeWorkTree } from "../git/patched-tree.ts";
 import { type Commit, type Repository, resolveCommit } from "../git/repository.ts";
 import type { Tree } from "../git/tree.ts";
-import { workTree } from "../git/work-tree.ts";
 import { beforeCollapse } from "../guard/collapse-git.ts";
 import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
 import { openLedger } from "../ledger/open.ts";
@@ -44,13 +45,14 @@ interface OpenOptions {
 export async function openCheckout(
   cwd: string,
   env: NodeJS.ProcessEnv,
-  { fetch = false, offline = false, settings, read = workTree }: OpenOptions = {},
+  { fetch = false, offline = false, settings, read = wholeWorkTree }: OpenOptions = {},
 ): Promise<Checkout> {
   const found = await openFleetRepository(cwd, env);
   const former = settings ? undefined : await beforeCollapse(found, cwd, { fetch });
   const repo = former?.repo ?? found;
   const [head, tree] = await Promise.all([resolveCommit(repo, "HEAD"), read(repo)]);
-  const fleet = requireSubmodules(await (offline ? loadFleet : loadRunnableFleet)(tree, { env, settings }));
+  const loaded = await (offline ? loadFleet : loadRunnableFleet)(tree, { env, settings });
+  const fleet = requireWholeStacks(requireSubmodules(loaded), tree);
   const ledger = await openLedger(
     ledgerAddress(repo, settings?.ledger ?? former?.ledger ?? fleet.settings.ledger),
     env,

@@ -12,6 +12,8 @@ export interface Tree {
   readonly top: string;
   /** Where facts about its content may be kept between commands. */
   readonly cacheDirectory?: string;
+  /** The files that a sparse checkout keeps off the disk, absolute. */
+  readonly sparse?: readonly string[];
   /** The files and symlinks under `root`, sorted and relative to it, but for ignored ones and those of submodules. */
   files(): string[];
   entry(path: string): Entry | undefined;

@@ -30,8 +30,8 @@ const BATCHED_BYTES = 2 ** 18;
 export async function workTree(repo: Repository): Promise<Tree> {
   if (repo.bare) throw new UserError(`${repo.top} is a bare repository`, { hint: "Clone it, or name a revision." });
   const listed = new Map<string, Listed>();
-  await listInto(listed, repo);
-  return view(repo, { listed, directories: directoriesOf(listed.keys()) }, true);
+  const sparse = await listInto(listed, repo);
+  return { ...view(repo, { listed, directories: directoriesOf(listed.keys()) }, true), sparse };
 }
 
 function view(repo: Repository, listing: Listing, trustIndex: boolean): Tree {
@@ -95,7 +95,9 @@ function view(repo: Repository, listing: Listing, trustIndex: boolean): Tree {
   };
 }
 
-async function listInto(listed: Map<string, Listed>, place: GitPlace): Promise<void> {
+/** Gives the files that a sparse checkout has left out. */
+async function listInto(listed: Map<string, Listed>, place: GitPlace): Promise<string[]> {
+  const sparse: string[] = [];
   const which = ["--stage", "--modified", "--others", "--exclude-standard"];
   const skipped = ENGINE_DIRECTORIES.map((name) => `--exclude=${name}/`);
   const submodules = new Set<string>();
@@ -110,10 +112,12 @@ async function listInto(listed: Map<string, Listed>, place: GitPlace): Promise<v
     const entry = entryOfMode(line.slice(2, 8));
     // Any tag but H means modified, unmerged, or that git was told not to look (assume-unchanged, skip-worktree).
     const clean = line.startsWith("H") && !listed.has(path);
+    if (line.startsWith("S") && !typeOnDisk(path)) sparse.push(path);
     if (entry.type === "submodule" && existsSync(join(path, ".git"))) submodules.add(path);
     else listed.set(path, { entry, id: line.slice(9, tab - 2), clean, place });
   }
   for (const path of submodules) await listInto(listed, nestedPlace(place, path));
+  return sparse;
 }
 
 /** Asks git for ids, since only it can apply the filters that a commit would. */

@@ -50,3 +50,23 @@ it("needs a submodule wherever the engine would read from it, and nowhere else",
   expect(await lacking(repo.dir)).toEqual([]);
   expect(await lacking(repo.clone().dir)).toEqual(Object.keys(needing).map((file) => file.split("/")[0]));
 });
+
+it("sees the whole fleet in a sparse checkout, and runs only the stacks that have all their files", async () => {
+  const repo = createRepository({
+    "here/main.tf": BACKEND,
+    "needy/main.tf": using('file("../data/a.txt")'),
+    "data/a.txt": "a",
+    "away/main.tf": BACKEND + calling("../lib"),
+    "lib/main.tf": using('"lib"'),
+  });
+  const whole = (await repo.holdfast(["list", "--json"])).json;
+  repo.git("sparse-checkout", "set", "here", "needy", "lib");
+  expect((await repo.holdfast(["list", "--json"])).json).toEqual(whole);
+  expect((await repo.holdfast(["sync", "--json"])).json).toMatchObject({
+    stacks: [
+      { path: "away", state: "failed", ran: false, reasons: [expect.stringContaining("leaves out away/main.tf")] },
+      { path: "here", state: "converged" },
+      { path: "needy", state: "failed", ran: false, reasons: [expect.stringContaining("leaves out data/a.txt")] },
+    ],
+  });
+});

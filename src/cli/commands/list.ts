@@ -3,16 +3,18 @@ import { WHAT_IS_A_STACK } from "../../fleet/discover.ts";
 import { loadFleet } from "../../fleet/load.ts";
 import { openFleetRepository } from "../../fleet/repository.ts";
 import type { Stack } from "../../fleet/stack.ts";
+import { wholeWorkTree } from "../../git/patched-tree.ts";
 import { resolveCommit } from "../../git/repository.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
-import { workTree } from "../../git/work-tree.ts";
 import type { Handler } from "../command.ts";
 import { printStackErrors, printWarnings } from "../output/notices.ts";
 import { color, printable, table } from "../output/style.ts";
 
 export const listCommand: Handler<{ ref?: string }> = async ({ cwd, env, json }, _args, { ref }) => {
   const repo = await openFleetRepository(cwd, env);
-  const tree = await (ref === undefined ? workTree(repo) : revisionTree(repo, (await resolveCommit(repo, ref)).id));
+  const tree = await (ref === undefined
+    ? wholeWorkTree(repo)
+    : revisionTree(repo, (await resolveCommit(repo, ref)).id));
   const { stacks, warnings } = loadFleet(tree, { env });
   printWarnings(warnings);
   printStackErrors(stacks);
