@@ -15,6 +15,7 @@ import { InputSource, RecordingReader } from "./inputs/source.ts";
 import { unlessUnreadable } from "./inputs/unreadable.ts";
 import { type DeclaredStack, stacksDeclaredIn } from "./settings/deployments.ts";
 import type { Settings } from "./settings/schema.ts";
+import { codeSharedWith } from "./shared-code.ts";
 import type { Generation } from "./stack.ts";
 import { FILTER_FILES } from "./terragrunt/filters.ts";
 import { stackFileWarnings } from "./terragrunt/stacks/committed.ts";
@@ -39,6 +40,8 @@ export interface Discovery {
   innerFleets: Map<string, string[]>;
   /** Directories with module files that are neither a stack nor anybody's module. */
   unused: string[];
+  /** Directories with a backend that are no stack only because they are used as a module. */
+  backendModules: string[];
   generated: GeneratedUnits;
   /** The directories that have a terragrunt.stack.hcl, and those that have one of Terragrunt's filter files. */
   stackDirectories: string[];
@@ -74,6 +77,7 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     terramate.generatesBackends ? [] : terramate.stacks.map(({ directory }) => nameIn(tree, directory)),
   );
   const called = new Set<string>();
+  const inert = new Set<string>();
   const examinedIn = new Map<string, Discovered[]>();
   const stacksIn = (directory: string): Discovered[] =>
     examinedIn.get(directory) ??
@@ -83,7 +87,9 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     }));
   for (const path of roots) {
     const directory = directoryOf(tree, path);
-    for (const summary of summariesOf(source, directory)) {
+    const summaries = summariesOf(source, directory);
+    if (summaries.every((summary) => summary.inert)) inert.add(path);
+    for (const summary of summaries) {
       if (summary.backend || (summary.broken && !isSampleOrLibrary(path))) backends.add(path);
       for (const written of summary.sources) called.add(resolve(directory, written));
     }
@@ -103,8 +109,11 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
   }
   const shared = sharedConfigs(tree, found);
   const upstream = new Set(found.flatMap(({ examined }) => examined.edges.map((edge) => edge.path)));
+  const readers = found.some(({ directory }) => inert.has(directory) && !units.has(directory)) ? found : [];
+  const linked = new Set(readers.flatMap(({ directory, examined }) => codeSharedWith(directory, examined.inputs)));
   const stacks = found.filter(({ directory: path, examined }) => {
-    if (examined.kind === "terraform") return isNamed(path) || !isModule(path);
+    if (examined.kind === "terraform")
+      return isNamed(path) || !(isModule(path) || (inert.has(path) && linked.has(path)));
     const isUnit = examined.runnable || upstream.has(path);
     return (isUnit && !shared.has(path)) || listed.includes(path);
   });
@@ -128,6 +137,7 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     isLeftOut,
     innerFleets,
     unused: [...roots].filter((path) => !known.has(path) && !isModule(path) && !isLeftOut(path)),
+    backendModules: [...backends].filter((path) => isModule(path) && !isNamed(path) && !units.has(path)),
     source,
     warnings: [
       ...stackFileWarnings(
@@ -181,7 +191,7 @@ function candidatesIn(tree: Tree): Candidates {
 
 /** A file that cannot be read might declare a backend, and examining its directory will say what is wrong. */
 function summariesOf(source: InputSource, directory: string): Summary[] {
-  const unreadable = (): Summary[] => [{ hash: "", backend: true, broken: true, sources: [] }];
+  const unreadable = (): Summary[] => [{ hash: "", backend: true, broken: true, sources: [], inert: false }];
   const names = unlessUnreadable(
     () => source.children(directory),
     () => ["main.tf"],

@@ -57,6 +57,7 @@ export function loadFleet(tree: Tree, { env, settings: given }: LoadOptions): Fl
     warnings,
     scopes: wideScopes(tree, discovery, stacks),
     ...(unmatched.length > 0 && { unmatched }),
+    ...(discovery.backendModules.length > 0 && { backendModules: discovery.backendModules }),
     ...(inner.length > 0 && { innerFleets: inner.map(([root]) => root) }),
   };
 }

@@ -15,6 +15,8 @@ export interface Fleet {
   unmatched?: Unmatched[];
   /** The roots of other fleets below this one's, if there are any. */
   innerFleets?: string[];
+  /** The modules that declare a backend, and so would be stacks if nothing called them, if there are any. */
+  backendModules?: string[];
   /** For each glob input that is too wide to list in every stack, by its hash: the hash of each file in it. */
   scopes?: Record<string, Record<string, string>>;
 }

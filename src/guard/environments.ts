@@ -9,11 +9,17 @@ export interface Environments {
   varFiles: string[];
   /** Its id, if it is a deployment only because a file such as `common.tfvars` fits `deploymentsFrom`. */
   accidental?: string | undefined;
+  /** Set if its directory looks like code for other stacks: those that read its files, or none if it was their module. */
+  library?: { directory: string; readers: string[] } | undefined;
 }
 
 const ADVICE = "`holdfast init --dry-run` drafts the deployments";
 
-export function judgeEnvironments(workspace: string, { workspaces, varFiles, accidental }: Environments): Objection[] {
+export function judgeEnvironments(workspace: string, environments: Environments): Objection[] {
+  const { workspaces, varFiles, accidental, library } = environments;
+  const use = library?.readers.length
+    ? `has files that are shared with ${some(library.readers)}`
+    : "was a module until its last caller went";
   const inUse = workspaces.map(({ name, resources }) => `${name} (${count(resources, "resource")})`);
   const reasons = [
     inUse.length > 0 &&
@@ -24,6 +30,9 @@ export function judgeEnvironments(workspace: string, { workspaces, varFiles, acc
     accidental !== undefined &&
       `the plan would create everything for ${accidental}, whose var file is not named like an environment's. ` +
         `Put the file under varFiles if all deployments need it, or ${accidental} under exclude`,
+    library !== undefined &&
+      `the plan would create everything in ${library.directory}, which ${use}. ` +
+        "Put it under exclude, or under include if it is a stack",
   ];
   return reasons.flatMap((reason) => (reason ? { guard: "environment", reason } : []));
 }

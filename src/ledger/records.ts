@@ -39,6 +39,8 @@ export interface FleetRecord {
   leftoverEntries?: string[];
   /** The roots of the fleets below this one, as of the latest sync. */
   innerFleets?: string[];
+  /** The modules that declare a backend, and those that have lost their last caller and have not been applied. */
+  backendModules?: string[] | undefined;
   /** What notification receivers have been told. */
   notified?: unknown;
   /** Resources destroyed so far by each recent sync, for the fleet-wide budget. */

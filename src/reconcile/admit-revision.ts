@@ -7,7 +7,7 @@ import { dirtyInputs } from "../fleet/dirty.ts";
 import { refuseOnlyInnerFleets } from "../fleet/inner-fleets.ts";
 import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
-import type { Hold } from "../ledger/records.ts";
+import type { FleetRecord, Hold } from "../ledger/records.ts";
 import { triedDestroy } from "../run/changes.ts";
 import { destroyCalledOff } from "../run/transitions.ts";
 import { markCededStacks } from "./ceded-stacks.ts";
@@ -39,6 +39,7 @@ export async function admitRevision(checkout: Checkout, options: Admission): Pro
   if (!options.allowDirty) await refuseDirty(checkout, options.stacks);
   await markChangedBack(checkout, seen.latest?.id);
   if (seen.latest?.id !== head.id) await callOffDestroys(checkout);
+  await noteBackendModules(checkout, seen);
   await advance(repo, head, ledger, { rewind: options.allowOlder === true });
   return { checkout: await underKeptSettings(checkout, { record: true, seen }) };
 }
@@ -48,6 +49,15 @@ export function collapseHold(
   { record = false } = {},
 ): Promise<Hold | undefined> {
   return collapseGate(repo, revision, ledger, { record, stacks: fleet.stacks.map(({ directory }) => directory) });
+}
+
+/** Such a module becomes a stack when its last caller goes, and only the ledger can then tell it from a new one. */
+async function noteBackendModules({ fleet, ledger }: Checkout, { backendModules: before }: FleetRecord): Promise<void> {
+  const directories = new Set(fleet.backendModules);
+  for (const { path, directory } of before ? fleet.stacks : [])
+    if (before?.includes(directory) && !(await ledger.stack(path)).applied) directories.add(directory);
+  const backendModules = directories.size > 0 ? [...directories].sort() : undefined;
+  if (String(backendModules) !== String(before)) await ledger.updateFleet((now) => ({ ...now, backendModules }));
 }
 
 async function callOffDestroys({ fleet, ledger }: Checkout): Promise<void> {

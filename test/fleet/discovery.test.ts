@@ -37,6 +37,13 @@ describe("discovery", () => {
     expect(pathsOf(fleet)).toEqual(["app", "unit"]);
   });
 
+  it("takes no directory for a stack that has only a backend for others to link to", () => {
+    const linked = { "app/backend.tf": { symlink: "../shared/backend.tf" }, "app/main.tf": "" };
+    const files = { ...linked, "shared/backend.tf": `${BACKEND}provider "x" {}\n`, "emptied/main.tf": BACKEND };
+    expect(pathsOf(fleetOf(files))).toEqual(["app", "emptied"]);
+    expect(pathsOf(fleetOf({ ...files, "shared/main.tf": 'output "x" { value = 1 }\n' }))).toContain("shared");
+  });
+
   it("adds what include names and drops all below what exclude names", () => {
     const fleet = fleetOf({
       "holdfast.yaml": 'include: ["./bootstrap/"]\nexclude: ["stacks/_*"]\n',

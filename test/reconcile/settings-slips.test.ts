@@ -135,3 +135,20 @@ test("a branch that was cut before the last sync is refused, also in a clone of 
   expect(await sync(offline)).toMatchObject(refused("cannot tell"));
   expect(await sync(origin.clone("--depth=1"))).toMatchObject({ code: 0, ran: [] });
 });
+
+test("a module that loses its last caller is not applied, and nor is code that other stacks link to", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "stacks: [{ match: [a, b], apply: manual }]",
+    "a/main.tf": `${LOCAL}module "m" { source = "../lib" }\n`,
+    "b/main.tf": { symlink: "../shared/main.tf" },
+    "lib/main.tf": LOCAL + data("one"),
+    "shared/main.tf": LOCAL + data("one"),
+  });
+  expect((await sync(repo)).of("shared")).toMatchObject({ state: "held", why: expect.stringContaining("with b") });
+  repo.commit({ "a/main.tf": LOCAL });
+  await sync(repo, "shared");
+  repo.commit({ "README.md": "unrelated" });
+  expect((await sync(repo, "lib")).of("lib")).toMatchObject({ state: "held", why: expect.stringMatching(/a module/) });
+  repo.commit({ "holdfast.yaml": "include: [lib]" });
+  expect((await sync(repo, "lib")).states).toEqual({ lib: "converged" });
+});

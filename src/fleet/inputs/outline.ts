@@ -18,6 +18,8 @@ export interface Summary {
   broken: boolean;
   /** The local modules that it calls. */
   sources: string[];
+  /** Whether it has only blocks that an apply does nothing with, such as a backend, providers and variables. */
+  inert: boolean;
 }
 
 export interface Outline extends Summary {
@@ -41,6 +43,7 @@ export interface Outline extends Summary {
 }
 
 const KEPT_BLOCKS = new Set(["locals", "variable", "module", "output"]);
+const INERT_BLOCKS = new Set(["terraform", "provider", "variable", "locals", "data"]);
 const MEMO_CHARACTERS = 2 ** 20;
 
 /** When `memo` is full it becomes `older`. What is used again moves back, so shared files stay. */
@@ -84,6 +87,7 @@ function extract(file: HclFile, dialect: Dialect): Outline {
     backend: false,
     broken: diagnostic !== undefined,
     sources: [],
+    inert: diagnostic === undefined && file.body.blocks.every(({ type }) => INERT_BLOCKS.has(type)),
     error: diagnostic && `${diagnostic.line}:${diagnostic.column}: ${diagnostic.message}`,
     body: dialect === "whole" ? file.body : { start: 0, end: 0, attributes: [], blocks: [] },
     sites: [],

@@ -58,8 +58,8 @@ export class InputSource {
     const known = this.#summaries?.summary(key);
     const outline = known ? undefined : readOutline(this.tree, path, dialect, name);
     if (outline) {
-      const { hash, backend, broken, sources } = outline;
-      this.#summaries?.keepSummary(key, { hash, backend, broken, sources });
+      const { hash, backend, broken, sources, inert } = outline;
+      this.#summaries?.keepSummary(key, { hash, backend, broken, sources, inert });
     }
     return known ?? outline;
   }

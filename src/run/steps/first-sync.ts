@@ -7,6 +7,7 @@ import { environmentFilesOf, fileOf, namesNoEnvironment } from "../../fleet/envi
 import { matchesDirectory } from "../../fleet/globs.ts";
 import { stacksDeclaredIn } from "../../fleet/settings/deployments.ts";
 import { SETTINGS_FILE } from "../../fleet/settings/load.ts";
+import { codeSharedWith } from "../../fleet/shared-code.ts";
 import type { Fleet, Stack, StackSettings } from "../../fleet/stack.ts";
 import type { Tree } from "../../git/tree.ts";
 import { type Environments, judgeEnvironments } from "../../guard/environments.ts";
@@ -40,6 +41,7 @@ export async function firstSyncOf(run: Run, planned: Planned): Promise<FirstSync
     workspaces: await workspacesInUse(run, files, workspace),
     varFiles: unusedVarFiles(stack, files),
     accidental: isAccidental(stack, files.fleet) ? stack.path : undefined,
+    library: await asLibrary(run, files.fleet),
   };
   const others = new Set(files.fleet.stacks.flatMap(({ path, state }) => (path !== stack.path && state) || []));
   const removed = await Promise.all(request.removed.map((path) => ledger.stack(path)));
@@ -55,6 +57,16 @@ export function isAccidental({ directory, deployment }: Stack, { settings }: Fle
   return !settings.stacks.some(
     ({ match, deployments = {} }) => matchesDirectory(match, directory) && Object.hasOwn(deployments, deployment),
   );
+}
+
+async function asLibrary({ request, ledger }: Run, { stacks, settings }: Fleet): Promise<Environments["library"]> {
+  const { directory, kind } = request.stack;
+  if (kind !== "terraform" || matchesDirectory(settings.include, directory)) return undefined;
+  const readers = stacks
+    .filter((other) => codeSharedWith(other.directory, other.inputs).includes(directory))
+    .map(({ path }) => path);
+  const isLibrary = readers.length > 0 || (await ledger.fleet()).backendModules?.includes(directory);
+  return isLibrary ? { directory, readers } : undefined;
 }
 
 function createsEverything({ plan }: Planned): boolean {

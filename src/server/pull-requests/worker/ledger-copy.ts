@@ -5,7 +5,7 @@ import type { Ledger } from "../../../ledger/ledger.ts";
 import type { FleetRecord, StackRecord } from "../../../ledger/records.ts";
 
 export interface LedgerCopy {
-  fleet: Pick<FleetRecord, "accepted" | "strictness" | "leftoverEntries">;
+  fleet: Pick<FleetRecord, "accepted" | "strictness" | "leftoverEntries" | "backendModules">;
   stacks: Pick<StackRecord, "path" | "applied">[];
   baselines: [path: string, baseline: Baseline][];
   inventory?: InventoryCopy | undefined;
@@ -13,11 +13,11 @@ export interface LedgerCopy {
 
 /** The inventory and the baselines are needed only where there are stacks `toPlan`. */
 export async function copyLedger(ledger: Ledger, toPlan: string[]): Promise<LedgerCopy> {
-  const { accepted, strictness, leftoverEntries } = await ledger.fleet();
+  const { accepted, strictness, leftoverEntries, backendModules } = await ledger.fleet();
   const baselines: LedgerCopy["baselines"] = [];
   for (const path of toPlan) baselines.push([path, await ledger.baseline(path)]);
   return {
-    fleet: { accepted, strictness, leftoverEntries },
+    fleet: { accepted, strictness, leftoverEntries, backendModules },
     stacks: [...(await ledger.stacks()).values()].map(({ path, applied }) => ({ path, applied })),
     baselines,
     inventory: toPlan.length > 0 ? await ledger.inventory.copy() : undefined,
