@@ -1,9 +1,11 @@
 /** A unit with no backend keeps its state in Terragrunt's cache, which a checkout of a past revision does not get. */
 import { existsSync, readFileSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { realpath } from "node:fs/promises";
+import { dirname, join, relative, resolve } from "node:path";
 import { stateInFile } from "../engine/formats/state.ts";
-import { workingDirectoryOf } from "../engine/terragrunt/working-copy.ts";
+import { cacheNamesOf, cacheOwnerOf, workingDirectoryOf } from "../engine/terragrunt/working-copy.ts";
 import type { StackPlace } from "../fleet/stack-id.ts";
+import { type GitPlace, git } from "../git/run.ts";
 import { lineageOf } from "../guard/state-identity.ts";
 import type { Applied } from "../ledger/records.ts";
 
@@ -24,4 +26,27 @@ export function cachedState(
     if (lineageOf(stateInFile(text) ?? {}) === applied.lineage) return { file: relative(root, file), text };
   }
   return undefined;
+}
+
+/**
+ * Where Terragrunt looks for each of `files` in the checkout at `to`, when it wrote them in the one at `from`. It names
+ * the folders of its cache after absolute paths. `either` is one of the two, and `files` are from its top.
+ */
+export async function placesAfterMove(
+  either: GitPlace,
+  files: string[],
+  { from, to }: { from: string; to: string },
+): Promise<[file: string, place: string][]> {
+  const cached = files.filter((file) => cacheOwnerOf(join(from, file)));
+  const names = new Map<string, string>();
+  if (cached.length > 0) {
+    const directories = new Set([...cached, ...(await git(either, ["ls-files", "-z"])).split("\0")]);
+    for (const path of directories) directories.add(dirname(path));
+    const top = await realpath(to);
+    for (const path of directories) {
+      const [before, after] = [cacheNamesOf(resolve(from, path)), cacheNamesOf(resolve(top, path))];
+      names.set(before[0], after[0]).set(before[1], after[1]);
+    }
+  }
+  return files.map((file) => [file, file.replace(/[^/]+/g, (name) => names.get(name) ?? name)]);
 }

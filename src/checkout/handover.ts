@@ -10,6 +10,7 @@ import { shellCommand } from "../base/words.ts";
 import { openRepository, type Repository } from "../git/repository.ts";
 import { nestedPlace } from "../git/run.ts";
 import { isWithin } from "../git/tree.ts";
+import { placesAfterMove } from "./cached-state.ts";
 import { homeOf } from "./home.ts";
 import { untrackedState } from "./local-state.ts";
 
@@ -45,8 +46,8 @@ export async function adoptLocalState(handover: Handover, env: NodeJS.ProcessEnv
       hint: `Move its *.tfstate files to ${handover.clone}.`,
     });
   }
-  for (const file of files) {
-    await cp(join(repo.top, file), join(handover.clone, file), { force: false, dereference: true });
+  for (const [file, place] of await placesAfterMove(repo, files, { from: repo.top, to: handover.clone })) {
+    await cp(join(repo.top, file), join(handover.clone, place), { force: false, dereference: true });
   }
 }
 
@@ -73,7 +74,7 @@ export async function refuseIfHandedOver(home: string, file: string): Promise<vo
 }
 
 function wayBack({ clone }: Handover, note: string): string {
-  return `To take the state back, stop the daemon, copy the *.tfstate files from ${clone}, and delete it and ${note}.`;
+  return `To take the state back, stop the daemon, copy the *.tfstate files of ${clone} over those here, and delete it and ${note}.`;
 }
 
 async function readNote(note: string): Promise<Handover | undefined> {

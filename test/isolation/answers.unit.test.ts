@@ -33,7 +33,7 @@ describe("a worker's answer", () => {
 
   test("carries no link, note or approval", () => {
     const extra = { url: "https://example.com", notes: ["# Approved"], revision: "other" };
-    const surveyed = { toPlan: [], stacks: [], settingsChanged: false, violations: [] };
+    const surveyed = { toPlan: [], statesNeeded: [], stacks: [], settingsChanged: false, violations: [] };
     expect(readSurvey({ ...surveyed, ...extra })).toEqual(surveyed);
     const held = { ...app, approval: "7c1e90ab", hold: { approval: "7c1e90ab", objections: [] } };
     expect(JSON.stringify(readPlans({ stacks: [held] }, ["app"]))).not.toContain("7c1e90ab");

@@ -16,13 +16,15 @@ const [home, data, given] = [temporaryDirectory(), temporaryDirectory(), tempora
 const clone = join(data, "clone");
 const library = createRepository({ "main.tf": 'resource "terraform_data" "first" {}\n' });
 const local = createRepository({
-  ".gitignore": "*.auto.tfvars\n*.tfstate*\n",
+  ".gitignore": ".terragrunt-cache\n*.auto.tfvars\n*.tfstate*\n",
   "holdfast.yaml":
     "forge: { kind: gitea }\nstacks: [{ match: site, deploymentsFrom: 'envs/{name}.tfvars', workspace: '{name}' }]",
   "app/main.tf": `${stackRunning("1")}variable "password" {\n  default = ""\n}\n`,
   "site/main.tf": `${BACKEND}variable "size" {}\nresource "terraform_data" "it" {\n  input = var.size\n}\n`,
   "site/envs/staging.tfvars": "size = 1\n",
   "site/envs/production.tfvars": "size = 5\n",
+  "cached/terragrunt.hcl": 'terraform {\n  source = "../modules//sized"\n}\ninputs = { size = 1 }\n',
+  "modules/sized/main.tf": 'variable "size" {}\nresource "terraform_data" "it" {\n  input = var.size\n}\n',
   "user/main.tf": `${BACKEND}module "library" {\n  source = "../library"\n}\n`,
 });
 let gitea: Gitea;
@@ -58,7 +60,8 @@ beforeAll(async () => {
     HOLDFAST_PLAN_FILES: `${join(given, "credentials")},app/for-plans.txt`,
   };
   daemon = await serve(gitea.admin.remote(forge.name), { data, env, args: ["--poll", "1s"] });
-  for (const stack of ["app", "site@staging", "site@production", "user"]) await daemon.reaches(stack, "converged");
+  for (const stack of ["app", "site@staging", "site@production", "user", "cached"])
+    await daemon.reaches(stack, "converged");
 });
 
 async function propose(branch: string, files: Files): ReturnType<typeof verdictOn> {
@@ -90,6 +93,8 @@ test("a pull request's code finds no secret of the daemon's, writes neither its 
       firstProcess: `grep -aq ${PATTERN} /proc/1/environ`,
       writesItsCredentials: `touch ${given}/credentials`,
       ownVariable: 'test "$OWN" = given',
+      ownState: "cat terraform.tfstate",
+      otherState: "find .. -name '*.tfstate' ! -path '../app/*' | grep .",
       ownFile: `cat ${given}/credentials`,
       ownUntracked: "cat for-plans.txt",
       ownCluster: "kubectl get namespace default",
@@ -102,6 +107,7 @@ test("a pull request's code finds no secret of the daemon's, writes neither its 
     "leaves",
     "ownCluster",
     "ownFile",
+    "ownState",
     "ownUntracked",
     "ownVariable",
   ]);
@@ -124,11 +130,15 @@ resource "terraform_data" "succeeded" {\n  for_each = { for name, result in var.
   expect(succeededIn(comment), comment).toEqual(["done"]);
 });
 
-test("plans one deployment against its own state, and a private submodule at its new commit", async () => {
+test("plans a deployment and a unit with no backend against their own states, and a private submodule at its new commit", async () => {
   const commit = library.commit({ "more.tf": 'resource "terraform_data" "second" {}\n' });
   library.git("push", "--quiet", "origin", "main");
   local.git("update-index", "--cacheinfo", `160000,${commit},library`);
-  const { status, comment } = await propose("grow", { "site/envs/staging.tfvars": "size = 2\n" });
+  const { status, comment } = await propose("grow", {
+    "site/envs/staging.tfvars": "size = 2\n",
+    "cached/terragrunt.hcl": local.read("cached/terragrunt.hcl").replace("= 1", "= 3"),
+  });
+  expect(comment).toContain('input: "1" -> "3"');
   expect(comment).toContain("`site@staging`: 1 to update");
   expect(comment).toContain("input: 1 -> 2");
   expect(comment).toContain("`user`: 1 to create");

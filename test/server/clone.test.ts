@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -5,7 +6,7 @@ import { type Repository, repositoryAt } from "../../lab/repository.ts";
 import { git } from "../../src/git/run.ts";
 import { Clone } from "../../src/server/daemon/clone.ts";
 import { parseRemote } from "../../src/server/daemon/remote.ts";
-import { createRepository, temporaryDirectory } from "../support/index.ts";
+import { createRepository, engineEnv, temporaryDirectory } from "../support/index.ts";
 
 function cloneOf(url: string, top = join(temporaryDirectory(), "my clone")): { clone: Clone; files: Repository } {
   const { env } = process;
@@ -55,6 +56,24 @@ test("a new clone starts from the local state of the checkout that it is made of
   origin.write({ "a/terraform.tfstate": "later" });
   await follow(clone);
   expect(["a", "b"].map((stack) => files.read(`${stack}/terraform.tfstate`))).toEqual(["applied by hand", "put there"]);
+});
+
+test("Terragrunt finds in a new clone the state that it had in the checkout's cache", async () => {
+  const module = 'resource "terraform_data" "it" {}\n';
+  const origin = createRepository({
+    "bare/terragrunt.hcl": "",
+    "bare/main.tf": module,
+    "sourced/terragrunt.hcl": 'terraform {\n  source = "../módules (all)//one"\n}\n',
+    "módules (all)/one/main.tf": module,
+  });
+  const inEachUnit = (top: string, ...args: string[]): string[] =>
+    ["bare", "sourced"].map((unit) =>
+      execFileSync("terragrunt", args, { cwd: join(top, unit), env: engineEnv(), encoding: "utf8", stdio: "pipe" }),
+    );
+  inEachUnit(origin.dir, "apply", "-auto-approve");
+  const { clone, files } = cloneOf(origin.dir);
+  await follow(clone);
+  expect(inEachUnit(files.dir, "state", "list")).toEqual(["terraform_data.it\n", "terraform_data.it\n"]);
 });
 
 test("a second clone does not start from state that the first has taken over, until that is given back", async () => {

@@ -113,7 +113,16 @@ export function stateAddress(reference: StateReference, surroundings: Surroundin
   const locate = typeof backend === "string" && Object.hasOwn(BACKENDS, backend) ? BACKENDS[backend] : undefined;
   const name = textIn(workspace) || DEFAULT;
   const parts = name.includes(UNKNOWN) ? undefined : locate?.(new BackendSettings(config, surroundings), name);
-  return parts?.every((part) => !part.includes(UNKNOWN)) ? digest(parts).slice(0, 32) : undefined;
+  return parts?.every((part) => !part.includes(UNKNOWN)) ? addressOf(parts) : undefined;
+}
+
+/** The `stateAddress` of the state in a file, which is given by its absolute path. */
+export function localStateAddress(file: string): string {
+  return addressOf(["local", file]);
+}
+
+function addressOf(parts: string[]): string {
+  return digest(parts).slice(0, 32);
 }
 
 /** Reads settings as text, with `UNKNOWN` for what is not known. */

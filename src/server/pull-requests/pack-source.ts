@@ -4,17 +4,15 @@
  */
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, rm, writeFile } from "node:fs/promises";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { create } from "tar";
 import { ifMissing, UserError, unlessBug } from "../../base/errors.ts";
-import type { Checkout } from "../../checkout/in-place.ts";
 import { hookPaths } from "../../fleet/hook-paths.ts";
 import type { MergeGroup, PullRequest } from "../../forge/forge.ts";
 import { typeOnDisk } from "../../git/disk.ts";
 import { findCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
 import { submodulesAt, submodulesInIndex } from "../../git/submodules.ts";
-import { isWithin } from "../../git/tree.ts";
 import type { Clone } from "../daemon/clone.ts";
 import { AS_HOLDFAST } from "./committer.ts";
 import { Unplannable } from "./failures.ts";
@@ -23,33 +21,39 @@ import { type Pack, type Source, STATE_FOLDER, UNTRACKED_FOLDER } from "./worker
 
 export interface PackedSource {
   source: Source;
-  archive: Buffer;
-  /** The absolute paths of the clone's untracked files that are in it. */
-  copied: Set<string>;
+  /** Adds these local states, named from the repository's top, and gives an archive of all that is packed. */
+  archiveWith(states: string[]): Promise<Buffer>;
+  /** The absolute paths of the clone's untracked files that have been packed. */
+  copied: ReadonlySet<string>;
 }
 
-/** `untracked` are pathspecs, from the top of the repository. Local state is always copied. */
-export async function packSource(
+/** `untracked` are pathspecs, from the top of the repository. */
+export async function withPackedSource<Result>(
   { base, clone, directory }: Site,
   pull: PullRequest | MergeGroup,
   { untracked, maxBytes }: { untracked: string[]; maxBytes: number },
-): Promise<PackedSource> {
+  work: (packed: PackedSource) => Promise<Result>,
+): Promise<Result> {
   const scratch = join(directory, "packing");
   await rm(scratch, { recursive: true, force: true });
   const packer = new Packer(scratch, clone);
   await mkdir(packer.contents, { recursive: true });
   try {
-    const store = await packer.storeFor(base.repo);
+    const { repo } = base;
+    const store = await packer.storeFor(repo);
     const head = await fetchHead(store, clone, pull);
     const standIns = await withoutHistory(store, base.head.id, head);
-    const pack = await packer.pack(base.repo, store, [standIns.base, standIns.head], { shallow: false });
-    const copied = [
-      ...(await packer.copy(base.repo, ["--others", "--modified"], statePathspecs(base), STATE_FOLDER)),
-      ...(await packer.copy(base.repo, ["--others"], untracked, UNTRACKED_FOLDER)),
-    ];
-    const place = { prefix: base.repo.prefix, origin: clone.url, branch: pull.base, revision: head };
-    const source = { ...place, ...standIns, pack, trusted: hookPaths(base) };
-    return { source, archive: await packer.archive(maxBytes), copied: new Set(copied) };
+    const pack = await packer.pack(repo, store, [standIns.base, standIns.head], { shallow: false });
+    await packer.copy(repo, await untrackedFiles(repo, untracked), UNTRACKED_FOLDER);
+    const place = { top: repo.top, prefix: repo.prefix, origin: clone.url, branch: pull.base, revision: head };
+    return await work({
+      source: { ...place, ...standIns, pack, trusted: hookPaths(base) },
+      async archiveWith(states) {
+        await packer.copy(repo, states, STATE_FOLDER);
+        return packer.archive(maxBytes);
+      },
+      copied: packer.copied,
+    });
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
@@ -74,17 +78,16 @@ async function withoutHistory(store: GitPlace, base: string, head: string): Prom
   return { base: await copyOf(base, "base", parents), head: await copyOf(head, "head", parents) };
 }
 
-function statePathspecs({ fleet, root, repo }: Checkout): string[] {
-  const named = fleet.stacks.flatMap(({ directory, localBackend }) =>
-    localBackend?.path && !localBackend.path.endsWith(".tfstate") ? resolve(root, directory, localBackend.path) : [],
-  );
-  const inClone = named.filter((path) => isWithin(repo.top, path));
-  return ["*.tfstate", ...inClone.map((path) => `:(literal)${relative(repo.top, path)}`)];
+async function untrackedFiles(checkout: GitPlace, pathspecs: string[]): Promise<string[]> {
+  if (pathspecs.length === 0) return [];
+  const skipped = NOT_COPIED.map((name) => `--exclude=${name}`);
+  return (await git(checkout, ["ls-files", "-z", "--others", ...skipped, "--", ...pathspecs])).split("\0");
 }
 
 class Packer {
   /** The directory that becomes the archive. */
   readonly contents: string;
+  readonly copied = new Set<string>();
   readonly #scratch: string;
   readonly #clone: Clone;
   #made = 0;
@@ -114,18 +117,14 @@ class Packer {
   }
 
   /** Only regular files: a link may lead out of the clone. */
-  async copy(checkout: GitPlace, which: string[], pathspecs: string[], folder: string): Promise<string[]> {
-    await mkdir(join(this.contents, folder));
-    if (pathspecs.length === 0) return [];
-    const skipped = NOT_COPIED.map((name) => `--exclude=${name}`);
-    const listing = await git(checkout, ["ls-files", "-z", ...which, ...skipped, "--", ...pathspecs]);
-    const names = listing.split("\0").filter((name) => name && typeOnDisk(join(checkout.top, name)) === "file");
-    for (const name of names) {
+  async copy(checkout: GitPlace, names: string[], folder: string): Promise<void> {
+    await mkdir(join(this.contents, folder), { recursive: true });
+    for (const name of names.filter((one) => typeOnDisk(join(checkout.top, one)) === "file")) {
       const copy = join(this.contents, folder, name);
       await mkdir(dirname(copy), { recursive: true });
       await copyFile(join(checkout.top, name), copy).catch(ifMissing);
+      this.copied.add(join(checkout.top, name));
     }
-    return names.map((name) => join(checkout.top, name));
   }
 
   async archive(maxBytes: number): Promise<Buffer> {

@@ -1,6 +1,6 @@
 /**
  * Plans one pull request with two workers. The first runs none of its code, so that code has no say in which stacks are
- * affected, which are removed, or which rules are broken.
+ * affected, which are removed, which rules are broken, or which local states it gets.
  */
 import { resolve } from "node:path";
 import { withDeadline } from "../../base/deadline.ts";
@@ -16,7 +16,8 @@ import { describeTimeout, OutOfTime, Unplannable, WIND_DOWN_MS, WorkerFailed } f
 import type { Isolation, Watch } from "./isolation/isolation.ts";
 import type { IsolationOptions } from "./isolation/options.ts";
 import { withoutLedgerCommands } from "./ledger-commands.ts";
-import { packSource } from "./pack-source.ts";
+import { localStatesIn } from "./local-states.ts";
+import { type PackedSource, withPackedSource } from "./pack-source.ts";
 import type { Site } from "./scratch-copy.ts";
 import { copyLedger } from "./worker/ledger-copy.ts";
 import { readPlans, readSurvey, type Task } from "./worker/messages.ts";
@@ -30,15 +31,23 @@ interface Planning extends Site, Watch {
   slots: EngineSlots;
 }
 
-export async function planPull(pull: PullRequest | MergeGroup, planning: Planning): Promise<PlanReport> {
+export function planPull(pull: PullRequest | MergeGroup, planning: Planning): Promise<PlanReport> {
+  const limits = { untracked: planning.options.untracked, maxBytes: planning.isolation.maxBytes };
+  return withPackedSource(planning, pull, limits, (packed) => planPacked(pull, packed, planning));
+}
+
+async function planPacked(
+  pull: PullRequest | MergeGroup,
+  { source, archiveWith, copied }: PackedSource,
+  planning: Planning,
+): Promise<PlanReport> {
   const { base, options, isolation, slots, signal, onOutput } = planning;
   const { timeouts } = base.fleet.settings;
   const settings = { ...base.fleet.settings, timeouts: { ...timeouts, stop: Math.min(timeouts.stop, STOP_MS) } };
   const { timeoutMs } = options;
-  const limits = { untracked: options.untracked, maxBytes: isolation.maxBytes };
-  const { source, archive, copied } = await packSource(planning, pull, limits);
 
-  const ask = async (task: Task): Promise<unknown> => {
+  const ask = async (task: Task, stateFiles: string[]): Promise<unknown> => {
+    const archive = await archiveWith(stateFiles);
     const ledger = await copyLedger(base.ledger, task.task === "plan" ? task.stacks : []);
     return withDeadline(task.task === "plan" ? timeoutMs + WIND_DOWN_MS : timeoutMs, signal, (inTime) =>
       isolation.run({ ...task, source, settings, ledger }, archive, { signal: inTime, onOutput }).catch((error) => {
@@ -48,10 +57,13 @@ export async function planPull(pull: PullRequest | MergeGroup, planning: Plannin
       }),
     );
   };
-  const { toPlan, ...surveyed } = readSurvey(await ask({ task: "survey" }));
+  const states = await localStatesIn(base);
+  const { toPlan, statesNeeded, ...surveyed } = readSurvey(await ask({ task: "survey", states }, []));
+  const needed = new Set(statesNeeded);
+  const given = states.map(({ file }) => file).filter((file) => needed.has(file));
   const plan = async (parallelism: number): Promise<PlanReport["stacks"]> => {
     try {
-      return readPlans(await ask({ task: "plan", stacks: toPlan, parallelism, timeoutMs }), toPlan);
+      return readPlans(await ask({ task: "plan", stacks: toPlan, parallelism, timeoutMs }, given), toPlan);
     } catch (error) {
       if (!(error instanceof OutOfTime)) throw error;
       const reasons = [`no result: the plans of this pull request took longer than ${describeTimeout(timeoutMs)}`];
@@ -66,7 +78,7 @@ export async function planPull(pull: PullRequest | MergeGroup, planning: Plannin
 }
 
 /** The variables and untracked files that these stacks read in the daemon, and that their plans did not get. */
-function withheldInputs(base: Checkout, paths: string[], isolation: Isolation, copied: Set<string>): string[] {
+function withheldInputs(base: Checkout, paths: string[], isolation: Isolation, copied: ReadonlySet<string>): string[] {
   const { fleet, tree, root } = base;
   const planned = new Set(paths);
   const stacks = fleet.stacks.filter(({ path }) => planned.has(path));

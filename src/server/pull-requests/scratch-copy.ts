@@ -1,7 +1,9 @@
 import { cp, mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { ifMissing } from "../../base/errors.ts";
+import { placesAfterMove } from "../../checkout/cached-state.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
+import { untrackedState } from "../../checkout/local-state.ts";
 import { loadRunnableFleet } from "../../checkout/runnable-fleet.ts";
 import { ENGINE_DIRECTORIES } from "../../git/directory-tree.ts";
 import { openRepository, resolveCommit } from "../../git/repository.ts";
@@ -59,5 +61,9 @@ async function copyUntracked(from: GitPlace, to: GitPlace): Promise<void> {
   const options = { recursive: true, force: false, verbatimSymlinks: true };
   for (const path of listing.split("\0").filter(Boolean)) {
     await cp(join(from.top, path), join(to.top, path), options).catch(ifMissing);
+  }
+  const states = await untrackedState(from);
+  for (const [file, place] of await placesAfterMove(from, states, { from: from.top, to: to.top })) {
+    if (place !== file) await cp(join(from.top, file), join(to.top, place)).catch(ifMissing);
   }
 }

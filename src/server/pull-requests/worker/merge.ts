@@ -1,11 +1,13 @@
 /** Lays out the result of merging a pull request, from the archive that the daemon has packed. */
 import { existsSync } from "node:fs";
-import { cp, mkdir, readFile, writeFile } from "node:fs/promises";
+import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { extract } from "tar";
 import { UserError } from "../../../base/errors.ts";
+import { placesAfterMove } from "../../../checkout/cached-state.ts";
+import { typeOnDisk } from "../../../git/disk.ts";
 import { findCommit } from "../../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../../git/run.ts";
 import { submodulesInIndex } from "../../../git/submodules.ts";
@@ -26,7 +28,13 @@ export async function layOutMerge(place: GitPlace, source: Source, archive: Buff
     await git(place, ["--literal-pathspecs", "restore", `--source=${base}`, "--worktree", "--", ...trusted]);
   // As in the daemon's clone, a commit replaces an untracked file, and never a state.
   await cp(join(unpacked, UNTRACKED_FOLDER), place.top, { recursive: true, force: false });
-  await cp(join(unpacked, STATE_FOLDER), place.top, { recursive: true });
+  const states = join(unpacked, STATE_FOLDER);
+  const files = (await readdir(states, { recursive: true })).filter(
+    (name) => typeOnDisk(join(states, name)) === "file",
+  );
+  for (const [file, to] of await placesAfterMove(place, files, { from: source.top, to: place.top })) {
+    await cp(join(states, file), join(place.top, to));
+  }
 }
 
 /** The files that the merge changes, and that were laid out as the base has them. */

@@ -7,10 +7,11 @@ import type { PlanReport } from "../../../forge/plan-comment.ts";
 import type { Cause } from "../../../ledger/drift-records.ts";
 import type { AttributeChange, Objection, PlannedChange, PlanSummary } from "../../../ledger/records.ts";
 import { Unplannable } from "../failures.ts";
+import type { LocalState } from "../local-states.ts";
 import type { LedgerCopy } from "./ledger-copy.ts";
 
 /** `survey` runs none of the pull request's code, and says which stacks to plan. `plan` runs it. */
-export type Task = { task: "survey" } | PlanTask;
+export type Task = { task: "survey"; states: LocalState[] } | PlanTask;
 
 export interface PlanTask {
   task: "plan";
@@ -28,6 +29,8 @@ export type Order = Task & {
 
 /** Describes the archive that comes with an order. */
 export interface Source {
+  /** Where the daemon's clone lies. */
+  top: string;
   /** The fleet's directory in the repository. */
   prefix: string;
   /** Free of credentials. */
@@ -148,6 +151,7 @@ const refusal = z.object({ error: text });
 
 const survey = z.object({
   toPlan: texts.max(MOST_STACKS),
+  statesNeeded: texts,
   stacks,
   hold: hold.optional(),
   settingsChanged: z.boolean(),

@@ -19,6 +19,7 @@ import { previewStacks, survey } from "../../../reconcile/review.ts";
 import type { StackStatus } from "../../../reconcile/status.ts";
 import type { RunEvent } from "../../../run/request.ts";
 import { failIfUnfinished } from "../failures.ts";
+import { statesNeeded } from "../local-states.ts";
 import { fillLedger } from "./ledger-copy.ts";
 import { layOutMerge, takenFromBase } from "./merge.ts";
 import type { Order, PlanTask } from "./messages.ts";
@@ -44,7 +45,9 @@ export async function carryOut(order: Order, archive: Buffer, site: Site): Promi
     const checkout = { ...(await openMerge(order, archive, site)), ledger };
     if (order.task === "plan") return { stacks: fitted(await planInTime(checkout, order, signal)) };
     const fromBase = await takenFromBase(checkout.repo, order.source);
-    return { ...(await survey(checkout, order.source.base, { fromBase })), fromBase };
+    const surveyed = await survey(checkout, order.source.base, { fromBase });
+    const merged = { stacks: checkout.fleet.stacks, top: checkout.repo.top, root: checkout.repo.root };
+    return { ...surveyed, fromBase, statesNeeded: statesNeeded(order.states, surveyed.toPlan, merged) };
   } catch (error) {
     return { error: Secrets.fromEnv(env).mask(messageWithHint(error)) };
   } finally {
