@@ -11,7 +11,9 @@ export function globMatcher(glob: string): Matcher {
   let matcher = compiled.get(glob);
   if (matcher === undefined) {
     const plain = glob.replace(/(?<!\\)[()|"]/g, "\\$&").replaceAll("[!", "[^");
-    matcher = picomatch(plain, { dot: true, noextglob: true, nonegate: true });
+    const test = picomatch(plain, { dot: true, noextglob: true, nonegate: true });
+    // Given a second argument, as by `filter`, picomatch answers with an object, which is always truthy.
+    matcher = (path) => test(path);
     compiled.set(glob, matcher);
   }
   return matcher;

@@ -114,6 +114,15 @@ it("lists all of 25 roots with no backend", () => {
 });
 
 describe("atlantis.yaml", () => {
+  it("takes only the directories that a glob in dir fits", () => {
+    const { fleet, errors } = init({
+      "atlantis.yaml": 'projects: [{dir: "live/*"}]',
+      ...Object.fromEntries(["live/a", "live/b", "retired"].map((name) => [`${name}/main.tf`, BACKEND])),
+      "modules/web/main.tf": "",
+    });
+    expect([pathsOf(fleet), errors]).toEqual([["live/a", "live/b"], []]);
+  });
+
   it("gives the same stacks in the same order", () => {
     const { fleet, notes, errors, of } = init({
       "atlantis.yaml": `version: 3
