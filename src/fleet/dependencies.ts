@@ -1,5 +1,6 @@
 /** Turns what stacks declare about each other into dependencies on stacks that exist. */
 import { posix } from "node:path";
+import { groupBy } from "../base/group-by.ts";
 import { didYouMean } from "../base/suggest.ts";
 import type { Discovered, Discovery } from "./discover.ts";
 import { isGlob, matchesDirectory, matchesPlace, normalPath } from "./globs.ts";
@@ -24,8 +25,7 @@ export interface Neighbours {
 const MOCKS: Dependency["mocks"][] = ["never", "when-missing", "always"];
 
 export function neighboursIn({ stacks, excluded }: Discovery): Neighbours {
-  const byDirectory = new Map<string, Discovered[]>();
-  for (const stack of stacks) byDirectory.set(stack.directory, [...(byDirectory.get(stack.directory) ?? []), stack]);
+  const byDirectory = groupBy(stacks, ({ directory }) => directory);
   return { byId: new Map(stacks.map((stack) => [stack.path, stack])), byDirectory, excluded };
 }
 

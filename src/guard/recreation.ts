@@ -1,4 +1,6 @@
 /** Objects to a plan that would delete a live object only to make it again. All of it is pure. */
+
+import { groupBy } from "../base/group-by.ts";
 import { isObject } from "../base/json.ts";
 import { shellCommand } from "../base/words.ts";
 import type { Plan, ResourceChange } from "../engine/formats/plan.ts";
@@ -13,10 +15,8 @@ import { inSamePlace, isOfChart, keepFromHelm, type Touch } from "./touches.ts";
 
 /** One address deletes what another creates or has: a rename, a change of type, or an `import` with no `removed`. */
 export function judgeRecreation(stack: string, touches: Touch[]): Fixable[] {
-  const staying = new Map<string, Touch[]>();
-  for (const touch of touches.filter(({ verb }) => verb !== "delete")) {
-    staying.set(keyOf(touch.managed), [...(staying.get(keyOf(touch.managed)) ?? []), touch]);
-  }
+  const kept = touches.filter(({ verb }) => verb !== "delete");
+  const staying = groupBy(kept, ({ managed }) => keyOf(managed));
   return touches.flatMap(({ verb, managed }): Fixable[] => {
     const isTwin = (other: Touch): boolean =>
       other.managed.address !== managed.address && inSamePlace(managed, other.managed) !== false;

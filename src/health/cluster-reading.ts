@@ -1,5 +1,6 @@
 /** Reads one cluster for one look. Requests grow with kinds and namespaces, and not with objects. */
 import { UserError, unlessBug } from "../base/errors.ts";
+import { groupBy } from "../base/group-by.ts";
 import { nameOf } from "../drift/witness/compare.ts";
 import type { KubeClient, ListOptions } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
@@ -149,15 +150,4 @@ function eventOf(event: KubeObject): ClusterEvent {
     firstAt,
     lastAt: textAt(event, "series", "lastObservedTime") ?? textAt(event, "lastTimestamp") ?? firstAt,
   };
-}
-
-/** Node 20 has no `Map.groupBy`. */
-export function groupBy<Item, Key>(items: Item[], keyOfItem: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
-  const groups = new Map<Key, [Item, ...Item[]]>();
-  for (const item of items) {
-    const group = groups.get(keyOfItem(item));
-    if (group) group.push(item);
-    else groups.set(keyOfItem(item), [item]);
-  }
-  return groups;
 }

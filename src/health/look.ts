@@ -2,13 +2,14 @@
 import { withDeadline } from "../base/deadline.ts";
 import { formatDuration } from "../base/duration.ts";
 import { UserError } from "../base/errors.ts";
+import { groupBy } from "../base/group-by.ts";
 import { maskUrls } from "../base/secrets.ts";
 import { shorten } from "../base/words.ts";
 import { nameOf } from "../drift/witness/compare.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { describeObject, type ObjectRef } from "../kube/objects.ts";
 import type { Health, JobFate, Judgement } from "../ledger/health.ts";
-import { ClusterReading, groupBy } from "./cluster-reading.ts";
+import { ClusterReading } from "./cluster-reading.ts";
 import { DELETED, fateOf, fateOfMissing, judgeMissingJob, judgeObject, readyTimesOf } from "./judge.ts";
 import { groupKindOf, type LiveObject } from "./live-object.ts";
 import { unprovenAfter } from "./unproven.ts";

@@ -1,5 +1,7 @@
 /** What each stack manages, and an index from each of those things to its stacks. Identities only, and no values. */
 import { sha256 } from "../base/digest.ts";
+import { groupBy } from "../base/group-by.ts";
+import { groupOf } from "../kube/objects.ts";
 import { Entries } from "./entries.ts";
 import type { Store } from "./store.ts";
 
@@ -56,8 +58,7 @@ export type Identified = Pick<Managed, "type" | "object" | "id" | "alias">;
 /** Equal for the same name in any cluster or account, under any resource type or API version. */
 export function keyOf({ type, object, id, alias }: Identified): string {
   if (!object) return alias ?? `${type} ${id}`;
-  const group = object.apiVersion.includes("/") ? object.apiVersion.split("/")[0] : "";
-  return `${group}/${object.kind} ${object.namespace ?? ""}/${object.name}`;
+  return `${groupOf(object)}/${object.kind} ${object.namespace ?? ""}/${object.name}`;
 }
 
 export class Inventory {
@@ -159,13 +160,10 @@ async function forEachShard(
   keys: string[],
   visit: (shard: string, members: { key: string; hash: string }[]) => Promise<void>,
 ): Promise<void> {
-  const shards = new Map<string, { key: string; hash: string }[]>();
-  for (const key of new Set(keys)) {
+  const placed = [...new Set(keys)].map((key) => {
     const digest = sha256(key);
-    const shard = String(Number.parseInt(digest.slice(0, 4), 16) % SHARDS);
-    const members = shards.get(shard) ?? [];
-    members.push({ key, hash: digest.slice(4, 16) });
-    shards.set(shard, members);
-  }
+    return { key, hash: digest.slice(4, 16), shard: String(Number.parseInt(digest.slice(0, 4), 16) % SHARDS) };
+  });
+  const shards = groupBy(placed, ({ shard }) => shard);
   await Promise.all([...shards].map(([shard, members]) => visit(shard, members)));
 }

@@ -1,5 +1,6 @@
 /** Drafts the settings that give a fleet the stacks and the order that it has under Atlantis. */
 import { posix } from "node:path";
+import { groupBy } from "../../base/group-by.ts";
 import { shellCommand } from "../../base/words.ts";
 import { isConstraint } from "../../engine/versions/constraint.ts";
 import type { Tree } from "../../git/tree.ts";
@@ -36,9 +37,8 @@ const CODE = /\.(tf|tofu|hcl|tfvars|tfbackend)(\.json)?$/;
 export function importAtlantis(tree: Tree, file: AtlantisFile): Imported {
   const { name, config } = file;
   const notes: Note[] = [];
-  const byDirectory = new Map<string, Project[]>();
-  for (const project of config.projects.flatMap((one) => located(tree, one, notes)))
-    byDirectory.set(project.dir, [...(byDirectory.get(project.dir) ?? []), project]);
+  const projects = config.projects.flatMap((one) => located(tree, one, notes));
+  const byDirectory = groupBy(projects, ({ dir }) => dir);
   const placed = [...byDirectory.values()].flatMap(place);
   const entries = new Map<string, Entry>();
   const groups = orderGroups(placed);
