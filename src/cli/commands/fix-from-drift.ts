@@ -58,9 +58,9 @@ function adviceOn({ changes, offers, unresolved, message }: Proposal): string[] 
     unresolved
       .map(
         ({ stack, finding, reason }) =>
-          `${color.yellow("no rule")}  ${stack}: ${finding.address} ${finding.path}: ${printable(reason)}`,
+          `${color.yellow("no rule")}  ${printable(`${stack}: ${finding.address} ${finding.path}: ${reason}`)}`,
       )
       .join("\n"),
-    message && `${review} A commit message for it:\n\n${indent(message.trimEnd(), 2)}`,
+    message && `${review} A commit message for it:\n\n${indent(printable(message).trimEnd(), 2)}`,
   ];
 }

@@ -1,4 +1,4 @@
-import { count, shellCommand, some } from "../../base/words.ts";
+import { count, some } from "../../base/words.ts";
 import { type Checkout, openCheckout } from "../../checkout/in-place.ts";
 import { loadFleet } from "../../fleet/load.ts";
 import { workTree } from "../../git/work-tree.ts";
@@ -7,7 +7,7 @@ import { type OwnEdits, writeOwnEdits } from "../../rules/from-holds/own-edits.t
 import { type Evidence, type HoldsPlan, planFromHolds } from "../../rules/from-holds/plan.ts";
 import type { Context } from "../command.ts";
 import type { Fix } from "../output/rule-report.ts";
-import { color } from "../output/style.ts";
+import { color, printable } from "../output/style.ts";
 
 export async function fixFromHolds({ cwd, env }: Context): Promise<Fix> {
   const checkout = await openCheckout(cwd, env);
@@ -39,16 +39,16 @@ function adviceOn({ changes, fixed, unresolved }: HoldsPlan, outdated: string[])
   const created = changes.filter(({ before }) => before === undefined).length;
   const takenOut = fixed.filter(({ rule }) => rule === "outdated");
   const refusals = unresolved.map(
-    ({ stack, address, reason }) => `${color.yellow("no block")}  ${stack}: ${address}: ${reason}`,
+    ({ stack, address, reason }) => `${color.yellow("no block")}  ${printable(`${stack}: ${address}: ${reason}`)}`,
   );
   return [
-    takenOut.map(({ file, line, address, message }) => `${file}:${line}: ${address}: ${message}`).join("\n"),
+    takenOut.map(({ file, line, address, message }) => printable(`${file}:${line}: ${address}: ${message}`)).join("\n"),
     refusals.join("\n"),
     unresolved.length > 0
       ? "A hold that needs one of these gets none of its blocks. Make the change in smaller steps, or write them by hand."
       : "",
     outdated.length > 0
-      ? `Passed over ${some(outdated)}: the files have changed since the last attempt. ${shellCommand("holdfast", "sync")} judges them again.`
+      ? `Passed over ${printable(some(outdated))}: the files have changed since the last attempt. holdfast sync judges them again.`
       : "",
     changes.length > 0
       ? `${created > 0 ? `There ${created === 1 ? "is" : "are"} ${count(created, "new file")} to git add. ` : ""}Review the change, commit it, and run holdfast sync.`

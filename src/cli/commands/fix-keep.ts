@@ -65,7 +65,9 @@ function linesOf({ kept, unresolved, failed }: Keeping, dryRun: boolean): string
 function adviceOn({ alsoRead, message }: Keeping, dryRun: boolean): string[] {
   const next = dryRun ? "A commit message" : "Review the change, commit it, and run holdfast sync. A commit message";
   return [
-    alsoRead.length > 0 ? `An edited file is also read by ${some(alsoRead, 10)}, where no plan changes.` : "",
-    message && `${next}:\n\n${indent(message.trimEnd(), 2)}`,
+    alsoRead.length > 0
+      ? `An edited file is also read by ${printable(some(alsoRead, 10))}, where no plan changes.`
+      : "",
+    message && `${next}:\n\n${indent(printable(message).trimEnd(), 2)}`,
   ];
 }

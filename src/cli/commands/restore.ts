@@ -6,7 +6,7 @@ import { tryGit } from "../../git/run.ts";
 import { damageInAnyFleet, damageOf, findDamage } from "../../guard/damage.ts";
 import { type Restored, restore } from "../../guard/restore.ts";
 import type { Context, Handler } from "../command.ts";
-import { color } from "../output/style.ts";
+import { color, printable } from "../output/style.ts";
 
 export const restoreCommand: Handler<{ good?: string }> = async (context, [revision], options) => {
   const restored = await restoreAsAsked(context, revision, options.good);
@@ -14,7 +14,7 @@ export const restoreCommand: Handler<{ good?: string }> = async (context, [revis
   const lines = [
     `${color.green("restored")}  ${count(files, "file")} that ${shortRevision(bad)} had lost since ${shortRevision(good)}`,
     ...(differing.length > 0
-      ? [`          left as they are in the work tree, where they differ: ${some(differing)}`]
+      ? [`          left as they are in the work tree, where they differ: ${printable(some(differing))}`]
       : []),
     `          review: git show --stat ${shortRevision(commit)}    publish: ${await pushCommand(context)}`,
   ];

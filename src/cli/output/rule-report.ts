@@ -3,7 +3,7 @@ import type { Tree } from "../../git/tree.ts";
 import { formatDiagnostic } from "../../hcl/position.ts";
 import type { CheckResult, Violation } from "../../rules/check.ts";
 import type { FixPlan } from "../../rules/fix.ts";
-import { color } from "./style.ts";
+import { color, printable } from "./style.ts";
 
 /** A fix plan, with the extra text that each form of `fix` adds to the report. */
 export interface Fix {
@@ -33,15 +33,15 @@ export function exitOf({ violations, errors }: CheckResult): number {
 
 /** Each line starts with `file:line`, which editors and CI logs make a link of. */
 export function checkLines({ violations, skipped, errors }: CheckResult): string[] {
-  const place = ({ file, line, rule, address }: Violation): string =>
-    `${file}:${line}: ${color.bold(rule)}: ${address}`;
+  const entry = ({ file, line, rule, address }: Violation, text: string): string =>
+    `${printable(file)}:${line}: ${color.bold(rule)}: ${printable(`${address}: ${text}`)}`;
   return [
-    ...skipped.map((one) => color.dim(`${place(one)}: skipped, ${one.reason}`)),
+    ...skipped.map((one) => color.dim(entry(one, `skipped, ${one.reason}`))),
     ...violations.flatMap((one) => [
-      `${place(one)}: ${one.message}`,
-      ...(one.reason ? [`    ${color.yellow("needs a person")}: ${one.reason}`] : []),
+      entry(one, one.message),
+      ...(one.reason ? [`    ${color.yellow("needs a person")}: ${printable(one.reason)}`] : []),
     ]),
-    ...errors.map((error) => color.red(formatDiagnostic(error))),
+    ...errors.map((error) => color.red(printable(formatDiagnostic(error)))),
   ];
 }
 
