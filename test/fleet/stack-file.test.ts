@@ -67,6 +67,17 @@ test("takes the committed copies of a terragrunt.stack.hcl under the same ids, a
   expect(await warnings()).toEqual([]);
 });
 
+test("does not take the committed copy of an included block for a leftover", () => {
+  const unit = (directory: string): Files => ({ [`${directory}/terragrunt.hcl`]: "", [`${directory}/main.tf`]: "" });
+  const { warnings } = fleetOf({
+    ...unit("catalog/unit"),
+    ...unit("live/.terragrunt-stack/app"),
+    "live/units.hcl": APP,
+    "live/terragrunt.stack.hcl": 'include "units" {\n  path = "units.hcl"\n}\n',
+  });
+  expect(warnings).toEqual([]);
+});
+
 test("merges a terragrunt.autoinclude.hcl over its unit", () => {
   const added = (file: string): string =>
     `dependency "db" {\n  config_path = "../db"\n}\ninputs = { file = "${file}", url = dependency.db.outputs.url }\n`;

@@ -7,14 +7,14 @@ import { dirname, join, resolve } from "node:path";
 import { some } from "../../../base/words.ts";
 import { STACK_DIRECTORY, STACK_FILE, VALUES_FILE } from "../../../engine/terragrunt/copies.ts";
 import { childOf, follow, nameIn, type Tree } from "../../../git/tree.ts";
-import { booleanOf, elementsOf, equal, is, type Value } from "../../../hcl/value.ts";
-import { InputCollector } from "../../inputs/collector.ts";
+import { elementsOf, equal, is, type Value } from "../../../hcl/value.ts";
 import { UNIT_FILES } from "../../inputs/file-names.ts";
-import { type InputSource, RecordingReader } from "../../inputs/source.ts";
+import type { InputSource } from "../../inputs/source.ts";
 import { unlessUnreadable } from "../../inputs/unreadable.ts";
 import { NO_SCOPE } from "../../inputs/variables.ts";
 import { defaultStackSettings } from "../../settings/for-stack.ts";
-import { bodyValue, isTemplate, openConfig, valueIn } from "../config.ts";
+import { bodyValue, valueIn } from "../config.ts";
+import { openStackFile } from "./blocks.ts";
 
 /** A `unit` or `stack` block. Directories are absolute. */
 interface Component {
@@ -64,18 +64,15 @@ export function stackFileWarnings(
 
 function componentsOf(source: InputSource, path: string): Component[] | "template" {
   const directory = dirname(path);
-  const collector = new InputCollector(new RecordingReader(source), defaultStackSettings());
-  const config = openConfig({ collector, directory, read: new Map(), included: new Set() }, path, STACK_FILE);
-  if (typeof config === "string") return [];
-  if (isTemplate(config, directory)) return "template";
-  const blocks = config.outline.body.blocks.filter(({ type }) => type === "unit" || type === "stack");
-  return blocks.map(({ body }): Component => {
-    const get = (name: string): Value => valueIn(config.scope, body, name) ?? null;
-    const [place, from] = [get("path"), get("source")];
-    const parent = booleanOf(get("no_dot_terragrunt_stack")) ? directory : childOf(directory, STACK_DIRECTORY);
-    const copy = typeof place === "string" ? resolve(parent, place) : undefined;
+  const file = openStackFile(source, path, defaultStackSettings());
+  if (file === undefined) return [];
+  if (file.isTemplate()) return "template";
+  return [...file.blocks.values()].map(({ block }): Component => {
+    const get = (name: string): Value => valueIn(file.scope, block.body, name) ?? null;
+    const [place, from] = [file.placeOf(block), get("source")];
+    const copy = typeof place === "string" ? place : undefined;
     const found = typeof from === "string" ? follow(source.tree, resolve(directory, from)) : undefined;
-    const written = copy === undefined ? "absent" : collector.hcl(join(copy, VALUES_FILE), "whole", STACK_FILE);
+    const written = copy === undefined ? "absent" : file.collector.hcl(join(copy, VALUES_FILE), "whole", STACK_FILE);
     return {
       copy,
       original: found?.entry?.type === "directory" ? found.path : undefined,
