@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseSettings } from "../../src/fleet/settings/load.ts";
-import { loosened, stricterOf, strictnessFor, strictnessOf } from "../../src/fleet/settings/strictness.ts";
+import { lastModeOf, loosened, stricterOf, strictnessFor, strictnessOf } from "../../src/fleet/settings/strictness.ts";
 import type { Stack } from "../../src/fleet/stack.ts";
 import type { StackRecord } from "../../src/ledger/records.ts";
 import type { StrictnessRecord } from "../../src/ledger/strictness.ts";
@@ -28,6 +28,12 @@ test.each([
   expect(loosened(of(before), of(after))).toEqual(what);
   const both = stricterOf(of(before), of(after));
   expect([...loosened(of(before), both), ...loosened(of(after), both)]).toEqual([]);
+});
+
+test("a removed stack has its own last mode, whatever it is called", () => {
+  const latest = strictnessOf(parseSettings("stacks: [{ match: '*', apply: manual }]"));
+  const kept = [{ strictness: of(""), stacks: { a: "1" } }];
+  expect(["a", "constructor"].map((path) => lastModeOf(path, { latest, kept }))).toEqual(["auto", "manual"]);
 });
 
 /** Each step is a sync: `!` for strict settings or `-` for loose ones, then what git has and what was applied for a and b. */

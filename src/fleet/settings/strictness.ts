@@ -112,7 +112,7 @@ function uncovered(patterns: string[], others: string[]): string[] {
 
 /** The `apply` mode of a stack that is gone from git. */
 export function lastModeOf(path: string, record: StrictnessRecord | undefined): Strictness["apply"] | undefined {
-  const kept = record?.kept.find(({ stacks }) => path in stacks)?.strictness;
+  const kept = record?.kept.find(({ stacks }) => Object.hasOwn(stacks, path))?.strictness;
   return (kept ?? (record && strictnessFor(record.latest, path)))?.apply;
 }
 
