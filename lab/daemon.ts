@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { eventually } from "./eventually.ts";
+import { hasExited } from "./program.ts";
 
 export interface Daemon {
   pid: number;
@@ -32,14 +33,13 @@ export async function startDaemon(program: string, args: readonly string[], opti
   });
   closeSync(log);
   const exited = once(child, "exit");
-  const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
   const stop = async (): Promise<void> => {
     child.stdio[3]?.destroy();
     await exited;
   };
   try {
-    await eventually(() => hasExited() || options.ready(), { timeout: 180_000, interval: 200 });
-    if (hasExited()) throw new Error("it exited");
+    await eventually(() => hasExited(child) || options.ready(), { timeout: 180_000, interval: 200 });
+    if (hasExited(child)) throw new Error("it exited");
   } catch (cause) {
     await stop();
     const tail = readFileSync(options.log, "utf8").split("\n").slice(-20).join("\n");

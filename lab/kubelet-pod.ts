@@ -10,8 +10,7 @@ import { type Container, type Pod, variablesOf } from "./kubelet-container.ts";
 import { runProbes } from "./kubelet-probes.ts";
 import type { Runtime } from "./kubelet-runtimes.ts";
 import { prepareVolumes, type Volumes } from "./kubelet-volumes.ts";
-
-export type { Pod };
+import { hasExited } from "./program.ts";
 
 /** One pod's processes. As in a container, all of them die with the first, and its files go too. Linux only. */
 export class PodProcess {
@@ -46,7 +45,7 @@ export class PodProcess {
   terminate(graceMs: number): void {
     if (this.#stopping) return;
     this.#stopping = true;
-    const started = this.#child?.exitCode === null && !this.#child.signalCode ? this.#child.pid : undefined;
+    const started = this.#child && !hasExited(this.#child) ? this.#child.pid : undefined;
     const first = started && this.#runtime.firstProcess(started);
     if (graceMs > 0 && first) signalProcess(first, "SIGTERM");
     setTimeout(() => this.kill(), graceMs).unref();

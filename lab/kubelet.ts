@@ -5,11 +5,12 @@
  */
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { pause } from "../src/base/pause.ts";
 import { microTime } from "../src/kube/objects.ts";
 import { ApiError, apply, type Cluster, ifNotFound, request } from "./cluster.ts";
-import { type Pod, PodProcess } from "./kubelet-pod.ts";
+import type { Pod } from "./kubelet-container.ts";
+import { PodProcess } from "./kubelet-pod.ts";
 import type { Runtime } from "./kubelet-runtimes.ts";
+import { repeat } from "./repeat.ts";
 
 const POLL_MS = 200;
 const HEARTBEAT_MS = 10_000;
@@ -30,7 +31,6 @@ export interface Kubelet {
 export async function startKubelet(cluster: Cluster, options: KubeletOptions): Promise<Kubelet> {
   const node = await registerNode(cluster);
   const pods: PodProcess[] = [];
-  const stopping = new AbortController();
 
   async function tend(pod: Pod): Promise<void> {
     const { uid, namespace, name, deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
@@ -56,25 +56,18 @@ export async function startKubelet(cluster: Cluster, options: KubeletOptions): P
     }
   }
 
-  async function repeat(everyMs: number, action: () => Promise<unknown>): Promise<void> {
-    while (!stopping.signal.aborted) {
-      // A pod may change or go between the list and the write, and a test may have stopped the API server.
-      await action().catch((error: unknown) => {
-        if (error instanceof ApiError && ![404, 409].includes(error.status)) console.error(error.message);
-      });
-      await pause(everyMs, stopping.signal);
-    }
-  }
-
+  // A pod may change or go between the list and the write, and a test may have stopped the API server.
+  const report = (error: unknown): void => {
+    if (error instanceof ApiError && ![404, 409].includes(error.status)) console.error(error.message);
+  };
   const loops = [
-    repeat(HEARTBEAT_MS, () => heartbeat(cluster, node)),
-    repeat(POLL_MS, () => Promise.all(options.namespaces.map(pass))),
+    repeat(HEARTBEAT_MS, () => heartbeat(cluster, node).catch(report)),
+    repeat(POLL_MS, () => Promise.all(options.namespaces.map(pass)).catch(report)),
   ];
   return {
     pods,
     async stop() {
-      stopping.abort();
-      await Promise.all(loops);
+      await Promise.all(loops.map((stop) => stop()));
       await Promise.all(pods.map((pod) => pod.kill()));
       await request(cluster, `/api/v1/nodes/${node}`, { method: "DELETE" }).catch(ifNotFound);
     },

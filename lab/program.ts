@@ -29,6 +29,10 @@ export function findProgram(name: string): string | undefined {
   return which(name, process.env, process.cwd());
 }
 
+export function hasExited(child: ChildProcess): boolean {
+  return child.exitCode !== null || child.signalCode !== null;
+}
+
 export function start(program: string, args: readonly string[], options: ProgramOptions = {}): Running {
   const { input, ...spawnOptions } = options;
   const child = spawn(program, args, spawnOptions);

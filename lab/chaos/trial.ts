@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pause } from "../../src/base/pause.ts";
 import { signalProcess } from "../../src/base/process-table.ts";
 import { type Cluster, ifNotFound, type KubeObject, request } from "../cluster.ts";
-import { type Outcome, type Running, run, start } from "../program.ts";
+import { hasExited, type Outcome, type Running, run, start } from "../program.ts";
 import type { Repository } from "../repository.ts";
 import { chaosFleet, configMapsAt, groupAt, type Shape } from "./fleet.ts";
 import { killTree } from "./kill.ts";
@@ -57,8 +57,10 @@ export async function trial(bench: Bench, generation: number, kill: Kill): Promi
   const doomed = start(process.execPath, [cli, "sync"], { cwd: repository.dir, env, detached: true });
   await reach(repository, kill, doomed);
   const pid = doomed.child.pid as number;
-  if (alive(doomed) && kill.victim === "tree") killTree(pid);
-  else if (alive(doomed)) signalProcess(-pid, "SIGKILL");
+  if (!hasExited(doomed.child)) {
+    if (kill.victim === "tree") killTree(pid);
+    else signalProcess(-pid, "SIGKILL");
+  }
   const hit = (await doomed.done).signal === "SIGKILL";
   // With neither ledger nor state on its disk, the next pipeline can be a new pod with a new disk.
   if (kill.victim === "tree" && shape.ledger === "kubernetes" && shape.backend !== "local") {
@@ -81,10 +83,6 @@ export async function trial(bench: Bench, generation: number, kill: Kill): Promi
   };
 }
 
-function alive({ child }: Running): boolean {
-  return child.exitCode === null && child.signalCode === null;
-}
-
 async function reach(repository: Repository, { phase, fraction }: Kill, sync: Running): Promise<void> {
   const { file, says, lasts } = PHASES[phase];
   const begun = (): boolean =>
@@ -96,7 +94,7 @@ async function reach(repository: Repository, { phase, fraction }: Kill, sync: Ru
       return false; // The files come and go as it looks.
     }
   };
-  while (alive(sync) && !look()) await pause(15);
+  while (!hasExited(sync.child) && !look()) await pause(15);
   await pause(lasts * fraction);
 }
 

@@ -3,6 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { shellCommand } from "../../src/base/words.ts";
 import { color } from "../../src/cli/output/style.ts";
+import type { Finding } from "../../src/ledger/drift-records.ts";
 import type { FleetStatus, StackState } from "../../src/reconcile/status.ts";
 import type { Homelab } from "../homelab.ts";
 import type { Lab } from "../lab.ts";
@@ -87,6 +88,12 @@ export class Stage {
       env: this.#env,
     });
     return JSON.parse(stdout) as Json;
+  }
+
+  /** What the last `drift` left in the ledger. */
+  async findings(): Promise<Finding[]> {
+    const { stacks } = await this.ask<FleetStatus>("status");
+    return stacks.flatMap((stack) => stack.findings ?? []);
   }
 
   /** The stacks that `status` shows in any state but `state`, sorted. */

@@ -1,9 +1,8 @@
-import { once } from "node:events";
 import { readdir, readFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { bind } from "../../src/base/listen.ts";
 import { succeed } from "../program.ts";
 
 const CHARTS = fileURLToPath(new URL("charts", import.meta.url));
@@ -18,6 +17,6 @@ export async function serveCharts(directory: string, env: NodeJS.ProcessEnv): Pr
       () => response.writeHead(404).end(),
     );
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, stop: () => void server.close() };
+  const port = await bind(server, { host: "127.0.0.1", port: 0 });
+  return { url: `http://127.0.0.1:${port}`, stop: () => void server.close() };
 }

@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
-import { setTimeout as sleep } from "node:timers/promises";
 import { parseAllDocuments } from "yaml";
 import { parseDuration } from "../../src/base/duration.ts";
 import { messageOf } from "../../src/base/errors.ts";
 import { apply, type Cluster, type KubeObject, request } from "../cluster.ts";
 import { eventually } from "../eventually.ts";
+import { repeat } from "../repeat.ts";
 import { vaultRequest } from "../vault.ts";
 
 const API = "/apis/external-secrets.io/v1";
@@ -41,7 +41,6 @@ export async function installExternalSecretsCrds(cluster: Cluster): Promise<void
  */
 export function runExternalSecrets(cluster: Cluster, namespaces: readonly string[]): () => Promise<void> {
   const due = new Map<string, number>();
-  let running = true;
   const pass = async (): Promise<void> => {
     for (const external of await list(cluster)) {
       const { uid, generation, namespace = "" } = external.metadata;
@@ -51,14 +50,8 @@ export function runExternalSecrets(cluster: Cluster, namespaces: readonly string
       if (ready) due.set(version, Date.now() + (parseDuration(external.spec.refreshInterval) || Infinity));
     }
   };
-  const loop = (async () => {
-    // A pass fails for as long as the definitions are not installed.
-    while (running) await Promise.all([pass().catch(() => {}), sleep(500)]);
-  })();
-  return async () => {
-    running = false;
-    await loop;
-  };
+  // A pass fails for as long as the definitions are not installed.
+  return repeat(500, pass);
 }
 
 /** Writes the field back as Go spells a duration, which makes the operator its owner. */

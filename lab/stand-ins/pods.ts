@@ -9,8 +9,8 @@
  * | `slow`        | runs, and is never ready or finished            |
  * | anything else | is ready, or succeeds if it is a Job's          |
  */
-import { pause } from "../../src/base/pause.ts";
 import { type Cluster, request } from "../cluster.ts";
+import { repeat } from "../repeat.ts";
 
 const POLL_MS = 250;
 
@@ -22,7 +22,6 @@ interface Pod {
 
 /** Returns what stops it. `namespaces` is read at each pass, so a caller may add to it. */
 export function runPods(cluster: Cluster, namespaces: readonly string[]): () => Promise<void> {
-  const stopping = new AbortController();
   const pass = async (): Promise<void> => {
     // One request, however many namespaces there are.
     const { items } = await request<{ items: Pod[] }>(cluster, "/api/v1/pods?fieldSelector=status.phase%3DPending");
@@ -30,19 +29,10 @@ export function runPods(cluster: Cluster, namespaces: readonly string[]): () => 
       ({ metadata, status }) =>
         namespaces.includes(metadata.namespace) && !status.containerStatuses && !metadata.deletionTimestamp,
     );
+    // A pod may go between the list and the write.
     await Promise.allSettled(unmarked.map((pod) => setStatus(cluster, pod, statusOf(pod))));
   };
-  const loop = (async () => {
-    while (!stopping.signal.aborted) {
-      // A pod may go between the list and the write.
-      await Promise.allSettled([pass()]);
-      await pause(POLL_MS, stopping.signal);
-    }
-  })();
-  return async () => {
-    stopping.abort();
-    await loop;
-  };
+  return repeat(POLL_MS, pass);
 }
 
 /** Makes the pods of a namespace look as if their containers had just been restarted, and were ready again. */

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { takeOverRefreshInterval } from "../../stand-ins/external-secrets.ts";
-import { recordedFindings } from "../findings.ts";
 import type { Scene } from "../stage.ts";
 
 const EXTERNAL_SECRETS = [
@@ -19,7 +18,7 @@ export const conflict: Scene = {
     await stage.show(["drift", "--quick"], 2);
 
     assert.deepEqual(stage.engines.stacks("plan"), ["stacks/broker-sync", "stacks/servarr"]);
-    const conflicts = (await recordedFindings(stage)).filter(({ cause }) => cause === "conflict");
+    const conflicts = (await stage.findings()).filter(({ cause }) => cause === "conflict");
     assert.deepEqual(
       conflicts.map(({ path, actor }) => `${path} ${actor}`),
       EXTERNAL_SECRETS.map(() => "manifest.spec.refreshInterval external-secrets"),

@@ -5,6 +5,7 @@ import { shellCommand } from "../../../src/base/words.ts";
 import type { FleetStatus, StackState } from "../../../src/reconcile/status.ts";
 import { eventually } from "../../eventually.ts";
 import { freePort } from "../../ports.ts";
+import { hasExited } from "../../program.ts";
 import { enforcePolicy, readmitWorkloads } from "../../stand-ins/admission.ts";
 import type { Scene, Stage } from "../stage.ts";
 
@@ -20,15 +21,14 @@ export const dashboard: Scene = {
     const args = ["serve", "--repo", stage.fleet.dir, "--data", join(stage.lab.directory, "serve"), "--listen", listen];
     const { child, exit } = stage.start([...args, "--log-level", "warn"], { HOLDFAST_TOKEN: token });
 
-    const ended = (): boolean => (child.exitCode ?? child.signalCode) !== null;
     const until: Until = async (state, count) => {
       const shown = async (): Promise<void> => {
         const response = await fetch(`http://${listen}/api/stacks`, { headers: { authorization: `Bearer ${token}` } });
         const { stacks } = (await response.json()) as FleetStatus;
         assert.ok(stacks.filter((stack) => stack.state === state).length >= count, JSON.stringify(stacks));
       };
-      await eventually(async () => ended() || shown(), { timeout: 600_000, interval: 500 });
-      assert.ok(!ended(), "the daemon stopped");
+      await eventually(async () => hasExited(child) || shown(), { timeout: 600_000, interval: 500 });
+      assert.ok(!hasExited(child), "the daemon stopped");
     };
 
     try {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { type KubeObject, request } from "../../cluster.ts";
 import { eventually } from "../../eventually.ts";
+import { hasExited } from "../../program.ts";
 import type { Scene } from "../stage.ts";
 
 const NAMESPACES = { "stacks/descheduler": "descheduler", "stacks/metallb": "metallb-system" };
@@ -13,7 +14,7 @@ export const killedPipeline: Scene = {
       stage.edit(`${stack}/main.tf`, "labels = { ", 'labels = { audited = "true", ', `Audit ${namespace}`);
     }
     const { child, exit } = stage.start(["sync", "--parallelism", "1"]);
-    await eventually(() => child.exitCode !== null || stage.engines.stacks("apply").length > 0, { interval: 20 });
+    await eventually(() => hasExited(child) || stage.engines.stacks("apply").length > 0, { interval: 20 });
     child.kill("SIGKILL");
     assert.equal(await exit, null);
     const inFlight = stage.engines.stacks("apply");

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { enforcePolicy, readmitWorkloads } from "../../stand-ins/admission.ts";
-import { recordedFindings } from "../findings.ts";
 import type { Scene } from "../stage.ts";
 
 const NAMESPACES = ["servarr", "broker-sync"];
@@ -15,7 +14,7 @@ export const ndots: Scene = {
     const workloads = await readmitWorkloads(stage.lab.cluster, NAMESPACES);
     await stage.show(["drift"], 2);
 
-    const findings = await recordedFindings(stage);
+    const findings = await stage.findings();
     assert.equal(findings.length, workloads);
     for (const { cause, path } of findings) assert.match(`${cause} ${path}`, /^admission .*dns_config$/);
     stage.conclude(`${workloads} workloads differ from git, and each difference is traced to admission.`);
