@@ -12,6 +12,11 @@ export class UserError extends Error {
   }
 }
 
+/** A user's mistake or the system's refusal, such as a file that may not be read. Any other error is a bug. */
+export function isExpected(error: unknown): error is Error {
+  return error instanceof UserError || (error instanceof Error && "syscall" in error);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, CommanderError } from "commander";
-import { codeOf, hintOf, messageOf, messageWithHint, UserError } from "../base/errors.ts";
+import { codeOf, hintOf, isExpected, messageOf, messageWithHint, UserError } from "../base/errors.ts";
 import type { Act, Context, Report } from "./command.ts";
 import { color, indent, printable } from "./output/style.ts";
 import { createProgram } from "./program.ts";
@@ -39,10 +39,11 @@ function print(report: Report, json: boolean): void {
 function fail(error: unknown): void {
   if (error instanceof CommanderError && error.exitCode === 0) return;
   const hint = hintOf(error);
-  const expected = error instanceof UserError || (error instanceof Error && "syscall" in error);
   if (!(error instanceof CommanderError)) {
     const trace = error instanceof Error ? error.stack : "";
-    const text = expected ? messageWithHint(error) : `${messageOf(error)}\nThis is a bug in Holdfast.\n${trace}`;
+    const text = isExpected(error)
+      ? messageWithHint(error)
+      : `${messageOf(error)}\nThis is a bug in Holdfast.\n${trace}`;
     process.stderr.write(`${color.red("error")}  ${indent(printable(text), 7).trim()}\n`);
   }
   print({ json: { error: messageOf(error), hint }, text: "", exit: 1 }, asksForJson());

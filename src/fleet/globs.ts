@@ -24,6 +24,10 @@ export function normalPath(path: string): string {
   return posix.normalize(path).replace(/^\/|\/$/g, "") || ".";
 }
 
+export function escapeGlob(text: string): string {
+  return text.replace(/[*?[\]{}\\]/g, "\\$&");
+}
+
 export function isGlob(text: string): boolean {
   return /[*?[{]/.test(text);
 }

@@ -2,7 +2,7 @@ import { isAbsolute, posix, relative, resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { count, shellCommand, some } from "../base/words.ts";
-import { isGlob, matchesStack } from "./globs.ts";
+import { escapeGlob, isGlob, matchesStack } from "./globs.ts";
 import { stackId } from "./stack-id.ts";
 
 const SEE_LIST = "`holdfast list` shows them all";
@@ -83,7 +83,7 @@ function expand(from: Standpoint, name: string, known: string[], limit: GlobLimi
 /** From `cwd`, and then from the root. A glob that begins with a wildcard never reaches outside `cwd`. */
 function readingsOf({ root, cwd }: Standpoint, glob: string): string[] {
   if (isAbsolute(glob)) return [relative(root, glob)];
-  const here = relative(root, cwd).replace(/[*?[\]{}\\]/g, "\\$&");
+  const here = escapeGlob(relative(root, cwd));
   if (here === "") return [glob];
   if (glob.startsWith("@")) return [here + glob];
   const fromHere = posix.join(here, glob.replace(/^\*@/, "**@"));

@@ -1,7 +1,7 @@
 /** Which stacks use a file, a module or a provider. It reads files alone. */
 import { basename, resolve } from "node:path";
 import { parseLockFile } from "../engine/providers/lock-file.ts";
-import { nameIn, readText, type Tree } from "../git/tree.ts";
+import { isWithin, nameIn, readText, type Tree } from "../git/tree.ts";
 import { LOCK_FILE } from "../hcl/module-files.ts";
 import { type Discovered, type Discovery, discover } from "./discover.ts";
 import { providerSource, remoteModule } from "./inputs/requirements.ts";
@@ -48,7 +48,7 @@ export function findUses(
 /** A directory is used if any file in it is. */
 function pathUses({ tree, scopes }: Discovery["source"], { examined }: Discovered, target: string): Found[] {
   const source = nameIn(tree, target);
-  const isInside = (file: string): boolean => `${resolve(tree.root, file)}/`.startsWith(`${target}/`);
+  const isInside = (file: string): boolean => isWithin(target, resolve(tree.root, file));
   const used = examined.inputs.some(({ name, kind, hash }) => {
     if (kind === "variable" || hash === "absent") return false;
     const members = kind === "glob" ? scopes.get(hash)?.files : undefined;

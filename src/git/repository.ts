@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
 import type { Fetchable } from "./fetch.ts";
 import { type GitPlace, git, tryGit } from "./run.ts";
@@ -29,6 +29,11 @@ export interface Commit {
   author: string;
   /** As the commit names them. A shallow clone may not have them. */
   parents: string[];
+}
+
+/** The same repository from another of its directories, which need not exist. */
+export function seenFrom(repo: Repository, root: string): Repository {
+  return { ...repo, root, prefix: relative(repo.top, root) };
 }
 
 export async function openRepository(directory: string, env: NodeJS.ProcessEnv): Promise<Repository> {

@@ -12,21 +12,21 @@ import {
   WORST_CASE,
 } from "./collapse.ts";
 
-export type Baseline = Revision & { census: Census };
+type GoodRevision = Revision & { census: Census };
 
 /** The revision to check. Its methods are called only when their result is needed. */
 export interface Candidate {
   files(): Promise<ListedFile[]>;
   census(): Promise<Census>;
-  /** The baseline to use when the ledger has no accepted revision. */
-  parent?(): Promise<Baseline | undefined>;
+  /** What to compare with when the ledger has no accepted revision. */
+  parent?(): Promise<GoodRevision | undefined>;
   /** Whatever evidence this clone can give. It may be costly, so it is requested only if it can change the result. */
   evidence?(good: Revision): Promise<Partial<Evidence>>;
 }
 
 /**
  * Holds a revision that is a collapse from the last accepted one. With `record`, a revision that passes becomes the
- * accepted one. For one that does not, the baseline stays in the ledger, so that commits on top of it are held too.
+ * accepted one. For one that does not, the good one stays in the ledger, so that commits on top of it are held too.
  */
 export async function passGate(
   ledger: Ledger,
@@ -35,7 +35,7 @@ export async function passGate(
   { record }: { record: boolean },
 ): Promise<Hold | undefined> {
   const fleet = await ledger.fleet();
-  const accepted = baselineOf(fleet);
+  const accepted = acceptedIn(fleet);
   if (accepted?.id === revision.id) {
     if (record && fleet.hold)
       await ledger.updateFleet((now) => (now.accepted?.id === revision.id ? cleared(now) : now));
@@ -61,7 +61,7 @@ export async function passGate(
 }
 
 async function findCollapse(
-  good: Baseline,
+  good: GoodRevision,
   candidate: Candidate,
   { held }: { held: boolean },
 ): Promise<Collapse | undefined> {
@@ -73,8 +73,8 @@ async function findCollapse(
   return detectCollapse(good.census, files, { ...assumed, ...(await candidate.evidence(good)) });
 }
 
-function baselineOf({ accepted }: FleetRecord): Baseline | undefined {
-  return accepted?.census ? (accepted as Baseline) : undefined;
+function acceptedIn({ accepted }: FleetRecord): GoodRevision | undefined {
+  return accepted?.census ? (accepted as GoodRevision) : undefined;
 }
 
 function cleared(record: FleetRecord): FleetRecord {

@@ -1,10 +1,10 @@
 /** Finds in history what `restore` has to undo. */
-import { join, posix, relative } from "node:path";
+import { join, posix } from "node:path";
 import { UserError, unlessBug } from "../base/errors.ts";
 import { shortRevision } from "../base/words.ts";
 import { SETTINGS_FILE } from "../fleet/settings/load.ts";
 import { tryFetch } from "../git/fetch.ts";
-import { findCommit, isAncestor, type Repository, resolveCommit } from "../git/repository.ts";
+import { findCommit, isAncestor, type Repository, resolveCommit, seenFrom } from "../git/repository.ts";
 import { git } from "../git/run.ts";
 import { collapseBetween } from "./collapse-git.ts";
 
@@ -53,7 +53,7 @@ export async function damageInAnyFleet(repo: Repository, revision: string): Prom
     const files = good ? await git(repo, ["ls-tree", "-r", "-z", "--name-only", good.id]) : "";
     for (const file of files.split("\0").filter((path) => posix.basename(path) === SETTINGS_FILE)) {
       const root = join(repo.top, posix.dirname(file));
-      const damage = await damageSince({ ...repo, root, prefix: relative(repo.top, root) }, revision).catch(unlessBug);
+      const damage = await damageSince(seenFrom(repo, root), revision).catch(unlessBug);
       if (damage) return damage;
     }
     throw error;

@@ -111,8 +111,11 @@ const KIND_RISKS = new Map([
   ["StatefulSet", "a StatefulSet may take its volume claims along"],
 ]);
 
-const HOLDS_A_SECRET =
-  /^(random_(password|string|id|bytes|uuid\d?)|tls_private_key|local_sensitive_file|kubernetes_secret_v1_data)$/;
+const STORES_A_SECRET = ["local_sensitive_file", "kubernetes_secret_v1_data"];
+
+export function generatesSecret(type: string): boolean {
+  return /^(random_(password|string|id|bytes|uuid\d?)|tls_private_key)$/.test(type);
+}
 
 export function isCustom(kind: Kind): boolean {
   return !STATELESS_KINDS.has(groupOf(kind));
@@ -127,5 +130,6 @@ export function riskOfKind(kind: Kind): string | undefined {
 /** Why a resource that is no whole Kubernetes object is protected, or `undefined` if it is not. */
 export function riskOfType(type: string): string | undefined {
   if (DISPOSABLE_TYPES.has(type)) return undefined;
-  return HOLDS_A_SECRET.test(type) ? "it may hold the only copy of a secret" : "its type is not known to keep no data";
+  const isSecret = generatesSecret(type) || STORES_A_SECRET.includes(type);
+  return isSecret ? "it may hold the only copy of a secret" : "its type is not known to keep no data";
 }

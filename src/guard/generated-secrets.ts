@@ -1,14 +1,13 @@
 /** A generated password or key has no name in the world, so a plan that makes it anew looks harmless. All of it is pure. */
 import { canonicalJson } from "../base/digest.ts";
 import { isObject } from "../base/json.ts";
-import { shellCommand } from "../base/words.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/formats/plan.ts";
 import { hasMark } from "../engine/formats/sensitive.ts";
 import type { Objection } from "../ledger/records.ts";
+import { generatesSecret } from "./disposable.ts";
 import type { Fixable } from "./ownership.ts";
 import { type Lists, listingOfResource } from "./protect-lists.ts";
-
-const GENERATES = /^(random_(password|string|id|bytes|uuid\d?)|tls_private_key)$/;
+import { importCommand } from "./release.ts";
 
 /** One address drops a secret, and another generates one from the same arguments. */
 export function judgeRenamedSecrets(stack: string, plan: Plan, lists: Lists): Fixable[] {
@@ -34,12 +33,12 @@ export function judgeOverwrittenSecrets(stack: string, plan: Plan): Objection[] 
   return overwritten.map(({ address }) => ({
     guard: "recreate",
     reason: `the plan imports ${address}, and may overwrite it with the new secret of ${generator.address}. To keep the old secret, import that too`,
-    commands: [shellCommand("holdfast", "exec", stack, "--", "import", generator.address, "VALUE")],
+    commands: [importCommand(stack, generator.address, "VALUE")],
   }));
 }
 
 function generators({ resource_changes = [] }: Plan, action: "create" | "delete"): ResourceChange[] {
-  return resource_changes.filter((resource) => GENERATES.test(resource.type) && actionOf(resource) === action);
+  return resource_changes.filter((resource) => generatesSecret(resource.type) && actionOf(resource) === action);
 }
 
 function hasSameArguments({ type, change: { before } }: ResourceChange, other: ResourceChange): boolean {

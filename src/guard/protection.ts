@@ -44,7 +44,7 @@ export function collateralKey({ address, deposed }: ResourceChange): string {
 
 /** Whether the decision on a change depends on what is in the cluster. */
 export function needsCollateral(resource: ResourceChange, lists: Lists): boolean {
-  if (!mayDelete(resource) || !isContainer(resource)) return false;
+  if (!mayDelete(resource) || !mayOwnObjects(resource)) return false;
   const listing = listingOfResource(resource, lists);
   if (listing === "protect") return isUpgrade(resource);
   return listing === undefined || lists.protect.length > 0;
@@ -81,7 +81,8 @@ function mayDelete(resource: ResourceChange): boolean {
   return ((action === "delete" || action === "replace") && !isDeletedPolicy(resource)) || isUpgrade(resource);
 }
 
-function isContainer(resource: ResourceChange): boolean {
+/** A custom resource or a Helm release. */
+function mayOwnObjects(resource: ResourceChange): boolean {
   const kind = kindOfResource(resource);
   return kind ? isCustom(kind) : resource.type === "helm_release";
 }
@@ -91,7 +92,7 @@ function risksOf(resource: ResourceChange, lists: Lists, collateral: Collateral 
   if (actionOf(resource) === "create" && collateral && "unreadable" in collateral) return [];
   const listing = listingOfResource(resource, lists);
   if (listing === "protect" && !isUpgrade(resource)) return [{ text: LISTED, listed: true }];
-  const risks = isContainer(resource) ? risksWithin(collateral, lists) : ownRisks(resource);
+  const risks = mayOwnObjects(resource) ? risksWithin(collateral, lists) : ownRisks(resource);
   return listing === "disposable" ? risks.filter(({ listed }) => listed) : risks;
 }
 

@@ -16,13 +16,9 @@ type Synced = Revision & { earlier?: string[] };
  * commits' times, which also order the two sides of a force push.
  */
 export async function isOlder(repo: Repository, head: Commit, other: Synced): Promise<boolean> {
-  return (await knownOlder(repo, head, other)) ?? (other.time !== undefined && head.time < other.time);
-}
-
-async function knownOlder(repo: Repository, head: Commit, other: Synced): Promise<boolean | undefined> {
-  if (other.id === head.id || head.parents.includes(other.id)) return false;
-  if (await isAncestor(repo, other.id, head.id)) return false;
-  return other.earlier?.includes(head.id) || (await isAncestor(repo, head.id, other.id)) || undefined;
+  if (await contains(repo, head, other.id)) return false;
+  if (other.earlier?.includes(head.id) || (await isAncestor(repo, head.id, other.id))) return true;
+  return other.time !== undefined && head.time < other.time;
 }
 
 /** Whether `head` is or descends from a commit, as far as this clone's history shows. */

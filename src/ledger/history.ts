@@ -90,8 +90,8 @@ export class History {
     }));
     for (const { id } of moved) {
       const entry = await this.#store.get("run", id);
-      const stored = entry && decode<StoredRun>(this.#store, "run", entry);
-      if (!entry || !stored) continue;
+      if (!entry) continue;
+      const stored = decode<StoredRun>(this.#store, "run", entry);
       await this.#store.swap(
         "run",
         id,
@@ -203,7 +203,7 @@ export class History {
         ...runs.map((summary) => ({ stack: path, id: summary.id, summary })),
         ...archived.map((id) => ({ stack: path, id })),
       ])
-      .sort((a, b) => (a.id < b.id ? 1 : -1));
+      .sort(newestFirst);
   }
 
   /** Reads each archive once. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { backoff } from "../base/backoff.ts";
 import { UserError } from "../base/errors.ts";
 import { shellCommand } from "../base/words.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -20,7 +21,7 @@ const CLAIM_NOTE = "holdfast.dev/claim";
 const DATA_KEY = "record.json.gz";
 /** The API server takes 1 MiB of data in a ConfigMap or Secret. */
 const MAX_PACKED_BYTES = 1000 * 1024;
-const RETRY_WAITS_MS = [250, 500, 1000, 2000, 4000, 8000, 8000];
+const RETRIES = { most: 7, first: 250, longest: 8000 };
 
 /** Logs and plans are masked, but only of the secrets that Holdfast knows of: so they go in Secrets. */
 const OBJECTS: Record<EntryKind, Kind> = {
@@ -171,15 +172,15 @@ export class KubernetesStore implements Store {
    * never answered fails at once, and claims keep their own time.
    */
   async #call<Result>(kind: EntryKind, request: () => Promise<Result>): Promise<Result> {
-    for (let attempt = 0; ; attempt++) {
+    for (let attempt = 1; ; attempt++) {
       try {
         const result = await request();
         this.#reached = true;
         return result;
       } catch (error) {
-        const wait = this.#reached && kind !== "claim" ? RETRY_WAITS_MS[attempt] : undefined;
-        if (wait === undefined || !isOutage(error)) throw this.#explain(error);
-        await sleep(wait);
+        const mayRetry = this.#reached && kind !== "claim" && attempt <= RETRIES.most;
+        if (!mayRetry || !isOutage(error)) throw this.#explain(error);
+        await sleep(backoff(RETRIES, attempt));
       }
     }
   }

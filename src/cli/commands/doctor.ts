@@ -8,7 +8,7 @@ import { WHAT_IS_A_STACK } from "../../fleet/discover.ts";
 import { hostedBackendOf } from "../../fleet/hosted-backends.ts";
 import { chooseEngine, chooseTerragrunt } from "../../fleet/programs.ts";
 import { connect } from "../../kube/connect.ts";
-import { KubeError } from "../../kube/errors.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import type { KubernetesAddress } from "../../ledger/ledger.ts";
 import { refuseUnmatched } from "../../reconcile/unmatched-entries.ts";
 import { openIsolation } from "../../server/pull-requests/isolation/open.ts";
@@ -141,7 +141,7 @@ async function requireNamespace({ namespace, context }: KubernetesAddress, env: 
     });
   } catch (error) {
     // Any other fault shows when the ledger is read. Credentials that can only read are enough for `status`.
-    if (!(error instanceof KubeError && error.status === 404)) return;
+    if (!hasStatus(error, 404)) return;
     throw new UserError(`its namespace, ${namespace}, does not exist`, {
       hint: `Create it: ${shellCommand("kubectl", "create", "namespace", namespace)}`,
     });

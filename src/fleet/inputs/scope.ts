@@ -3,7 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { childOf, isWithin, nameIn, type Tree } from "../../git/tree.ts";
 import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 import type { PartialText } from "../../hcl/value.ts";
-import { globMatcher } from "../globs.ts";
+import { escapeGlob, globMatcher } from "../globs.ts";
 import { committedText } from "./content.ts";
 import { isProgramInput, isReadme, UNIT_FILES } from "./file-names.ts";
 import { type Ignored, isIgnored } from "./ignored.ts";
@@ -32,7 +32,7 @@ export function programScope(directory: string, glob = "**"): Scope {
 export function scopeOfPartial(tree: Tree, base: string, { pieces }: Pick<PartialText, "pieces">): Scope {
   const [first = "", ...rest] = pieces;
   const ending = /[^/]*$/.exec(rest.at(-1) ?? "")?.[0] ?? "";
-  const suffix = /^\.*$/.test(ending) ? "" : escapeGlob(ending);
+  const suffix = /^\.*$/.test(ending) ? "" : escapeInBraces(ending);
   const climbs = rest.flatMap((piece) => piece.split("/")).filter((segment) => segment === "..");
   const slash = first.lastIndexOf("/") + 1;
   const directory = resolve(base, first.slice(0, slash), ...climbs);
@@ -40,13 +40,13 @@ export function scopeOfPartial(tree: Tree, base: string, { pieces }: Pick<Partia
   if (/^\.*$/.test(first) || (isWithin(directory, tree.top) && directory !== tree.top)) {
     return { directory: tree.top, glob: suffix ? `**/*${suffix}` : "**", counts, untracked: false };
   }
-  const prefix = climbs.length > 0 ? "" : escapeGlob(first.slice(slash));
+  const prefix = climbs.length > 0 ? "" : escapeInBraces(first.slice(slash));
   const anywhere = suffix ? `**/*${suffix}` : "**";
   return { directory, glob: prefix ? `${prefix}*{${suffix},/${anywhere}}` : anywhere, counts, untracked: true };
 }
 
-function escapeGlob(text: string): string {
-  return text.replace(/[*?[\]{},\\]/g, "\\$&");
+function escapeInBraces(text: string): string {
+  return escapeGlob(text).replaceAll(",", "\\,");
 }
 
 export function describeScope(tree: Tree, { directory, glob }: Scope): string {

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { z } from "zod";
-import { messageOf, UserError } from "../../base/errors.ts";
+import { messageOf, UserError, unlessBug } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { findCommit, type Repository } from "../../git/repository.ts";
@@ -46,8 +46,7 @@ export async function settingsAt(repo: Repository, commit: string): Promise<Sett
   try {
     return parseSettings(/^[0-9a-f]+ blob \d+\n(.*)$/s.exec(answer)?.[1] ?? "");
   } catch (error) {
-    if (error instanceof UserError) return undefined;
-    throw error;
+    return unlessBug(error);
   }
 }
 

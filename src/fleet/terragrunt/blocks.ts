@@ -1,3 +1,4 @@
+import { evaluate } from "../../hcl/evaluate.ts";
 import { is, object, type Value } from "../../hcl/value.ts";
 import { attributeOf, blocksOf } from "../../hcl/walk.ts";
 import type { Reading } from "../inputs/reads.ts";
@@ -22,6 +23,15 @@ export function mergedBlocks(unit: Config, type: string): Merged[] {
     }
   }
   return [...merged.values()];
+}
+
+/** A top-level attribute, from the strongest file that sets it. `at` is its `file:line`. */
+export function mergedAttribute(unit: Config, name: string): { value: Value; at: string } | undefined {
+  for (const { config } of layersOf(unit).reverse()) {
+    const attribute = attributeOf(config.outline.body, name);
+    if (attribute) return { value: evaluate(attribute.value, config.scope), at: config.reading(attribute.start).at };
+  }
+  return undefined;
 }
 
 /** Terragrunt also takes `remote_state = {…}` and `generate = { name = {…} }` for blocks. */

@@ -1,8 +1,7 @@
 /** Whether a unit's own configuration keeps Terragrunt from running it. */
 import { itemsOf, unknownFrom, type Value } from "../../hcl/value.ts";
-import { attributeOf } from "../../hcl/walk.ts";
-import { mergedBlocks } from "./blocks.ts";
-import { type Config, layersOf, valueIn } from "./config.ts";
+import { mergedAttribute, mergedBlocks } from "./blocks.ts";
+import { type Config, layersOf } from "./config.ts";
 import { agreed, allOf, anyOf, type Truth, truthOf } from "./truth.ts";
 
 export interface Exclusion {
@@ -37,11 +36,8 @@ function byExcludeBlock(config: Config): Exclusion | undefined {
 
 /** Terragrunt 1.0 no longer has `skip`. */
 function bySkip(config: Config): Exclusion | undefined {
-  const layer = layersOf(config).findLast((one) => attributeOf(one.config.outline.body, "skip"))?.config;
-  if (layer === undefined) return undefined;
-  const value = valueIn(layer.scope, layer.outline.body, "skip") ?? null;
+  const { value = null, at = "" } = mergedAttribute(config, "skip") ?? {};
   const skips = truthOf(value);
-  const { at } = layer.reading(attributeOf(layer.outline.body, "skip")?.start ?? 0);
   return skips === false ? undefined : { dependencies: false, ...(!skips && { doubt: doubtAt(at, [value]) }) };
 }
 

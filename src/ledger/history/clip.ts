@@ -103,25 +103,25 @@ function clipTexts<Run extends RunSummary>(run: Run, { reasons: most, longest, c
 function fittingChanges(changes: PlannedChange[], bytes: number): PlannedChange[] {
   const bare = (change: PlannedChange): PlannedChange =>
     change.attributes.length > 0 ? { ...change, attributes: [], valuesOmitted: true } : change;
-  let room = bytes;
-  const takes = (size: number): boolean => {
-    if (size > room) return false;
-    room -= size;
-    return true;
-  };
+  const takes = roomFor(bytes);
   return changes
     .filter((change) => takes(bytesOf(bare(change)) + 1))
     .map((change) => (takes(bytesOf(change) - bytesOf(bare(change))) ? change : bare(change)));
 }
 
 function fitting<Item>(items: Item[], bytes: number): Item[] {
+  const takes = roomFor(bytes);
+  return items.filter((item) => takes(bytesOf(item) + 1));
+}
+
+/** Gives a function that takes `size` of the room, if that much is left. */
+function roomFor(bytes: number): (size: number) => boolean {
   let room = bytes;
-  return items.filter((item) => {
-    const size = bytesOf(item) + 1;
+  return (size) => {
     if (size > room) return false;
     room -= size;
     return true;
-  });
+  };
 }
 
 function bytesOf(value: unknown): number {

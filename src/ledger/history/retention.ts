@@ -25,7 +25,7 @@ export function kindOf({ intent, outcome, plan }: RunSummary): RunKind {
   return (outcome === "failed" || outcome === "interrupted") && plan && plan.done !== 0 ? "partial" : "other";
 }
 
-export function newestFirst(a: RunSummary, b: RunSummary): number {
+export function newestFirst(a: { id: string }, b: { id: string }): number {
   return a.id < b.id ? 1 : -1;
 }
 

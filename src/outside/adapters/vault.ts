@@ -30,7 +30,7 @@ export const vault: Adapter<Secret> = {
 class VaultServer implements Server<Secret> {
   readonly address: string;
   readonly #client: VaultClient;
-  /** The mounts whose metadata this token may not read. Asking again would only fill the audit log with refusals. */
+  /** The secrets whose metadata this token may not read. Asking again would only fill the audit log with refusals. */
   readonly #closed = new Set<string>();
   readonly #mounts = new Map<string, Promise<Mount>>();
 

@@ -1,10 +1,11 @@
 /** A unit whose source is not in this repository: what stands in for it, and where its files are kept once fetched. */
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { filesOfCopy } from "../../../engine/terragrunt/copies.ts";
+import { filesOfCopy, STACK_DIRECTORY } from "../../../engine/terragrunt/copies.ts";
 import { childOf, follow, isWithin, type Tree } from "../../../git/tree.ts";
 import { printString } from "../../../hcl/print.ts";
 import { alternatives, elementsOf, type Value } from "../../../hcl/value.ts";
+import { escapeGlob } from "../../globs.ts";
 import { SETTINGS_FILE } from "../../settings/load.ts";
 import type { Stack } from "../../stack.ts";
 import { REMOTE_SOURCE } from "../unit.ts";
@@ -42,11 +43,11 @@ export function standIn(tree: Tree, copy: string, stackDirectory: string, source
   const named = stringsIn(values)
     .filter((text) => /[./]/.test(text) && !/[\0\n]/.test(text) && text.length < 256)
     .flatMap((text) => [resolve(stackDirectory, text), resolve(copy, text)])
-    .filter((path) => isWithin(tree.top, path) && !isWithin(path, copy) && !path.includes("/.terragrunt-stack/"));
+    .filter((path) => isWithin(tree.top, path) && !isWithin(path, copy) && !path.includes(`/${STACK_DIRECTORY}/`));
   const reads = [...data, ...named].flatMap((path) => {
     const { entry } = follow(tree, path);
     if (entry === undefined || entry.status === "ignored") return [];
-    const glob = `${path.replace(/[*?[\]{}\\]/g, "\\$&")}/**`;
+    const glob = `${escapeGlob(path)}/**`;
     return entry.type === "directory"
       ? `mark_glob_as_read(${printString(glob)})`
       : `mark_as_read(${printString(path)})`;
