@@ -13,6 +13,13 @@ export function blobId(content: Uint8Array, objectFormat: string): string {
   return hash(objectFormat, Buffer.concat([Buffer.from(`blob ${content.length}\0`), content]));
 }
 
+const EMPTY_BLOBS = ["sha1", "sha256"].map((format) => blobId(new Uint8Array(), format));
+
+/** The id of a file with no bytes, in the object format of `id`. */
+export function emptyBlobLike(id: string): string {
+  return EMPTY_BLOBS[id.length === 40 ? 0 : 1] as string;
+}
+
 /** The blob `id`, given the bytes of its checkout; `undefined` if more than line endings differ, as under git-crypt. */
 export function asCommitted(content: Buffer, id: string): Buffer | undefined {
   const format = id.length === 40 ? "sha1" : "sha256";

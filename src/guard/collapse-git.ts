@@ -1,13 +1,15 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { discover } from "../fleet/discover.ts";
+import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
 import { pastSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
+import { emptyBlobLike } from "../git/blobs.ts";
 import { tryFetch } from "../git/fetch.ts";
 import { findCommit, type Repository } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
 import { git } from "../git/run.ts";
-import { isWithin, type Tree } from "../git/tree.ts";
+import { follow, isWithin, type Tree } from "../git/tree.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Hold, Revision } from "../ledger/records.ts";
 import { type Census, type Collapse, detectCollapse, type Evidence, type ListedFile, takeCensus } from "./collapse.ts";
@@ -28,10 +30,11 @@ export function collapseOfTrees(before: Tree, after: Tree): Collapse | undefined
     : undefined;
 }
 
-/** Most commits delete nothing. Checking that first avoids discovering the stacks of both trees. */
+/** Most commits delete and empty nothing. Checking that first avoids discovering the stacks of both trees. */
 function dropsAny(before: Tree, after: Tree): boolean {
   const kept = new Set(after.files());
-  return before.files().some((path) => !kept.has(path));
+  const isEmpty = (id: string): boolean => id === emptyBlobLike(id);
+  return before.files().some((path) => !kept.has(path) || (isEmpty(after.id(path)) && !isEmpty(before.id(path))));
 }
 
 /** `passGate` for a commit. `stacks` are the directories of that commit's stacks. For the accepted revision it starts no git process. */
@@ -57,8 +60,9 @@ export function collapseGate(
     },
     async evidence(good) {
       if (record && repo.shallow && !(await findCommit(repo, good.id))) await tryFetch(repo, [good.id], ["--depth=1"]);
-      if (!(await findCommit(repo, good.id))) return { isStillStack: stackTest(await tree()) };
-      return evidenceOf(await revisionTree(repo, good.id), await tree());
+      if (await findCommit(repo, good.id)) return evidenceOf(await revisionTree(repo, good.id), await tree());
+      // Only a sync has tried to fetch. For any other command, the missing commit is no reason to suspect a collapse.
+      return record ? evidenceOf(undefined, await tree()) : { isStillStack: stackTest(await tree()) };
     },
   };
   return passGate(ledger, revision, candidate, { record });
@@ -97,7 +101,7 @@ async function beforeLosingSettings(repo: Repository, head: string): Promise<str
   return good !== undefined && (await collapseBetween(repo, good, head)) ? good : undefined;
 }
 
-function evidenceOf(before: Tree, after: Tree): Evidence {
+function evidenceOf(before: Tree | undefined, after: Tree): Evidence {
   return { isStillStack: stackTest(after), notMoved: (changes) => notMoved(before, after, changes) };
 }
 
@@ -120,5 +124,16 @@ function censusOf(tree: Tree, stacks?: string[]): Census {
 }
 
 function filesOf(tree: Tree): ListedFile[] {
-  return tree.files().map((path) => ({ path, hash: tree.id(path) }));
+  return tree.files().map((path) => {
+    const id = tree.id(path);
+    const hash = tree.entry(path)?.type === "symlink" && isDangling(tree, path) ? emptyBlobLike(id) : id;
+    return { path, hash, empty: hash === emptyBlobLike(id) };
+  });
+}
+
+function isDangling(tree: Tree, path: string): boolean {
+  return unlessUnreadable(
+    () => follow(tree, path).entry === undefined,
+    () => true,
+  );
 }

@@ -12,6 +12,8 @@ export interface ListedFile {
   path: string;
   /** Any hash of its content, as long as both sides use the same. */
   hash: string;
+  /** It has no bytes, or is a symlink that leads nowhere. All such files have one hash. */
+  empty?: boolean;
 }
 
 /**
@@ -85,12 +87,16 @@ export function detectCollapse(
   const { limits } = good;
   const entries = files.map((file) => sampleEntryOf(file).split(" "));
   const [paths, names, contents] = [0, 1, 2].map((part) => new Set(entries.map((entry) => entry[part])));
-  const gone = good.sample.map((entry) => entry.split(" ")).filter(([path]) => !paths?.has(path));
+  const sample = good.sample.map((entry) => entry.split(" "));
+  const gone = sample.filter(([path]) => !paths?.has(path));
+  const empty = new Map(entries.filter((_entry, at) => files[at]?.empty).map(([path, , content]) => [path, content]));
+  const emptied = sample.filter(([path, , content]) => (empty.get(path) ?? content) !== content);
   const traceless = gone.filter(([, name, content]) => !names?.has(name) && !contents?.has(content));
   // A move keeps the count, and the name or the content. The count alone would miss a tree swapped for another; names
   // and contents alone would miss the loss of a hundred files called main.tf.
-  const swapped = Math.round((traceless.length / Math.max(1, good.sample.length)) * good.files);
-  const lostFiles = Math.max(good.files - files.length, swapped);
+  const inAll = (sampled: string[][]): number =>
+    Math.round((sampled.length / Math.max(1, good.sample.length)) * good.files);
+  const lostFiles = Math.max(good.files - files.length, inAll(traceless)) + inAll(emptied);
   const lostStacks = stacksLost(good, configurationSizes(files), evidence);
 
   const mostFiles = lostFiles >= limits.minFiles && lostFiles > good.files * limits.maxFileShare;
@@ -104,7 +110,7 @@ export function detectCollapse(
       : []),
   ];
   return {
-    id: digest([gone, lostStacks]),
+    id: digest([[...gone, ...emptied], lostStacks]),
     reason: `drops ${dropped.join(" and ")}`,
     files: { before: good.files, after: files.length, lost: lostFiles },
     stacks: { before: good.stacks.length, lost: lostStacks },
@@ -142,9 +148,11 @@ function notOutnumbered({ gone, goneModules, arrived }: DirectoryChanges): strin
   return missing.slice([...arrivals.values()].reduce((sum, amount) => sum + amount, 0));
 }
 
-/** How many configuration files each directory has. */
+/** How many configuration files with content each directory has. */
 function configurationSizes(files: readonly ListedFile[]): Map<string, number> {
-  return tally(files.filter(({ path }) => isConfiguration(path)).map(({ path }) => posix.dirname(path)));
+  return tally(
+    files.filter(({ path, empty }) => !empty && isConfiguration(path)).map(({ path }) => posix.dirname(path)),
+  );
 }
 
 function tally(items: string[]): Map<string, number> {

@@ -12,9 +12,10 @@ const STATE_BLOCKS = ["backend", "cloud", "remote_state"];
 
 /**
  * The gone stacks that were not moved. A stack counts as moved to a new directory that has its name, calls it as a
- * module, or has at least half of its lines. Each new directory accounts for at most one stack.
+ * module, or has at least half of its lines. Each new directory accounts for at most one stack. Without the tree
+ * `before`, lines cannot be compared.
  */
-export function notMoved(before: Tree, after: Tree, { stacks, gone, arrived }: DirectoryChanges): string[] {
+export function notMoved(before: Tree | undefined, after: Tree, { stacks, gone, arrived }: DirectoryChanges): string[] {
   const free = new Set(arrived);
   const take = (heir: string | undefined): boolean => heir !== undefined && free.delete(heir);
   const takeOneOf = (heirs: Iterable<string> = []): boolean => [...heirs].some(take);
@@ -31,7 +32,7 @@ export function notMoved(before: Tree, after: Tree, { stacks, gone, arrived }: D
   const unnamed = renamed.filter(
     (stack) => !(configurationIn(after, stack).length > 0 && takeOneOf(callers.get(stack))),
   );
-  if (free.size === 0) return unnamed;
+  if (free.size === 0 || !before) return unnamed;
 
   const oldLines = new Map(unnamed.map((stack) => [stack, linesIn(before, stack)]));
   const oldHolders = holdersOf(unnamed, (stack) => oldLines.get(stack) ?? []);

@@ -2,6 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { count, shortRevision } from "../base/words.ts";
+import { emptyBlobLike } from "../git/blobs.ts";
 import { findCommit, type Repository, resolveCommit } from "../git/repository.ts";
 import { git, tryGit } from "../git/run.ts";
 import type { Damage } from "./damage.ts";
@@ -13,7 +14,7 @@ export interface Restored extends Damage {
   differing: string[];
 }
 
-/** What a commit on top of `head` has to add, and its message. */
+/** What a commit on top of `head` has to put back, and its message. */
 export async function repairOf(
   repo: Repository,
   { good, bad }: Damage,
@@ -27,7 +28,10 @@ export async function repairOf(
     for (const [path, object] of deleted) if (!after.has(path)) missing.set(path, object);
   }
   const isFree = freeAmong(now.keys());
-  const lost = [...missing].filter(([path]) => isFree(path));
+  const emptied = [...before].filter(
+    ([path, object]) => !isEmpty(object) && isEmpty(after.get(path)) && isEmpty(now.get(path)),
+  );
+  const lost = [...[...missing].filter(([path]) => isFree(path)), ...emptied];
   if (lost.length === 0) {
     throw new UserError(`${shortRevision(bad)} deleted nothing that is still missing`, {
       hint: "Name the commit that deleted the files, or give the last good one as --good.",
@@ -42,7 +46,7 @@ Everything that was added or changed since then is kept.\n`;
 
 /**
  * Commits HEAD's tree plus the lost files. What the bad commit and later ones added or changed stays, and so does
- * everything in the index and the work tree: no file is overwritten.
+ * everything in the index and the work tree: only an empty file is overwritten.
  */
 export async function restore(repo: Repository, { good, bad }: Damage): Promise<Restored> {
   if (repo.bare) throw new UserError(`${repo.top} is a bare repository`, { hint: "Run restore in a clone of it." });
@@ -52,16 +56,33 @@ export async function restore(repo: Repository, { good, bad }: Damage): Promise<
   const commit = await commitWith(repo, head.id, lost, message);
   const unstaged = freeAmong(await pathsOf(repo, ["ls-files"]));
   const returning = lost.filter(([path]) => unstaged(path));
-  await addToIndex(repo, returning);
+  const refilled = await stillEmpty(repo, head.id, lost);
+  await addToIndex(repo, [...returning, ...refilled]);
   await git(repo, ["update-ref", "-m", "holdfast restore", "HEAD", commit, head.id]);
+  const checkOut = (entries: Entries, ...flags: string[]): Promise<unknown> =>
+    tryGit(repo, ["checkout-index", ...flags, "--index", "--quiet", "-z", "--stdin"], {
+      input: joined(entries.map(([path]) => path)),
+    });
   // Without --force it skips a file that is in the way, and then exits non-zero.
-  await tryGit(repo, ["checkout-index", "--index", "--quiet", "-z", "--stdin"], {
-    input: joined(returning.map(([path]) => path)),
-  });
+  await checkOut(returning);
+  await checkOut(refilled, "--force");
   await tryGit(repo, ["update-index", "-q", "--refresh"]);
   const modified = new Set(await pathsOf(repo, ["diff-index", "--name-only", commit]));
   const differing = lost.flatMap(([path]) => (modified.has(path) ? [Buffer.from(path, "latin1").toString()] : []));
   return { good, bad, commit, files: lost.length, differing };
+}
+
+/** Those of the lost files that `head` has, and so has empty, and that nobody has edited or staged since. */
+async function stillEmpty(repo: Repository, head: string, lost: Entries): Promise<Entries> {
+  await tryGit(repo, ["update-index", "-q", "--refresh"]);
+  const present = await entriesOf(repo, head);
+  const edited = new Set(await pathsOf(repo, ["diff-index", "--name-only", head]));
+  return lost.filter(([path]) => present.has(path) && !edited.has(path));
+}
+
+function isEmpty(object = ""): boolean {
+  const id = object.slice(object.lastIndexOf(" ") + 1);
+  return id === emptyBlobLike(id);
 }
 
 async function refuseUnfinishedWork(repo: Repository): Promise<void> {

@@ -5,6 +5,8 @@ import { some } from "../base/words.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import { dirtyInputs } from "../fleet/dirty.ts";
 import { refuseOnlyInnerFleets } from "../fleet/inner-fleets.ts";
+import { tryFetch } from "../git/fetch.ts";
+import { findCommit } from "../git/repository.ts";
 import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
 import type { FleetRecord, Hold } from "../ledger/records.ts";
@@ -29,6 +31,7 @@ type Admitted = { hold: Hold } | { hold?: undefined; checkout: Checkout };
 export async function admitRevision(checkout: Checkout, options: Admission): Promise<Admitted> {
   const { repo, head, ledger, fleet } = checkout;
   const seen = await ledger.fleet();
+  if (!seen.latest) await fetchParent(checkout);
   if (!options.allowOlder) await refuseOlder(repo, head, seen);
   // A collapse comes first: it leaves most entries of the settings with nothing to match.
   const hold = await collapseHold(checkout, { record: true });
@@ -49,6 +52,12 @@ export function collapseHold(
   { record = false } = {},
 ): Promise<Hold | undefined> {
   return collapseGate(repo, revision, ledger, { record, stacks: fleet.stacks.map(({ directory }) => directory) });
+}
+
+/** With an empty ledger, the parent commit is all that a revision can be compared with. */
+async function fetchParent({ repo, head }: Checkout): Promise<void> {
+  const [parent] = head.parents;
+  if (repo.shallow && parent && !(await findCommit(repo, parent))) await tryFetch(repo, [head.id], ["--deepen=1"]);
 }
 
 /** Such a module becomes a stack when its last caller goes, and only the ledger can then tell it from a new one. */

@@ -1,11 +1,13 @@
 /** A stack that has work left when the settings are loosened keeps the stricter ones until it has converged. */
 import { canonicalJson } from "../base/digest.ts";
 import type { Checkout } from "../checkout/in-place.ts";
-import { settingsAt } from "../fleet/settings/load.ts";
+import { compareFleets, loadBase } from "../fleet/affected.ts";
+import { SETTINGS_FILE, settingsAt } from "../fleet/settings/load.ts";
 import { loosened, stackUnder, stricterOf, strictnessFor, strictnessOf } from "../fleet/settings/strictness.ts";
 import type { Fleet, Stack } from "../fleet/stack.ts";
 import { tryFetch } from "../git/fetch.ts";
 import { findCommit } from "../git/repository.ts";
+import { revisionTree } from "../git/revision-tree.ts";
 import type { FleetRecord, StackRecord } from "../ledger/records.ts";
 import type { FleetStrictness, Strictness, StrictnessRecord } from "../ledger/strictness.ts";
 import { consumedBy, workLeft } from "../run/changes.ts";
@@ -28,7 +30,9 @@ export async function underKeptSettings(
     return withKept(checkout, unchanged);
 
   const records = read ?? (await ledger.stacks());
-  const past = before.strictness ? undefined : await strictnessInGit(checkout, records, before, { fetch: record });
+  const inGit = (): Promise<Map<string, FleetStrictness>> =>
+    before.latest ? strictnessInGit(checkout, records, before, { fetch: record }) : strictnessOfParent(checkout);
+  const past = before.strictness ? undefined : await inGit();
   const next = ({ strictness }: FleetRecord): StrictnessRecord => nextStrictness(fleet, records, strictness, past);
   const after = record ? await ledger.updateFleet((now) => ({ ...now, strictness: next(now) })) : undefined;
   return withKept(checkout, after?.strictness ?? next(before));
@@ -132,4 +136,18 @@ async function strictnessInGit(
     if (strictness) found.set(path, strictness);
   }
   return found;
+}
+
+/** An empty ledger knows no earlier settings. If HEAD loosens its parent's, those count for the stacks that it changes. */
+async function strictnessOfParent({ repo, head, fleet, env }: Checkout): Promise<Map<string, FleetStrictness>> {
+  const [parent] = head.parents;
+  const settings = parent && (await settingsAt(repo, parent));
+  if (!settings) return new Map();
+  const [before, now] = [strictnessOf(settings), strictnessOf(fleet.settings)];
+  if (fleet.stacks.every(({ path }) => loosened(strictnessFor(before, path), strictnessFor(now, path)).length === 0))
+    return new Map();
+  const [base, tree] = await Promise.all([revisionTree(repo, parent), revisionTree(repo, head.id)]);
+  // The commit that sets Holdfast up loosens nothing.
+  if (!base.entry(SETTINGS_FILE)) return new Map();
+  return new Map(compareFleets(loadBase(base, env), loadBase(tree, env)).map(({ path }) => [path, before]));
 }

@@ -31,6 +31,8 @@ test("catches a revision that keeps two files, and says what it drops", () => {
 });
 
 test.each<[string, ListedFile[], ListedFile[], boolean]>([
+  ["emptying most files", docs(20), docs(20).map(({ path }) => ({ ...file(path, ""), empty: true })), true],
+  ["files that were always empty", docs(20), docs(20).map((one) => ({ ...one, empty: true })), false],
   ["one of two stacks", stacks(2), stacks(1), false],
   ["three of ten stacks", stacks(10), stacks(7), false],
   ["four of ten stacks", stacks(10), stacks(6), true],

@@ -141,11 +141,10 @@ test("holds stacks that were swapped for others, in a clone of depth 1 too, and 
       ]),
     );
   repo.commit(swap((name) => stackFile(`other_${name}`)));
-  expectHeld(await sync(repo.clone("--depth=1")));
-
   const cutOff = repo.clone("--depth=1");
   cutOff.git("remote", "remove", "origin");
   expectHeld(await sync(cutOff));
+  expectHeld(await sync(repo.clone("--depth=1")));
 
   repo.commit(swap(stackFile));
   expect((await sync(repo.clone("--depth=1"))).json.hold).toBeUndefined();
@@ -165,4 +164,24 @@ test("holds a revision that deletes only the backend files, until it is restored
   expectHeld(await sync(repo));
   expect((await repo.holdfast(["restore", "--json"])).json).toMatchObject({ files: 5 });
   expect((await sync(repo)).json.hold).toBeUndefined();
+});
+
+test("holds a revision that empties the stacks' files, and restores those that nobody has edited", async () => {
+  const repo = createRepository(fleetFiles());
+  const good = repo.git("rev-parse", "HEAD");
+  repo.commit(Object.fromEntries(NAMES.slice(1).map((name) => [`stacks/${name}/main.tf`, ""])));
+  expectHeld(await status(repo));
+  repo.write({ "stacks/f/main.tf": "# mine\n" });
+  const { json } = await repo.holdfast(["restore", "--good", good, "--json"]);
+  expect(json).toMatchObject({ files: 5, differing: ["stacks/f/main.tf"] });
+  expect([repo.git("diff", "--name-only", good), repo.read("stacks/f/main.tf")]).toEqual([
+    "stacks/f/main.tf",
+    "# mine\n",
+  ]);
+});
+
+test("compares with the parent in a clone of depth 1 that has no ledger", async () => {
+  const repo = createRepository(fleetFiles());
+  repo.commit(Object.fromEntries(NAMES.slice(1).map((name) => [`stacks/${name}`, null])));
+  expectHeld(await sync(repo.clone("--depth=1")));
 });

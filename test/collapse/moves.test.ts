@@ -33,6 +33,10 @@ const beside = (file: string, text: (name: string) => string): Files => ({
 });
 const units = beside("terragrunt.hcl", () => UNIT);
 const roots = beside("backend.tf", backend);
+const linking = {
+  ...bare,
+  ...each(OLD, (name) => ({ [`stacks/${name}/backend.tf`]: { symlink: "../../backend.txt" } })),
+};
 const callers = each(OLD, (name) => ({
   [`envs/prod-${name}/main.tf`]: `${backend(name)}module "app" { source = "../../stacks/${name}" }`,
 }));
@@ -50,6 +54,8 @@ function lost(before: Files, after: Files): number {
 test.each<[string, Files, Files]>([
   ["only the terragrunt.hcl files", units, bare],
   ["only the backend files", roots, bare],
+  ["only what is in the backend files", roots, beside("backend.tf", () => "")],
+  ["the backend file that all link to", { ...linking, "backend.txt": backend("all") }, linking],
   ["the stacks that new ones call as modules", roots, callers],
   ["ten stacks, and adding ten others with the same boilerplate", plain(OLD), plain(NEW)],
   [

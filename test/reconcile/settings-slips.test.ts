@@ -152,3 +152,10 @@ test("a module that loses its last caller is not applied, and nor is code that o
   repo.commit({ "holdfast.yaml": "include: [lib]" });
   expect((await sync(repo, "lib")).states).toEqual({ lib: "converged" });
 });
+
+test("with an empty ledger, a loosening does not count for a change in the same commit", async () => {
+  const files = { "a/main.tf": LOCAL + data("one"), "b/main.tf": LOCAL + data("one") };
+  const repo = createRepository({ ...files, "holdfast.yaml": "stacks: [{ match: [a, b], apply: manual }]" });
+  repo.commit({ "holdfast.yaml": "", "a/main.tf": LOCAL + data("two") });
+  expect((await ask(repo, ["status"])).states).toEqual({ a: "manual", b: "pending" });
+});
