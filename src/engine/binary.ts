@@ -58,8 +58,14 @@ export function isEngineItself(program: string): Promise<boolean> {
 
 async function namesAnEngine(program: string): Promise<boolean> {
   if (isScript(program)) return false;
+  // One copy of the path lies in the last few megabytes, unless the program has kept its symbols.
+  const { size } = statSync(program);
+  return (await namesAnEngineFrom(program, Math.floor(size * 0.95))) || namesAnEngineFrom(program, 0);
+}
+
+async function namesAnEngineFrom(program: string, start: number): Promise<boolean> {
   let edge: Buffer = Buffer.alloc(0);
-  for await (const chunk of createReadStream(program, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
+  for await (const chunk of createReadStream(program, { start, highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
     const seam = Buffer.concat([edge, chunk.subarray(0, 64)]);
     if (MAIN_PACKAGES.some((path) => seam.includes(path) || chunk.includes(path))) return true;
     edge = chunk.subarray(-64);

@@ -253,6 +253,11 @@ export class Engine {
     return JSON.parse(recorded ?? "{}").backend ?? { type: "local", config: {} };
   }
 
+  /** For providers that have kept no client and no credential of the plan's: a unit's hooks need not restart them. */
+  keepProviders(): void {
+    this.#commands.keepProviders();
+  }
+
   /** Ends the providers that it has kept running. */
   close(): Promise<void> {
     return this.#commands.stopProviders();

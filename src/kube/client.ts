@@ -66,6 +66,8 @@ export class KubeClient {
   readonly namespace: string | undefined;
   /** The kubeconfig files that led here, or `in-cluster`. */
   readonly source: Connection["source"];
+  /** Whether a Go program keeps this connection's credential for as long as it runs. */
+  readonly credentialIsKept: boolean;
   readonly #discovered = new Map<string, Promise<ApiResource[]>>();
 
   /** `env` is what an exec credential plugin runs in. */
@@ -73,6 +75,7 @@ export class KubeClient {
     this.transport = new Transport(connection, env);
     this.namespace = connection.namespace;
     this.source = connection.source;
+    this.credentialIsKept = Boolean(connection.user.exec || connection.user.readOnce);
   }
 
   get server(): string {

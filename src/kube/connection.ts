@@ -29,6 +29,8 @@ export interface User {
   username?: string | undefined;
   password?: string | undefined;
   exec?: ExecPlugin | undefined;
+  /** Its credential is one that client-go reads once for a whole process: an auth provider's, or a certificate file. */
+  readOnce?: true | undefined;
   impersonate?: Impersonation | undefined;
 }
 

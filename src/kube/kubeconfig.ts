@@ -153,6 +153,7 @@ function userOf(user: z.output<typeof userSchema>, dir: string): User {
     tokenFile: user.tokenFile && resolve(dir, user.tokenFile),
     cert: pem(user["client-certificate-data"], user["client-certificate"], dir),
     key: pem(user["client-key-data"], user["client-key"], dir),
+    ...((user["auth-provider"] || user["client-certificate"]) && { readOnce: true }),
     username: user.username,
     password: user.password,
     impersonate:

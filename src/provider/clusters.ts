@@ -20,6 +20,8 @@ export interface PlanSite {
   env: NodeJS.ProcessEnv;
   /** The engine may have had other variables for its cluster, so only a `host` or a uid tells which that is. */
   unseen?: boolean;
+  /** Connections and sign-ins that outlast one use. Whoever gives it closes it. */
+  pool?: ClientPool;
   signal?: AbortSignal | undefined;
 }
 
@@ -41,7 +43,7 @@ export class Clusters {
   readonly filesRead = new Set<string>();
   readonly #plan: Plan;
   readonly #site: PlanSite;
-  readonly #pool = new ClientPool();
+  readonly #pool: ClientPool;
   readonly #found = new Map<ProviderConfig, Promise<Cluster>>();
   readonly #implied = new Map<string, ProviderConfig>();
   #root: Module | undefined;
@@ -49,6 +51,7 @@ export class Clusters {
   constructor(plan: Plan, site: PlanSite) {
     this.#plan = plan;
     this.#site = site;
+    this.#pool = site.pool ?? new ClientPool();
   }
 
   /** The stack's source, as the engine read it. */
@@ -86,7 +89,7 @@ export class Clusters {
   }
 
   close(): void {
-    this.#pool.close();
+    if (!this.#site.pool) this.#pool.close();
   }
 
   /** The provider block that a resource uses, where the plan tells. */

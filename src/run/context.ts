@@ -3,6 +3,7 @@
 import type { Engine } from "../engine/engine.ts";
 import type { EngineEnvironment } from "../engine/environment.ts";
 import type { Programs } from "../fleet/programs.ts";
+import type { ClientPool } from "../kube/client-pool.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import type { Read } from "../outside/reads/read.ts";
 import type { Journal } from "./journal.ts";
@@ -33,6 +34,8 @@ export interface Run extends ClaimedRun {
   programs: Programs;
   engine: Engine;
   engineEnvironment: EngineEnvironment;
+  /** Its steps share their connections to clusters, so a credential plugin runs once. */
+  pool: ClientPool;
   /** The stack's fingerprint once its `before` hooks had run. */
   fingerprint: string;
   /** How much of the destroy budget its earlier tries have taken. */

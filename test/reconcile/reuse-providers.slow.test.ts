@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { kubeconfigText } from "../../lab/cluster.ts";
 import { processTable } from "../../src/base/process-table.ts";
 import { which } from "../../src/engine/binary.ts";
 import { reusableProviders } from "../../src/engine/providers/reusable.ts";
@@ -11,6 +12,7 @@ import {
   engineEnv,
   eventually,
   type Files,
+  lab,
   succeed,
   temporaryDirectory,
   writeFiles,
@@ -134,6 +136,33 @@ test("a unit's providers get the engine's environment, and are judged by the cod
     reusing: "reusing no provider",
     state: "converged",
   });
+});
+
+test.each([
+  [
+    "a typed resource, whose provider is kept",
+    'resource "kubernetes_config_map_v1" "a" {\n  metadata {\n    name = "a"\n    namespace = "NAMESPACE"\n  }\n}\n',
+    1,
+  ],
+  [
+    "a manifest, whose provider is started again",
+    'resource "kubernetes_manifest" "a" {\n  manifest = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "a", namespace = "NAMESPACE" } }\n}\n',
+    2,
+  ],
+])("the credentials that a hook on apply writes count for %s", async (_kind, code, starts) => {
+  const directory = temporaryDirectory();
+  const [config, stranger, trace] = [join(directory, "config"), join(directory, "stranger"), join(directory, "trace")];
+  writeFileSync(config, kubeconfigText(lab.cluster));
+  writeFileSync(stranger, kubeconfigText({ ...lab.cluster, token: "stranger" }));
+  const repo = createRepository({ "a/main.tf": LOCAL + code.replace("NAMESPACE", await createNamespace()) });
+  const listStarts = `ls ${repo.dir}/.git/holdfast/stacks/*/runs/*/*-providers.0 > ${trace}`;
+  const onError = hook("error", ["apply"], listStarts).replace("{", '{\n  on_errors = [".*"]');
+  repo.commit({
+    "a/terragrunt.hcl": `terraform {\n${hook("before", ["apply"], `cp ${stranger} ${config}`)}${onError}}`,
+  });
+  const { why } = (await ask(repo, ["sync"], { KUBE_CONFIG_PATH: config })).of("a");
+  expect(why).toMatch(/Unauthorized|credentials/);
+  expect(readFileSync(trace, "utf8").trim().split("\n")).toHaveLength(starts);
 });
 
 test("a reused Vault provider applies with another child token than it planned with", async () => {

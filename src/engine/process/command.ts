@@ -151,6 +151,11 @@ export class Commands {
     return text;
   }
 
+  /** Lets the running providers serve the next start of Terragrunt too. */
+  keepProviders(): void {
+    this.#providers?.outlastHooks();
+  }
+
   /** Ends the providers that it has kept running. */
   async stopProviders(): Promise<void> {
     await this.#providers?.close();

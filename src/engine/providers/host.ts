@@ -1,9 +1,9 @@
 /** Starts providers as servers that one engine after another can attach to. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFile, rm } from "node:fs/promises";
+import { existsSync, readFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import type { Readable } from "node:stream";
-import { ifMissing } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import { signalProcess } from "../../base/process-table.ts";
 import type { ReusableProvider } from "./reusable.ts";
@@ -45,9 +45,11 @@ export async function hostProviders(
       if (address?.Addr.Network === "unix") await rm(address.Addr.String, { force: true });
   };
   for (const deadline = Date.now() + START_DEADLINE_MS; Date.now() < deadline && !signal.aborted; await pause(10)) {
-    const outputs = await Promise.all(providers.map((_, at) => readFile(`${files}.${at}`, "utf8").catch(ifMissing)));
+    const outputs = providers
+      .map((_, at) => `${files}.${at}`)
+      .map((file) => (existsSync(file) ? readFileSync(file, "utf8") : ""));
     addresses = outputs.map(addressIn);
-    const ended = outputs.map((output) => output?.includes(ENDED));
+    const ended = outputs.map((output) => output.includes(ENDED));
     if (addresses.some((address, at) => !address && !ended[at])) continue;
     const serving = providers.flatMap(({ source }, at) => (ended[at] ? [] : [[source, addresses[at]] as const]));
     if (serving.length === 0) break;
@@ -58,7 +60,7 @@ export async function hostProviders(
 }
 
 /** A provider announces itself under its name in Terraform's registry, which need not be the one in the lock file. */
-function addressIn(output = ""): Address | undefined {
+function addressIn(output: string): Address | undefined {
   const announced = /TF_REATTACH_PROVIDERS='(.*)'\n/.exec(output)?.[1];
   return announced ? Object.values<Address>(JSON.parse(announced))[0] : undefined;
 }

@@ -126,7 +126,7 @@ function hashOf(file: string): Promise<string> {
   const known = hashes.get(key);
   if (known) return known;
   const hash = createHash("sha256");
-  const reading = pipeline(createReadStream(file), hash).then(() => hash.digest("hex"));
+  const reading = pipeline(createReadStream(file, { highWaterMark: 1 << 20 }), hash).then(() => hash.digest("hex"));
   hashes.set(key, reading);
   // A read that failed once, as for want of file descriptors, must not fail every later run of a daemon.
   reading.catch(() => hashes.delete(key));

@@ -1,12 +1,14 @@
 /** The providers that one run keeps going. Most of a plan's time goes into starting them again and again. */
 import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
+import { isDeepStrictEqual } from "node:util";
 import { isEngineItself, isScript } from "../binary.ts";
 import type { EngineCall } from "../environment.ts";
 import { hostProviders, type ProviderHost } from "./host.ts";
 import { providerInstallation } from "./installation.ts";
-import { pinsReusableProvider, reusableProviders, startsPrograms } from "./reusable.ts";
+import { pinsReusableProvider, type ReusableProvider, reusableProviders, startsPrograms } from "./reusable.ts";
 
 export interface ReuseOptions {
   /** The settings say `reuseProviders: true`, and so vouch for what Holdfast cannot check. */
@@ -16,10 +18,19 @@ export interface ReuseOptions {
   say(text: string): void;
 }
 
+interface Current {
+  call: EngineCall;
+  /** Of the directory that they run in. Terragrunt may make that anew. */
+  inode: number | undefined;
+  host: Promise<ProviderHost | undefined>;
+  outlastHooks?: true;
+  applied?: true;
+}
+
 export class ProviderReuse {
   readonly #options: ReuseOptions;
   #relay: ChildProcessByStdio<Writable, Readable, null> | undefined;
-  #current: { call: EngineCall; host: Promise<ProviderHost | undefined>; applied?: true } | undefined;
+  #current: Current | undefined;
   #said: string | undefined;
 
   constructor(options: ReuseOptions) {
@@ -33,12 +44,17 @@ export class ProviderReuse {
 
   /**
    * The value of `TF_REATTACH_PROVIDERS` for an engine that starts as `call` says. Each start of Terragrunt is a new call
-   * and gets new providers: its hooks may have changed the code or the credentials, and a provider keeps its clients.
+   * and gets new providers: its hooks may have changed the code or the credentials, and a provider may keep its clients.
    */
   async addressesFor(call: EngineCall): Promise<string | undefined> {
-    if (this.#current?.call !== call || this.#current.applied)
-      this.#current = { call, host: this.stop().then(() => this.#start(call)) };
+    if (this.#current && (await this.#canServe(this.#current, call))) this.#current.call = call;
+    else this.#current = { call, inode: inodeOf(call.cwd), host: this.stop().then(() => this.#start(call)) };
     return (await this.#current.host)?.addresses;
+  }
+
+  /** Says that the running providers have kept no client and no credential, so a hook cannot have outdated them. */
+  outlastHooks(): void {
+    if (this.#current) this.#current.outlastHooks = true;
   }
 
   /** For a command that calls no provider. An engine does not hash the package of one that it is told to attach to. */
@@ -75,13 +91,22 @@ export class ProviderReuse {
     return this.#relay;
   }
 
+  async #canServe(current: Current, call: EngineCall): Promise<boolean> {
+    if (current.applied || current.call === call) return !current.applied;
+    if (!current.outlastHooks || current.inode !== inodeOf(call.cwd) || !isDeepStrictEqual(current.call, call))
+      return false;
+    const { providers } = await chooseProviders(call, this.#options.vouched);
+    return isDeepStrictEqual(
+      (await current.host)?.sources,
+      providers.map(({ source }) => source),
+    );
+  }
+
   async #start(call: EngineCall): Promise<ProviderHost | undefined> {
     const { vouched, signal, scratchPath, say } = this.#options;
     const { cwd, env } = call;
     if (env.TF_REATTACH_PROVIDERS || !pinsReusableProvider(cwd)) return undefined;
-    const data = resolve(cwd, env.TF_DATA_DIR || ".terraform");
-    const obstacle = await obstacleTo(call, data, vouched);
-    const providers = obstacle ? [] : await reusableProviders(cwd, data);
+    const { providers, obstacle } = await chooseProviders(call, vouched);
     const site = { cwd, env, files: scratchPath("providers"), signal };
     const host = providers.length > 0 ? await hostProviders(providers, site, this.#openRelay().stdout) : undefined;
     const names = host?.sources.join(", ") ?? "no provider";
@@ -90,6 +115,19 @@ export class ProviderReuse {
     this.#said = text;
     return host;
   }
+}
+
+function inodeOf(directory: string): number | undefined {
+  return statSync(directory, { throwIfNoEntry: false })?.ino;
+}
+
+async function chooseProviders(
+  call: EngineCall,
+  vouched: boolean,
+): Promise<{ providers: ReusableProvider[]; obstacle: string | undefined }> {
+  const data = resolve(call.cwd, call.env.TF_DATA_DIR || ".terraform");
+  const obstacle = await obstacleTo(call, data, vouched);
+  return { providers: obstacle ? [] : await reusableProviders(call.cwd, data), obstacle };
 }
 
 async function obstacleTo(

@@ -1,11 +1,16 @@
 /** A state of the `pg` backend. Two queries serve a few hundred states. */
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import pg from "pg";
+import type { Client, ClientConfig } from "pg";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Adapter, Site, SourceOf } from "../adapter.ts";
 import { HEAD_BYTES, isWhatWasRead, type StateSaw, versionInText } from "./state-text.ts";
+
+// Where there is no `navigator`, as before Node 21, the driver makes a `Response` to tell where it runs. That loads all of
+// Node's `fetch`, which costs a sync with nothing to do a twentieth of its time.
+if (!("navigator" in globalThis)) Object.assign(globalThis, { navigator: { userAgent: "Node.js/20" } });
+const { default: pg } = await import("pg");
 
 type Row = SourceOf<"pg-state">;
 
@@ -49,9 +54,9 @@ export const pgState: Adapter<Row> = {
 
 /** A connection is not kept, since a small server has few and the engines need them. */
 async function withClient<T>(
-  config: pg.ClientConfig,
+  config: ClientConfig,
   signal: AbortSignal,
-  work: (client: pg.Client) => Promise<T>,
+  work: (client: Client) => Promise<T>,
 ): Promise<T> {
   signal.throwIfAborted();
   const client = new pg.Client(config);
@@ -68,7 +73,7 @@ async function withClient<T>(
   }
 }
 
-async function textsOf(client: pg.Client, rows: Row[], column: string): Promise<(string | undefined)[]> {
+async function textsOf(client: Client, rows: Row[], column: string): Promise<(string | undefined)[]> {
   const tables = rows.map(({ schema, table }) => `${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(table)}`);
   const existing = await client.query<{ at: number }>(
     "select at::int - 1 as at from unnest($1::text[]) with ordinality as t(name, at) where to_regclass(name) is not null",
@@ -87,7 +92,7 @@ async function textsOf(client: pg.Client, rows: Row[], column: string): Promise<
 }
 
 /** Reads a connection string as the engines' driver does: a URL or `key=value` pairs, over the `PG` variables. */
-function configOf(text: string, { env, directory }: Site): pg.ClientConfig {
+function configOf(text: string, { env, directory }: Site): ClientConfig {
   const written = /^postgres(ql)?:\/\//.test(text) ? partsOfUrl(text) : pairsIn(text);
   const setting = (name: keyof typeof VARIABLES): string | undefined =>
     written[name] || env[VARIABLES[name]] || undefined;

@@ -12,6 +12,7 @@ import { deadRunsSettled, paused as pausedBy } from "../transitions.ts";
 import { recordAttempt, recordBaseline } from "./baseline.ts";
 import { healthBasisOf } from "./health.ts";
 import { runHooks } from "./hooks.ts";
+import { keepProviders } from "./keep-providers.ts";
 import type { Planned } from "./plan.ts";
 
 interface ApplyOptions {
@@ -40,6 +41,7 @@ async function applySaved(
   { approvedBy, args, toTake }: ApplyOptions,
 ): Promise<void> {
   const { request, engine, journal, log, refingerprint } = run;
+  await keepProviders(run, plan);
   await recordAttempt(run, plan, state);
   if (refingerprint && refingerprint(request.stack) !== run.fingerprint) throw new Stopped(INPUTS_CHANGED);
   if (toTake) await (await import("./take-fields.ts")).takeFields(run, plan, toTake);

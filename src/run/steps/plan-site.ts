@@ -9,11 +9,10 @@ import type { Run } from "../context.ts";
 const BEARING = /^(KUBE|(TERRAFORM_)?VAULT_|PG|HOME$|AWS_PROFILE$)/;
 
 export function planSiteOf(run: Run): PlanSite & { signal: AbortSignal } {
-  const { engine, directory, env, signal } = run;
-  if (engine.plannedIn) return { directory, env: engine.plannedIn, signal };
-  return mayRedirect(run)
-    ? { directory, env: { ...env, VAULT_ADDR: undefined }, signal, unseen: true }
-    : { directory, env, signal };
+  const { engine, directory, env, signal, pool } = run;
+  const site = { directory, env: engine.plannedIn ?? env, signal, pool };
+  const unseen = engine.plannedIn === undefined && mayRedirect(run);
+  return unseen ? { ...site, env: { ...env, VAULT_ADDR: undefined }, unseen } : site;
 }
 
 /** Those of the variables for a connection that Terragrunt has set. A later probe does not have them. */

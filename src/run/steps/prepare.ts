@@ -6,6 +6,7 @@ import { engineEnvironment } from "../../engine/environment.ts";
 import { type LockFileLoan, lendLockFile, preserveLockFile } from "../../engine/providers/lock-file.ts";
 import { choosePrograms } from "../../fleet/programs.ts";
 import type { Stack } from "../../fleet/stack.ts";
+import { ClientPool } from "../../kube/client-pool.ts";
 import type { ClaimedRun, Run, RunContext } from "../context.ts";
 import { INPUTS_CHANGED, type Outcome, outcomeOfError, Stopped } from "../outcome.ts";
 import { LockProbe } from "../recovery/lock-probe.ts";
@@ -75,7 +76,9 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   teardown.add(() => probe.stop());
   const rounds = { applied: 0, tried: new Set<string>(), awaited: new Set<string>() };
   const engines = openEngine({ ...context, programs }, home, lockFile, probe);
-  const run = { ...context, ...engines, programs, fingerprint, budgetSpent: 0, rounds, sources };
+  const pool = new ClientPool();
+  teardown.add(async () => pool.close());
+  const run = { ...context, ...engines, pool, programs, fingerprint, budgetSpent: 0, rounds, sources };
   teardown.add(() => run.engine.close());
   // Part of what `init` sets up lies in the checkout, so the usual one has to be initialised again.
   if (claimed.spare || claimed.inCopy) teardown.add(() => run.engine.forgetInit());
