@@ -57,8 +57,11 @@ export async function scanForDrift(checkout: Checkout, options: ScanOptions): Pr
 
   const chosen = named && new Set(named);
   const scanned = fleet.stacks.filter(({ path }) => chosen?.has(path) ?? true);
-  await Promise.all([lookOutside(checkout, scanned, options.signal), lookAtHealth(checkout, scanned, options.signal)]);
-  const known = await ledger.stacks();
+  const before = await ledger.stacks();
+  const noted = await Promise.all(
+    [lookOutside, lookAtHealth].map((look) => look(checkout, scanned, options.signal, before)),
+  );
+  const known = noted.flat().length > 0 ? await ledger.stacks() : before;
   const candidates = fleet.stacks.filter((stack) => (chosen?.has(stack.path) ?? true) && isApplied(stack, known));
   const applied = new Set(candidates.map(({ path }) => path));
   const { due, comparisons } = await dueForCheck(checkout, candidates, known, options);

@@ -121,9 +121,10 @@ export async function lookAtHealth(
   checkout: Checkout,
   stacks: Stack[],
   signal: AbortSignal | undefined,
+  known?: Records,
 ): Promise<string[]> {
   const { ledger } = checkout;
-  const records = await ledger.stacks();
+  const records = known ?? (await ledger.stacks());
   const judgeable = stacks.filter(({ path }) => isJudgeable(records.get(path)));
   const view = new HealthView(checkout, signal);
   try {

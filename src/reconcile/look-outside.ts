@@ -118,9 +118,10 @@ export async function lookOutside(
   checkout: Checkout,
   stacks: Stack[],
   signal: AbortSignal | undefined,
+  known?: Records,
 ): Promise<string[]> {
   const view = new OutsideView(checkout, signal);
-  const records = await checkout.ledger.stacks();
+  const records = known ?? (await checkout.ledger.stacks());
   return (await view.look(view.probesFor(stacks, records), records, checkout.ledger).finally(() => view.close()))
     .changed;
 }

@@ -66,7 +66,8 @@ async function withFreshHealth(
     ({ path }) =>
       reported.has(path) && isJudgeable(records.get(path)) && healthOf(records.get(path)).status !== "healthy",
   );
-  const changed = due.length > 0 ? await (await import("./look-at-health.ts")).lookAtHealth(checkout, due, signal) : [];
+  const changed =
+    due.length > 0 ? await (await import("./look-at-health.ts")).lookAtHealth(checkout, due, signal, records) : [];
   return withHealth(status, changed.length > 0 ? await ledger.stacks() : records);
 }
 
