@@ -1,6 +1,6 @@
 /**
- * Where a run's processor time goes: `node lab/run.mjs bench/steps.ts`. It calls a run's commands by hand, with no
- * Holdfast and no reuse of providers, and then measures the baseline and a first sync of the same fleet.
+ * Where a run's processor time goes: `node lab/run.mjs bench/steps.ts [STACKS]`. It calls a run's commands by hand,
+ * with no Holdfast and no reuse of providers, and then measures the baseline and a first sync of the same fleet.
  */
 
 import { succeed } from "../lab/program.ts";
@@ -12,7 +12,7 @@ import { clusterFleet } from "./cluster-fleet.ts";
 import { childrenSeconds } from "./meter.ts";
 import { startServices } from "./services.ts";
 
-const STACKS = 12;
+const STACKS = Number(process.argv[2] ?? 12);
 
 await script(async ({ signal, defer }) => {
   const { lab, cli } = await labWithCli(defer);
