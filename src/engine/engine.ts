@@ -16,6 +16,7 @@ import { type CommandOptions, Commands, type Deadline, type Mode } from "./proce
 import { withProviderCache } from "./providers/cache.ts";
 import { type LockFileLoan, refreshLockFile } from "./providers/lock-file.ts";
 import { keepingStateInPlace } from "./state-in-place.ts";
+import { firstTryFor } from "./terragrunt/first-try.ts";
 import { SHIM_MARKER, shimForModule } from "./terragrunt/shim.ts";
 import { takesVariables, withFlags } from "./variable-flags.ts";
 
@@ -31,8 +32,8 @@ export interface EngineOptions extends CommandOptions {
   variables: string[];
   /** Whether git tracks a lock file that the stack uses. */
   pinnedInGit: boolean;
-  /** Whether it is a Terragrunt unit that gives `-var` and its value as two items. */
-  splitsVariables(): boolean;
+  /** All of a unit's Terragrunt files. */
+  terragruntFiles: string[];
 }
 
 export interface PlanOptions {
@@ -55,14 +56,13 @@ export interface SavedPlan {
 
 /** The engine for one stack, for the length of one run. Every method throws `EngineError` if its command fails. */
 export class Engine {
-  /** The environment of the latest plan. Unknown for a unit whose engine Terragrunt starts past the bridge. */
-  plannedIn: NodeJS.ProcessEnv | undefined;
   readonly #options: EngineOptions;
   readonly #commands: Commands;
   /** Holds a hash of what the last `init` worked from. */
   readonly #stamp: string;
   #initialised = false;
   #planFile: string | undefined;
+  #plannedBy: EngineCall | undefined;
 
   constructor(options: EngineOptions) {
     this.#options = options;
@@ -73,6 +73,11 @@ export class Engine {
   /** A private directory, which goes when the run ends. */
   get scratch(): string {
     return this.#options.scratch;
+  }
+
+  /** The environment of the latest plan. Unknown for a unit whose engine Terragrunt starts past the bridge. */
+  get plannedIn(): NodeJS.ProcessEnv | undefined {
+    return this.#plannedBy?.env;
   }
 
   /** Does nothing where nothing that it depends on has changed since it last ran. */
@@ -135,7 +140,7 @@ export class Engine {
     const { exit, stderr, said } = await this.#afterInit(() =>
       this.#commands.run(["plan", "-json", "-detailed-exitcode", ...LOCKING, `-out=${file}`, ...flags], "plan"),
     ).finally(() => {
-      this.plannedIn = this.#commands.call?.env;
+      this.#plannedBy = this.#commands.call;
     });
     const varFiles = flags.filter((flag) => flag.startsWith("-var-file="));
     // A wrapper script can lose the exit code, and the engine exits with 2 for a routine step too.
@@ -161,8 +166,8 @@ export class Engine {
   /** `variables` are the plan's own. */
   async apply({ file, varFiles }: SavedPlan, variables: Plan["variables"] = {}, args: string[] = []): Promise<void> {
     const flags = ["-json", ...LOCKING, ...args];
-    const shimFirst = this.#options.splitsVariables();
-    await applyPlan(this.#commands, this.#options, { file, varFiles, variables, flags, shimFirst });
+    const firstTry = firstTryFor(this.#options.terragruntFiles, this.#plannedBy);
+    await applyPlan(this.#commands, this.#options, { file, varFiles, variables, flags, firstTry });
   }
 
   async state(): Promise<State> {

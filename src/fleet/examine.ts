@@ -130,6 +130,7 @@ function gatherDeclared(
   }
   const workspace = settings.workspace === undefined && collector.variable("TF_WORKSPACE", "the workspace");
   if (typeof workspace === "string") collector.setup.add(workspace);
+  collector.variable("TF_ENCRYPTION", "the state's key");
   for (const file of settings.backendConfig.filter((value) => !value.includes("="))) {
     const outline = collector.hcl(resolve(directory, file), "whole", `backendConfig in ${SETTINGS_FILE}`);
     if (typeof outline === "string") collector.variableSetup = true;

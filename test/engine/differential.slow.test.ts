@@ -126,3 +126,30 @@ test.each<[string, Files, RegExp]>([
   expect((await sync(repo)).of("a")).toMatchObject({ state: "failed", why: expect.stringMatching(cause) });
   expect(existsSync(repo.path("a/terraform.tfstate")) ? repo.read("a/terraform.tfstate") : "").toBe("");
 });
+
+test.each<[string, string, string, Files]>([
+  ["computed flags", 'arguments = split(" ", "-var value=one")', "", {}],
+  ["a flag that differs at each start", 'arguments = ["-var", "value=${uuid()}"]', "", {}],
+  [
+    "an ephemeral variable",
+    'arguments = ["-var=token=x", "-var=value=one"]',
+    "",
+    { "a/token.tf": 'variable "token" { ephemeral = true }' },
+  ],
+  [
+    "an input under a var file, and one that differs at each start",
+    'required_var_files = ["${get_terragrunt_dir()}/values.tfvars"]',
+    'inputs = { value = "beaten", tags = { at = uuid() } }',
+    { "a/values.tfvars": 'value = "one"', "a/tags.tf": 'variable "tags" { type = map(string) }' },
+  ],
+])("a hook on apply runs once in a unit with %s", async (_name, args, inputs, files) => {
+  const hook =
+    'before_hook "note" {\n commands = ["apply"]\n execute = ["sh", "-c", "echo ran >> ${get_repo_root()}/.git/ran"]\n}\n';
+  const repo = createRepository({
+    "a/terragrunt.hcl": unit(`${extraArguments(args)}\n${hook}`, inputs),
+    "a/main.tf": `variable "value" {}\n${data("${var.value}")}`,
+    ...files,
+  });
+  const { state, why } = (await sync(repo)).of("a");
+  expect([state, repo.read(".git/ran")], why).toEqual(["converged", "ran\n"]);
+});

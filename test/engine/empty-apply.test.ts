@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { data, LOCAL, sync } from "../reconcile/fleets.ts";
+import { ask, data, LOCAL, sync } from "../reconcile/fleets.ts";
 import { createRepository } from "../support/index.ts";
 import { PASSPHRASE } from "./encryption.ts";
 
@@ -50,4 +50,19 @@ terraform {
   expect(JSON.parse(repo.read("encrypted/terraform.tfstate"))).toHaveProperty("encrypted_data");
   expect(repo.read("ordered/terraform.tfstate")).toMatch(/"dependencies": ?\[\s*"terraform_data.main"/);
   expect(repo.read("ran")).toBe("1\n2\n");
+
+  repo.commit({
+    "holdfast.yaml": repo.read("holdfast.yaml").replace("match: hooked,", "match: hooked, apply: approve,"),
+    "hooked/terragrunt.hcl": unit(3),
+  });
+  const { state, why, approval } = (await sync(repo, "hooked")).of("hooked");
+  expect([state, why, repo.read("ran")]).toEqual(["held", expect.stringMatching(/run the unit's hook/), "1\n2\n"]);
+  await repo.holdfast(["approve", approval]);
+  expect((await sync(repo, "hooked")).states).toEqual({ hooked: "converged" });
+  expect(repo.read("ran")).toBe("1\n2\n3\n");
+
+  const rekeyed = await ask(repo, ["status"], {
+    TF_ENCRYPTION: 'key_provider "pbkdf2" "main" { iterations = 200001 }',
+  });
+  expect(rekeyed.of("encrypted")).toMatchObject({ state: "pending", why: "changed: TF_ENCRYPTION" });
 });

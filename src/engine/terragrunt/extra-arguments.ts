@@ -1,4 +1,4 @@
-/** What a unit's `extra_arguments` give the engine, as far as their text shows. `files` are all of its Terragrunt files. */
+/** What a unit's `extra_arguments` and hooks add to the engine, as far as their text shows. `files` are all of its Terragrunt files. */
 import type { Block, Body, TemplatePart } from "../../hcl/ast.ts";
 import { readFiles } from "../../hcl/module-files.ts";
 import { attributeOf, blocksOf, stringOf, walkBody } from "../../hcl/walk.ts";
@@ -7,6 +7,11 @@ import { planningOptions } from "../planning-options.ts";
 /** Whether `"-var"` or `"-var-file"` is an item of its own, apart from its value. */
 export function splitsVariables(files: string[]): boolean {
   return readFiles(files).some(({ body }) => hasString(body, /^-var(-file)?$/));
+}
+
+export function hooksIntoApply(files: string[]): boolean {
+  const hooks = [...innerBlocks(files, "before_hook"), ...innerBlocks(files, "after_hook")];
+  return hooks.some((hook) => listIn(hook, "commands")?.includes("apply") ?? true);
 }
 
 export interface ExtraArguments {
@@ -22,10 +27,7 @@ export interface ExtraArguments {
 }
 
 export function extraArgumentsIn(files: string[]): ExtraArguments[] {
-  const blocks = readFiles(files)
-    .flatMap(({ body }) => blocksOf(body, "terraform"))
-    .flatMap(({ body }) => blocksOf(body, "extra_arguments"));
-  return blocks.map((block) => {
+  return innerBlocks(files, "extra_arguments").map((block) => {
     const lists = ["arguments", "required_var_files", "optional_var_files"].map((name) => wordsIn(block, name));
     const [given = [], ...varFiles] = lists;
     const variables = attributeOf(block.body, "env_vars")?.value;
@@ -44,6 +46,12 @@ export function extraArgumentsIn(files: string[]): ExtraArguments[] {
       computed: lists.includes(undefined) || isComputed,
     };
   });
+}
+
+function innerBlocks(files: string[], type: string): Block[] {
+  return readFiles(files)
+    .flatMap(({ body }) => blocksOf(body, "terraform"))
+    .flatMap(({ body }) => blocksOf(body, type));
 }
 
 /** The items of a list, with `?` for what is computed. `undefined` if the whole list is. */

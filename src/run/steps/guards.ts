@@ -11,6 +11,7 @@ import type { Run } from "../context.ts";
 import { needsTheClone, stoppedByPause } from "../outcome.ts";
 import { changesAfter } from "../rounds/partial-plan.ts";
 import { collateralOf } from "./collateral.ts";
+import { setsOffHook } from "./empty-apply.ts";
 import { findHandApplied } from "./hand-applied.ts";
 import { shellOptions } from "./hooks.ts";
 import { recordInventory, reserve } from "./inventory.ts";
@@ -90,6 +91,7 @@ export async function gatherEvidence(run: Run, planned: Planned): Promise<Eviden
     onlyUndoes: planned.summary.asked?.length === 0,
     later: planned.options.round && changesAfter(plan, planned.options.round.whole),
     changes,
+    setsOffHook: !changes && !plan.leftOut && setsOffHook(run),
     state,
     removed,
     formerMode,

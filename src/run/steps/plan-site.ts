@@ -24,6 +24,8 @@ export function unitVariablesOf({ engine, env }: Run): Record<string, string> {
 }
 
 function mayRedirect({ request, root }: Run): boolean {
-  const blocks = extraArgumentsIn(request.stack.terragruntFiles?.map((file) => resolve(root, file)) ?? []);
+  const { kind, terragruntFiles } = request.stack;
+  if (!terragruntFiles) return kind === "terragrunt";
+  const blocks = extraArgumentsIn(terragruntFiles.map((file) => resolve(root, file)));
   return blocks.some(({ variables }) => variables?.some(namesServer) ?? true);
 }

@@ -28,6 +28,10 @@ import type { Surroundings } from "./surroundings.ts";
 const MOST_OBJECTIONS = 50;
 const FIX = "holdfast fix --from-holds";
 const PLAN_CHANGED: Objection = { guard: "approve", reason: "the plan has changed since a person asked for it" };
+const RUNS_HOOK: Objection = {
+  guard: "approve",
+  reason: "the plan has no changes, but its apply would run the unit's hook",
+};
 
 /** All that the guards know of one plan. */
 export interface Evidence extends Surroundings {
@@ -37,6 +41,8 @@ export interface Evidence extends Surroundings {
   /** For a round: what is known of the changes that it leaves to later ones. */
   later?: ResourceChange[] | undefined;
   changes: boolean;
+  /** Whether a plan with no changes is to be applied for the sake of a unit's hook. */
+  setsOffHook?: boolean;
   /** Whether all that the plan does is to undo live changes. */
   onlyUndoes?: boolean;
   /** The objects with data that go with a namespace or a definition that the plan deletes. */
@@ -235,8 +241,9 @@ function unexpectedPlan(evidence: Evidence): Objection[] {
   return evidence.changes && expectedPlan !== undefined && expectedPlan !== approvalFor(evidence) ? [PLAN_CHANGED] : [];
 }
 
-function needsApproval({ request, record, changes, onlyUndoes }: Evidence): Objection[] {
-  if (!changes) return [];
+function needsApproval({ request, record, changes, setsOffHook, onlyUndoes }: Evidence): Objection[] {
+  if (!changes)
+    return setsOffHook && (request.approvedOnly || request.stack.settings.apply === "approve") ? [RUNS_HOOK] : [];
   if (request.approvedOnly) return [PLAN_CHANGED];
   if (record.drift?.healing?.agreed && request.heal && request.stack.settings.apply === "manual" && !onlyUndoes)
     return [{ guard: "approve", reason: "the plan does more than put the drift back" }];
