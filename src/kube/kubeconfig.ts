@@ -5,6 +5,7 @@ import { parseDocument } from "yaml";
 import { z } from "zod";
 import { messageOf, UserError } from "../base/errors.ts";
 import { didYouMean } from "../base/suggest.ts";
+import { dataOf } from "../base/yaml.ts";
 import type { Connection, User } from "./connection.ts";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -175,7 +176,9 @@ function parseKubeconfig(file: string): Kubeconfig {
   // The parser's own message quotes the source, which here holds credentials.
   const [error] = document.errors;
   if (error) throw new UserError(`${file}:${error.linePos?.[0].line ?? 1}: not valid YAML (${error.code})`);
-  const parsed = kubeconfigSchema.safeParse(document.toJS() ?? {});
+  const data = dataOf(document);
+  if (data === undefined) throw new UserError(`${file}: not valid YAML (BAD_ALIAS)`);
+  const parsed = kubeconfigSchema.safeParse(data ?? {});
   if (parsed.success) return { ...parsed.data, dir: dirname(resolve(file)) };
   throw new UserError(`${file} is not a kubeconfig`, { hint: z.prettifyError(parsed.error) });
 }

@@ -6,7 +6,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { groupOf, type Kind, type KubeObject, type ObjectMeta, type ObjectRef } from "../kube/objects.ts";
 import { ownersOf } from "./fields.ts";
 import { parseGoYaml } from "./go-yaml.ts";
-import { textAt } from "./values.ts";
+import { textAt, withValue } from "./values.ts";
 
 const LARGEST_RELEASE = 64 << 20;
 /** Helm stores each revision in a Secret, or with another `HELM_DRIVER` in a ConfigMap. */
@@ -28,7 +28,7 @@ const releaseSchema = z.object({
     })
     .nullish(),
   hooks: z.array(z.object({ events: z.array(z.string()).nullish() })).nullish(),
-  info: z.object({ status: z.string(), last_deployed: z.string().optional() }),
+  info: z.object({ status: z.string() }),
 });
 
 export interface ReleaseName {
@@ -48,7 +48,6 @@ export interface Revision {
 }
 
 export interface Release extends Revision {
-  deployedAt: string | undefined;
   /** The rendered chart, without its hooks. It may hold secrets. */
   manifest: string;
   /** The chart's defaults, and what was given over them. They may hold secrets. */
@@ -144,7 +143,6 @@ function decode(object: ObjectRef, stored: KubeObject): Release {
       ...revisionIn(object, stored.metadata),
       revision: version,
       status: info.status,
-      deployedAt: info.last_deployed,
       manifest,
       values: { chart: chart?.values, given: config },
       templates: templates.map(({ data }) => Buffer.from(data ?? "", "base64").toString()),
@@ -164,7 +162,7 @@ function unpack({ kind }: ObjectRef, stored: KubeObject): unknown {
   return JSON.parse(gunzipSync(packed, { maxOutputLength: LARGEST_RELEASE }).toString());
 }
 
-/** The objects of a release's manifest. */
+/** The objects of a release's manifest. An empty `namespace` is left out. */
 export function objectsIn({ manifest, storage }: Pick<Release, "manifest"> & Partial<Release>): ChartObject[] {
   const flatten = (value: unknown): unknown[] =>
     isObject(value) && Array.isArray(value.items) && textAt(value, "kind")?.endsWith("List")
@@ -172,6 +170,7 @@ export function objectsIn({ manifest, storage }: Pick<Release, "manifest"> & Par
       : [value];
   return parseGoYaml(manifest, `the manifest in ${storage?.object.name ?? "a chart"}`)
     .flatMap(flatten)
+    .map((value) => withValue(value, ["metadata", "namespace"], textAt(value, "metadata", "namespace")))
     .filter((value): value is ChartObject =>
       Boolean(textAt(value, "apiVersion") && textAt(value, "kind") && textAt(value, "metadata", "name")),
     );

@@ -1,4 +1,5 @@
 import type { Kind } from "../kube/objects.ts";
+import { listAt } from "./values.ts";
 
 const ADMISSION = "admissionregistration.k8s.io/v1";
 const RBAC = "rbac.authorization.k8s.io/v1";
@@ -74,6 +75,6 @@ export function kindOfType(
 
 /** The unversioned autoscaler changes API with its content. */
 function usesMetrics(type: string, values: Record<string, unknown>): boolean {
-  const [spec] = (values.spec ?? []) as { metric?: unknown[]; behavior?: unknown[] }[];
-  return type === "kubernetes_horizontal_pod_autoscaler" && Boolean(spec?.metric?.length || spec?.behavior?.length);
+  const isSet = (block: string): boolean => listAt(values, "spec", 0, block).length > 0;
+  return type === "kubernetes_horizontal_pod_autoscaler" && (isSet("metric") || isSet("behavior"));
 }

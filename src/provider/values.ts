@@ -17,6 +17,12 @@ export function textAt(value: unknown, ...steps: Step[]): string | undefined {
   return typeof found === "string" && found !== "" ? found : undefined;
 }
 
+/** Empty where there is no list. */
+export function listAt(value: unknown, ...steps: Step[]): unknown[] {
+  const found = valueAt(value, steps);
+  return Array.isArray(found) ? found : [];
+}
+
 export function startsWith(steps: readonly Step[], prefix: readonly Step[]): boolean {
   return prefix.every((step, depth) => steps[depth] === step);
 }

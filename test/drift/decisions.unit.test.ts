@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { UserError } from "../../src/base/errors.ts";
 import { type Mutators, suspectsAmong } from "../../src/drift/diagnose/admission.ts";
 import { chartDifferences } from "../../src/drift/diagnose/helm-drift.ts";
 import { healKey, markReturned, planHealing } from "../../src/drift/heal/plan.ts";
@@ -12,6 +13,9 @@ import type { ObjectMeta } from "../../src/kube/objects.ts";
 import { type Finding, MOST_FINDINGS } from "../../src/ledger/drift-records.ts";
 import { APPEND, differencesOf, formatAttribute } from "../../src/provider/differences.ts";
 import { reverted } from "../../src/provider/fields.ts";
+import { parseGoYaml } from "../../src/provider/go-yaml.ts";
+import { objectsIn } from "../../src/provider/helm-release.ts";
+import { identityOf } from "../../src/provider/identity.ts";
 import { sameAmount } from "../../src/provider/quantities.ts";
 
 function finding(details: Partial<Finding>): Finding {
@@ -227,4 +231,22 @@ test("groups one field of a pod across workload kinds, the largest group first",
     ["dns_config added by ndots", 2, "holdfast fix --from-drift"],
     ["x set by kubectl", 1, "holdfast sync --force 'my app'"],
   ]);
+});
+
+test("knows the object of a type whose metadata and spec are no blocks", () => {
+  const values = { metadata: { name: "replicas" }, spec: { failure_policy: "Fail" } };
+  expect(identityOf("kubernetes_validating_admission_policy_v1", values)?.object).toEqual({
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind: "ValidatingAdmissionPolicy",
+    name: "replicas",
+  });
+});
+
+test("an object that a chart renders with an empty namespace names none", () => {
+  const manifest = 'apiVersion: v1\nkind: Service\nmetadata: { name: web, namespace: "" }\n';
+  expect(objectsIn({ manifest })).toEqual([{ apiVersion: "v1", kind: "Service", metadata: { name: "web" } }]);
+});
+
+test("an alias of nothing is bad YAML, and no bug", () => {
+  expect(() => parseGoYaml("host: *.example.com", "values.yaml")).toThrow(UserError);
 });

@@ -104,3 +104,14 @@ test("tries first a value that was set by hand, if the field shows it", () => {
   const leads = valuesToTry({ ...change, release }, {}, { defaults, given });
   expect(leads.map(({ steps }) => steps)).toEqual([["app", "mode"], ["extraEnv"]]);
 });
+
+test.each([
+  ["for", '"for"'],
+  ["${a}", '"$${a}"'],
+])("the key %s stays a plain key in new values", (key, written) => {
+  const files = { "app/main.tf": 'resource "helm_release" "r" {\n  name = "r"\n}\n' };
+  const chart = { defaults: { [key]: "nginx:1.25" }, objects: [] };
+  expect(kept(files, resourceChange("helm_release.r", {}, {}), { chart, changes: [image] })).toEqual({
+    "app/main.tf": expect.stringContaining(`${written} = "nginx:1.27"`),
+  });
+});

@@ -346,3 +346,9 @@ test("any text goes into HCL and YAML as that text", () => {
     { seed: 15, numRuns: 100 },
   );
 });
+
+test("a live text that is no YAML is refused where git encodes a document", () => {
+  const files = { "app/main.tf": 'resource "a" "r" {\n  text = yamlencode({ host = "a" })\n}\n' };
+  const resource = resourceChange("a.r", { text: "host: *.example.com" }, { text: "host: a" });
+  expect(kept(files, resource)).toBe("app/main.tf:2: the live text is not a document that could be encoded");
+});

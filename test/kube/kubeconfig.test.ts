@@ -77,3 +77,8 @@ test("gives the line of a syntax error without quoting it", () => {
   const HOME = directoryWith({ ".kube/config": "users:\n  - token: hunter2: x\n" });
   expect(() => findConnection({ HOME })).toThrow(/config:2: not valid YAML \(\w+\)$/);
 });
+
+test("does not quote a password that reads as an alias", () => {
+  const HOME = directoryWith({ ".kube/config": "users:\n  - password: *hunter2\n" });
+  expect(() => findConnection({ HOME })).toThrow(/config: not valid YAML \(BAD_ALIAS\)$/);
+});

@@ -53,6 +53,13 @@ describe("reach", () => {
     expect(proposal.message).toContain("(2 resources in 2 files)");
   });
 
+  it("finds the block of a deployment in its directory", () => {
+    const settings = "stacks:\n  - match: a\n    deployments:\n      staging: { workspace: staging }\n";
+    const files = { "holdfast.yaml": settings, "a/main.tf": BACKEND + deployment() };
+    const { paths, unresolved } = propose(files, { "a@staging": [stamped] });
+    expect({ paths, unresolved }).toEqual({ paths: ["holdfast.yaml", "a/main.tf"], unresolved: [] });
+  });
+
   it.each([
     [{ "b/main.tf": BACKEND + resource("kubernetes_job", "") }, {}],
     [{ "b/main.tf": BACKEND + deployment() }, { files: ["a (1)/main.tf"] }],

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { parseAllDocuments } from "yaml";
 import { parseJson } from "../../base/json.ts";
+import { dataOf } from "../../base/yaml.ts";
 
 /** YAML is slow to read, so a longer text goes by its lines. */
 const LONGEST_YAML = 100_000;
@@ -43,15 +44,9 @@ export function documentIn(given: string): object | undefined {
 
 function yamlIn(text: string): unknown {
   if (!text.includes("\n") || text.length > LONGEST_YAML) return undefined;
-  const documents = [...parseAllDocuments(text, { schema: "failsafe", logLevel: "silent" })];
-  if (documents.some(({ errors }) => errors.length > 0)) return undefined;
-  try {
-    const values = documents.map((document) => document.toJS());
-    if (values.some((value) => typeof value === "string" && value !== "")) return undefined;
-    return values.length > 1 ? values : values[0];
-  } catch {
-    return undefined;
-  }
+  const values = [...parseAllDocuments(text, { schema: "failsafe", logLevel: "silent" })].map((one) => dataOf(one));
+  if (values.some((value) => value === undefined || (typeof value === "string" && value !== ""))) return undefined;
+  return values.length > 1 ? values : values[0];
 }
 
 /** A Secret holds its files in base64. */

@@ -35,11 +35,11 @@ export function definitionOf(
 
 /** Terragrunt lays a unit's own files over its `source`, which is the directory among its inputs that no module calls. */
 export function rootsOf(sources: SourceFiles, stack: Stack): string[] {
-  if (stack.kind === "terraform") return [stack.path];
+  if (stack.kind === "terraform") return [stack.directory];
   const files = stack.inputs.filter((input) => input.kind === "hcl" && isModuleFile(input.name));
-  const directories = [...new Set([stack.path, ...files.map((input) => posix.dirname(input.name))])];
+  const directories = [...new Set([stack.directory, ...files.map((input) => posix.dirname(input.name))])];
   const called = new Set(directories.flatMap((directory) => callsIn(sources, directory)).map((call) => call.directory));
-  return directories.filter((directory) => directory === stack.path || !called.has(directory));
+  return directories.filter((directory) => directory === stack.directory || !called.has(directory));
 }
 
 function callsIn(sources: SourceFiles, directory: string): { name: string; directory: string | undefined }[] {

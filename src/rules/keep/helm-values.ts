@@ -2,7 +2,7 @@
 import { isObject } from "../../base/json.ts";
 import { looksSecret } from "../../base/secrets.ts";
 import type { RawLiveChange } from "../../drift/live/live-changes.ts";
-import { type Data, enclose, printAssignment } from "../../hcl/print.ts";
+import { type Data, enclose, printAssignment, printKey } from "../../hcl/print.ts";
 import { APPEND } from "../../provider/differences.ts";
 import { overlay } from "../../provider/helm-chart.ts";
 import { alike, includes, isAbsent, isEmpty, type Step, textAt, valueAt, withValue } from "../../provider/values.ts";
@@ -85,7 +85,7 @@ export function writeValue(locate: () => Located, release: unknown, { steps, val
 function addValues({ block, frame }: Located, values: unknown): void {
   addToBlock(block, frame, (unit) => {
     const lines = Object.entries(values as Record<string, Data>).flatMap(([key, value]) =>
-      printAssignment(/^[a-z_][\w-]*$/i.test(key) ? key : JSON.stringify(key), value, unit),
+      printAssignment(printKey(key), value, unit),
     );
     return enclose("values = [yamlencode({", lines, "})]", unit);
   });

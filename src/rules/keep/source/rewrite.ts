@@ -1,6 +1,7 @@
 /** Edits an origin so that it gives the live value where it now gives the planned one. Only what differs is touched. */
 import { parseDocument } from "yaml";
 import { isObject } from "../../../base/json.ts";
+import { dataOf } from "../../../base/yaml.ts";
 import type { Data } from "../../../hcl/print.ts";
 import { pairElements } from "../../../provider/differences.ts";
 import { alike, isAbsent, isEmpty, valueAt } from "../../../provider/values.ts";
@@ -37,8 +38,7 @@ export function rewrite(locate: Locate, planned: unknown, live: unknown): void {
 
 /** `undefined` for anything but the text of one YAML or JSON document. */
 export function decodeYaml(text: unknown): unknown {
-  const document = typeof text === "string" ? parseDocument(text, { merge: true, uniqueKeys: false }) : undefined;
-  return document?.errors.length === 0 ? document.toJS() : undefined;
+  return typeof text === "string" ? dataOf(parseDocument(text, { merge: true, uniqueKeys: false })) : undefined;
 }
 
 export function memberOf(origin: Origin, key: string): Origin {
