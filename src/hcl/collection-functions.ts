@@ -15,6 +15,7 @@ import {
   object,
   set,
   textOf,
+  unknown,
   type Value,
 } from "./value.ts";
 
@@ -133,7 +134,7 @@ export function fromData(data: unknown, depth = 0): Value {
     return object(Object.entries(data).map(([key, item]) => [key.normalize(), fromData(item, depth + 1)]));
   }
   const amount = typeof data === "number" ? numberOf(String(data)) : undefined;
-  return amount ?? { kind: "unknown", reason: "the data is too deep or too precise" };
+  return amount ?? unknown("the data is too deep or too precise");
 }
 
 function jsondecode([text]: Value[]): Value | undefined {

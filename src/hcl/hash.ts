@@ -15,10 +15,6 @@ export function hashBlock(block: Block): string {
   return sha256(spellBlock(block));
 }
 
-export function hashExpression(expression: Expression): string {
-  return sha256(spell(unwrapped(expression)));
-}
-
 function spellBody(body: Body): string {
   let out = "";
   for (const { name, value } of body.attributes) out += `${name.length}=${name}${spell(unwrapped(value))}`;

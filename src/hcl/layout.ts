@@ -117,3 +117,8 @@ export function indentAt(text: string, offset: number): string {
   const start = lineStart(text, offset);
   return text.slice(start, afterSpace(text, start));
 }
+
+/** From 0. A byte order mark takes up no column. */
+export function columnOf(text: string, offset: number): number {
+  return text.slice(lineStart(text, offset), offset).replace("\uFEFF", "").length;
+}

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { concat, is, itemsOf, list, MAX_TEXT, numberOf, textOf, type Value } from "./value.ts";
+import { concat, is, itemsOf, list, MAX_TEXT, numberOf, textOf, unknown, type Value } from "./value.ts";
 
 /** Gives `undefined` where the result is unknown or an error. No argument is a choice. */
 export type Builtin = (args: Value[]) => Value | undefined;
@@ -64,7 +64,7 @@ function format([layout, ...args]: Value[]): Value | undefined {
     const amount = numberOf(argument);
     if (part === "%s" || (part === "%v" && typeof argument !== "number")) return argument;
     if (part === "%d" && Number.isInteger(amount)) return String(amount);
-    return { kind: "unknown", reason: `the format ${part} is left to the engine` };
+    return unknown(`the format ${part} is left to the engine`);
   });
   return next === args.length ? concat(parts) : undefined;
 }

@@ -1,16 +1,15 @@
 /** The little of an object that health is judged by. Objects are cut down to it as they arrive. */
+
 import { digest } from "../base/digest.ts";
 import { isObject } from "../base/json.ts";
+import { isBuiltInGroup } from "../kube/kinds.ts";
 import { groupOf, type Kind, type KubeObject } from "../kube/objects.ts";
-import { textAt, valueAt } from "../provider/values.ts";
+import { listAt, textAt, valueAt } from "../provider/values.ts";
 
 const JUDGED_KINDS = new Set([
   ...["/Pod", "/Service", "/PersistentVolumeClaim", "/ReplicationController", "batch/Job"],
   ...["apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet"],
 ]);
-/** Other groups under `k8s.io`, such as the Gateway API's, are custom resources. */
-const BUILT_IN_GROUP =
-  /^([^.]*|(rbac\.authorization|networking|storage|admissionregistration|apiextensions|scheduling|coordination|discovery|node|certificates|flowcontrol\.apiserver)\.k8s\.io)$/;
 
 export interface Condition {
   type: string;
@@ -73,8 +72,9 @@ export function groupKindOf(kind: Kind): string {
   return `${groupOf(kind)}/${kind.kind}`;
 }
 
+/** An APIService counts, since it too is judged by its conditions. */
 export function isCustom(kind: Kind): boolean {
-  return !BUILT_IN_GROUP.test(groupOf(kind));
+  return !isBuiltInGroup(groupOf(kind)) || kind.kind === "APIService";
 }
 
 /** Of any other kind only the metadata is read, and so never a Secret's data. */
@@ -164,9 +164,4 @@ function containersOf(status: unknown): Container[] {
 function numberAt(value: unknown, ...steps: string[]): number | undefined {
   const found = valueAt(value, steps);
   return typeof found === "number" ? found : undefined;
-}
-
-function listAt(value: unknown, ...steps: string[]): unknown[] {
-  const found = valueAt(value, steps);
-  return Array.isArray(found) ? found : [];
 }

@@ -1,6 +1,6 @@
 /** Tells what Kubernetes and its controllers make by themselves from what somebody put into a cluster. */
-import { type Listed, qualifiedKind } from "./list-everything.ts";
-import type { Kind } from "./objects.ts";
+import type { Listed } from "./list-everything.ts";
+import { type Kind, qualifiedKind } from "./objects.ts";
 
 const GENERATED_KINDS = new Set([
   "Event",

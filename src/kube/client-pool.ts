@@ -1,5 +1,5 @@
 import { digest } from "../base/digest.ts";
-import { UserError } from "../base/errors.ts";
+import { unlessBug } from "../base/errors.ts";
 import { KubeClient } from "./client.ts";
 import type { Connection } from "./connection.ts";
 import { findConnection } from "./kubeconfig.ts";
@@ -21,8 +21,7 @@ export class ClientPool {
     try {
       return this.clientFor(findConnection(env), env);
     } catch (error) {
-      if (error instanceof UserError) return undefined;
-      throw error;
+      return unlessBug(error);
     }
   }
 

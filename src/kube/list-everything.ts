@@ -1,7 +1,10 @@
 /** Lists the objects of every kind that a cluster serves, by their metadata alone. */
+
 import { messageOf } from "../base/errors.ts";
+import { groupBy } from "../base/group-by.ts";
 import type { KubeClient } from "./client.ts";
-import type { Kind, ObjectMeta } from "./objects.ts";
+import { type ServedKind, servedBy } from "./discovery.ts";
+import { type Kind, type ObjectMeta, qualifiedKind } from "./objects.ts";
 
 const LISTS_AT_ONCE = 8;
 
@@ -15,24 +18,15 @@ export interface NotListed {
   reason: string;
 }
 
-interface Group {
-  versions: { groupVersion: string }[];
-  preferredVersion?: { groupVersion: string };
-}
-
-/** `Deployment.apps`, `Secret`. */
-export function qualifiedKind({ apiVersion, kind }: Kind): string {
-  return apiVersion.includes("/") ? `${kind}.${apiVersion.split("/")[0]}` : kind;
-}
-
 /** Throws only if the cluster does not say what it serves. A kind that may not be listed is reported, and the rest go on. */
 export async function listEverything(
   client: KubeClient,
   wanted: { namespace?: string | undefined; kind(kind: Kind): boolean; object(object: Listed): boolean },
 ): Promise<{ objects: Listed[]; notListed: NotListed[] }> {
   const objects: Listed[] = [];
-  const notListed: NotListed[] = [];
-  const kinds = (await listableKinds(client, notListed, wanted.namespace !== undefined)).filter(wanted.kind);
+  const served = await servedBy(client);
+  const notListed = served.silent.map(({ apiVersion, reason }) => ({ kind: apiVersion, reason }));
+  const kinds = storedKinds(served.kinds, wanted.namespace !== undefined).filter(wanted.kind);
   await forEachAtOnce(kinds, async (kind) => {
     try {
       const { items } = await client.list(kind, { namespace: wanted.namespace, metadataOnly: true });
@@ -45,31 +39,16 @@ export async function listEverything(
 }
 
 /** Each kind once, in its group's preferred version if that has it. */
-async function listableKinds(client: KubeClient, notListed: NotListed[], inNamespace: boolean): Promise<Kind[]> {
-  const { groups } = await client.request<{ groups: Group[] }>({ path: "/apis" });
-  const kinds = new Map<string, Kind>();
-  await forEachAtOnce<Group>([{ versions: [{ groupVersion: "v1" }] }, ...groups], async (group) => {
-    const versions = [group.preferredVersion ?? [], group.versions].flat().map(({ groupVersion }) => groupVersion);
-    for (const apiVersion of new Set(versions)) {
-      try {
-        const { resources = [] } = await client.request<{
-          resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[];
-        }>({
-          path: apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`,
-        });
-        for (const { name, kind, namespaced, verbs } of resources) {
-          if (inNamespace && !namespaced) continue;
-          const key = qualifiedKind({ apiVersion, kind });
-          // What cannot be created, such as metrics, is not an object that anyone could manage.
-          const isStored = !name.includes("/") && verbs?.includes("list") && verbs.includes("create");
-          if (isStored && !kinds.has(key)) kinds.set(key, { apiVersion, kind, plural: name });
-        }
-      } catch (error) {
-        notListed.push({ kind: apiVersion, reason: messageOf(error) });
-      }
-    }
-  });
-  return [...kinds.values()];
+function storedKinds(served: ServedKind[], inNamespace: boolean): Kind[] {
+  // What cannot be created, such as metrics, is not an object that anyone could manage.
+  const stored = served.filter(
+    ({ namespaced, verbs }) => (namespaced || !inNamespace) && verbs.includes("list") && verbs.includes("create"),
+  );
+  return [...groupBy(stored, qualifiedKind).values()].map(([{ apiVersion, kind, plural }]) => ({
+    apiVersion,
+    kind,
+    plural,
+  }));
 }
 
 async function forEachAtOnce<Item>(items: Item[], visit: (item: Item) => Promise<void>): Promise<void> {

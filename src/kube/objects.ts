@@ -51,6 +51,11 @@ export function groupOf({ apiVersion }: Pick<Kind, "apiVersion">): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
 }
 
+/** `Deployment.apps`, `Secret`. */
+export function qualifiedKind(kind: Kind): string {
+  return groupOf(kind) ? `${kind.kind}.${groupOf(kind)}` : kind.kind;
+}
+
 /** `Deployment apps/web`, `Namespace apps`. */
 export function describeObject({ kind, namespace, name }: ObjectRef): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;

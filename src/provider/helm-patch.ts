@@ -1,12 +1,10 @@
 /** Which fields of a live object an upgrade writes. These are the rules of Helm 3, which the provider is built on. */
+
 import { canonicalJson } from "../base/digest.ts";
+import { isBuiltInGroup } from "../kube/kinds.ts";
 import { groupOf, type KubeObject, type ObjectRef } from "../kube/objects.ts";
 import { counterpart, type Field } from "./fields.ts";
 import { isEmpty, type Step, valueAt } from "./values.ts";
-
-/** The groups whose types are compiled into Helm. It treats any other kind as a custom resource. */
-const BUILT_IN =
-  /^(|apps|autoscaling|batch|extensions|policy|(admissionregistration|apiextensions|certificates|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 
 /** The lists of built-in kinds that a patch merges element by element. It replaces any other list whole. */
 const MERGED_LISTS = new Set<Step | undefined>([
@@ -30,7 +28,8 @@ export interface ObjectUpgrade {
 /** Whether the upgrade gives the field what the new manifest has, which may be nothing. */
 export function upgradeWrites(field: Field, { object, live, from, to, guessed, whole }: ObjectUpgrade): boolean {
   if (whole) return true;
-  const isCustom = !BUILT_IN.test(groupOf(object));
+  // Helm treats any type that is not compiled into it as a custom resource.
+  const isCustom = !isBuiltInGroup(groupOf(object)) || object.kind === "APIService";
   const list = field.steps.findIndex(
     (step, at) => typeof step === "number" && (isCustom || !MERGED_LISTS.has(field.steps[at - 1])),
   );

@@ -2,7 +2,7 @@
 import { isObject } from "../base/json.ts";
 import { firstGoDocument } from "./go-yaml.ts";
 import { namedSecretsIn } from "./secret-names.ts";
-import { textAt, valueAt } from "./values.ts";
+import { listAt, textAt, valueAt } from "./values.ts";
 
 /** The last words of a key, spelled as `wordsOf` gives them. */
 const HOLDS_SECRET =
@@ -15,13 +15,12 @@ const REFERS =
 
 /** In the arguments of a `helm_release`. */
 export function secretsInArguments(release: unknown): string[] {
-  const listed = (name: string): unknown[] => [valueAt(release, [name]) ?? []].flat();
-  const sets = [...listed("set"), ...listed("set_list")].map((entry) =>
+  const sets = [...listAt(release, "set"), ...listAt(release, "set_list")].map((entry) =>
     (textAt(entry, "name") ?? "")
       .split(/(?<!\\)\./)
       .reduceRight((inner, key) => ({ [key]: inner }), valueAt(entry, ["value"])),
   );
-  const documents = listed("values").map((text) => firstGoDocument(String(text)) ?? text);
+  const documents = listAt(release, "values").map((text) => firstGoDocument(String(text)) ?? text);
   return [...documents, ...sets].flatMap(secretsInValues);
 }
 

@@ -1,13 +1,13 @@
 /** What `kubectl apply`, which the kubectl provider runs, has recorded on an object and will do to it. */
+
 import { parseJson } from "../base/json.ts";
+import { isBuiltInGroup } from "../kube/kinds.ts";
 import { LAST_APPLIED } from "../kube/names.ts";
 import { groupOf, type KubeObject, type ManagedFieldsEntry } from "../kube/objects.ts";
 import { counterpart, type Field, ownedFields, ownersOf } from "./fields.ts";
 import { kubectlManagerOf } from "./identity.ts";
 import { isServerSide, withEncodedData } from "./kubectl-manifest.ts";
 import { isAbsent, type Step } from "./values.ts";
-
-const BUILT_IN_GROUP = /^(\w*|(\w+|rbac\.authorization|flowcontrol\.apiserver)\.k8s\.io)$/;
 
 /** Whether the provider could have made this entry. As `kubectl` it only ever applies, and `kubectl scale` does not. */
 export function isProvidersEntry(values: unknown, { manager, operation, subresource }: ManagedFieldsEntry): boolean {
@@ -39,7 +39,7 @@ function wasSent(live: KubeObject, field: Field): boolean {
 function isInReplacedList(live: KubeObject, steps: Step[]): boolean {
   const depth = steps.findLastIndex((step) => typeof step === "number");
   if (depth < 0) return false;
-  if (!BUILT_IN_GROUP.test(groupOf({ apiVersion: live.apiVersion ?? "" }))) return true;
+  if (!isBuiltInGroup(groupOf({ apiVersion: live.apiVersion ?? "" }))) return true;
   const element = steps.slice(0, depth + 1).join();
   return !live.metadata.managedFields?.some(
     ({ fieldsV1 }) => ownedFields(fieldsV1, live, (owned) => owned.join() === element).length > 0,

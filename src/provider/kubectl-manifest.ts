@@ -4,7 +4,7 @@ import { isObject } from "../base/json.ts";
 import { LAST_APPLIED } from "../kube/names.ts";
 import type { ObjectRef } from "../kube/objects.ts";
 import { firstGoDocument } from "./go-yaml.ts";
-import { type Step, textAt, valueAt, withValue } from "./values.ts";
+import { listAt, type Step, textAt, valueAt, withValue } from "./values.ts";
 
 type Manifest = Record<string, unknown>;
 
@@ -55,16 +55,15 @@ export function withEncodedData(manifest: Manifest): Manifest {
 
 /** Whether `ignore_fields` covers a path such as `spec.containers.0.image`. */
 export function isIgnored(values: unknown, path: string): boolean {
-  return listAt(values, "ignore_fields").some((entry) => path === entry || path.startsWith(`${entry}.`));
+  return pathsIn(values, "ignore_fields").some((entry) => path === entry || path.startsWith(`${entry}.`));
 }
 
 /** The fields whose values are not to be shown. A Secret's data is among them, whatever `sensitive_fields` lists. */
 export function sensitiveFields(values: unknown): Step[][] {
   const data = textAt(values, "kind") === "Secret" ? ["data", "stringData"] : [];
-  return [...listAt(values, "sensitive_fields"), ...data].map((path) => path.split("."));
+  return [...pathsIn(values, "sensitive_fields"), ...data].map((path) => path.split("."));
 }
 
-function listAt(values: unknown, name: string): string[] {
-  const list = valueAt(values, [name]);
-  return Array.isArray(list) ? list.filter((entry) => typeof entry === "string" && entry !== "") : [];
+function pathsIn(values: unknown, name: string): string[] {
+  return listAt(values, name).filter((entry): entry is string => typeof entry === "string" && entry !== "");
 }

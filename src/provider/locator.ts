@@ -1,9 +1,10 @@
 /** Where one plan's providers send each resource: to which cluster, or to which other server. */
 import { digest } from "../base/digest.ts";
-import { UserError } from "../base/errors.ts";
+import { unlessBug } from "../base/errors.ts";
 import type { Plan, ProviderConfig } from "../engine/formats/plan.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
+import { NAMESPACE } from "../kube/kinds.ts";
 import type { ClusterId, Managed } from "../ledger/inventory.ts";
 import { Clusters, type PlanSite } from "./clusters.ts";
 import { isInCluster } from "./managed.ts";
@@ -43,8 +44,7 @@ export class Locator {
       this.#ids.set(client, id);
       return { client, given, id: await id };
     } catch (error) {
-      if (error instanceof UserError) return undefined;
-      throw error;
+      return unlessBug(error);
     }
   }
 
@@ -88,14 +88,13 @@ async function withImpliedNamespace(
   signal: AbortSignal | undefined,
 ): Promise<Managed["object"]> {
   if (type !== "kubectl_manifest" || !object || object.namespace) return object;
-  const served = await client.discover(object, { signal }).catch((error: unknown) => {
-    if (!(error instanceof UserError)) throw error;
-  });
+  const served = await client.discover(object, { signal }).catch(unlessBug);
   return served?.namespaced ? { ...object, namespace: "default" } : object;
 }
 
+/** Without the right to read `kube-system`, a cluster is known by its address alone. */
 export async function identify(client: KubeClient, signal: AbortSignal | undefined): Promise<ClusterId> {
-  const namespace = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", name: "kube-system" };
+  const namespace = { ...NAMESPACE, name: "kube-system" };
   const found = await client.get(namespace, { metadataOnly: true, signal }).catch((error: unknown) => {
     if (!hasStatus(error, 403)) throw error;
   });

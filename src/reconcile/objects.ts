@@ -1,4 +1,5 @@
 /** Who manages what, from the inventory; and what in a cluster nobody does. */
+
 import { wordsOf } from "../base/search.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import { isGeneratedKind, isMadeByCluster } from "../kube/built-in.ts";
@@ -7,6 +8,7 @@ import { type Listed, listEverything, type NotListed } from "../kube/list-everyt
 import { MANAGED_BY_HOLDFAST } from "../kube/names.ts";
 import { type ClusterId, keyOf, type Managed, type Owner } from "../ledger/inventory.ts";
 import type { StackRecord } from "../ledger/records.ts";
+import { identify } from "../provider/locator.ts";
 
 /** For a resource that is no Kubernetes object, `kind` is its type and `name` its id. */
 export interface ObjectRow {
@@ -110,10 +112,7 @@ function rowOf({ stack, managed: { cluster, object, type, id, uid, address, patc
 async function findUnmanaged(env: NodeJS.ProcessEnv, all: Managed[]): Promise<Omit<Objects, "noInventory">> {
   const client = connect(env);
   try {
-    const system = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", name: "kube-system" };
-    // Without the right to read it, clusters are told apart by their addresses.
-    const uid = (await client.get(system, { metadataOnly: true }).catch(() => undefined))?.metadata.uid;
-    const isManaged = managedTest(all, { server: client.server, uid });
+    const isManaged = managedTest(all, await identify(client, undefined));
     const { objects, notListed } = await listEverything(client, {
       kind: (kind) => !isGeneratedKind(kind),
       object: (object) => !isMadeByCluster(object) && !isBookkeeping(object) && !isManaged(object),

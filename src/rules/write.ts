@@ -5,8 +5,8 @@ import { ifMissing, UserError } from "../base/errors.ts";
 import type { FileChange } from "./patch.ts";
 
 /**
- * Replaces each file in one step, keeping its mode. A new file gets `newMode`. All new contents are on disk before the first file is replaced, so
- * a full disk or a read-only directory leaves every file as it was.
+ * Replaces each file in one step, keeping its mode. A new file gets `newMode`. All new contents are on disk before the
+ * first file is replaced, so a full disk or a read-only directory leaves every file as it was.
  */
 export async function writeChanges(root: string, changes: readonly FileChange[], newMode?: number): Promise<void> {
   const writes = changes.map((change) => {

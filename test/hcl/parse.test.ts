@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { Body, Expression } from "../../src/hcl/ast.ts";
 import { evaluate } from "../../src/hcl/evaluate.ts";
-import { hashExpression, hashFile } from "../../src/hcl/hash.ts";
+import { hashBlock, hashFile } from "../../src/hcl/hash.ts";
 import { parse, parseExpression, parseTemplate } from "../../src/hcl/parse.ts";
 import { formatDiagnostic } from "../../src/hcl/position.ts";
 import { walkBody } from "../../src/hcl/walk.ts";
@@ -9,6 +9,11 @@ import { cases, damaged, hclFile } from "./arbitrary.ts";
 import { formatAll } from "./tofu.ts";
 
 const errorsOf = (text: string, name = "main.tf"): string[] => parse(text, name).diagnostics.map(formatDiagnostic);
+const hashExpression = (value: Expression): string => {
+  const span = { start: 0, end: 0 };
+  const body = { ...span, attributes: [{ ...span, name: "a", value }], blocks: [] };
+  return hashBlock({ ...span, type: "locals", labels: [], body });
+};
 const hash = (text: string, name = "main.tf"): string => {
   expect(errorsOf(text, name)).toEqual([]);
   return hashFile(parse(text, name));

@@ -1,6 +1,7 @@
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import type { HasMetadata } from "../../kube/objects.ts";
+import { NAMESPACE } from "../../kube/kinds.ts";
+import { groupOf, type HasMetadata } from "../../kube/objects.ts";
 import type { Operation, Subject } from "./dry-run.ts";
 
 const GROUP = "admissionregistration.k8s.io";
@@ -73,11 +74,11 @@ export async function admissionRequestFor(
 ): Promise<AdmissionRequest> {
   const { name: resource, namespaced } = await client.discover(object);
   const { namespace, labels = {} } = live.metadata;
-  const parent = namespace && { apiVersion: "v1", kind: "Namespace", name: namespace };
-  const home = parent ? await client.get(parent, { metadataOnly: true, signal }) : undefined;
-  const group = object.apiVersion.includes("/") ? (object.apiVersion.split("/")[0] ?? "") : "";
+  const home = namespace
+    ? await client.get({ ...NAMESPACE, name: namespace }, { metadataOnly: true, signal })
+    : undefined;
   const namespaceLabels = resource === "namespaces" ? labels : home?.metadata.labels;
-  return { operation, group, resource, name: object.name, namespaced, labels, namespaceLabels };
+  return { operation, group: groupOf(object), resource, name: object.name, namespaced, labels, namespaceLabels };
 }
 
 /**

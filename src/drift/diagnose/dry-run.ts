@@ -5,7 +5,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus, KubeError } from "../../kube/errors.ts";
 import type { KubeObject, ObjectRef } from "../../kube/objects.ts";
 import { counterpart, type Field, reverted } from "../../provider/fields.ts";
-import { type Step, valueAt, withValue } from "../../provider/values.ts";
+import { listAt, type Step, withValue } from "../../provider/values.ts";
 
 /** Past this many fields, an object whose dry run is refused is not tried field by field. */
 const MOST_SINGLE_TRIES = 20;
@@ -77,7 +77,7 @@ export function mergePatch(from: unknown, to: unknown): unknown {
 function twinOf({ kind }: ObjectRef, { metadata, status: _status, ...content }: KubeObject): KubeObject {
   const { namespace, labels, annotations } = metadata;
   const name = `${metadata.name.slice(0, 45).replace(/[.-]+$/, "")}-${randomBytes(3).toString("hex")}`;
-  const ports = kind === "Service" ? ((valueAt(content, ["spec", "ports"]) ?? []) as unknown[]) : [];
+  const ports = kind === "Service" ? listAt(content, "spec", "ports") : [];
   const allotted = [...(ALLOTTED[kind] ?? []), ...ports.map((_, at) => ["spec", "ports", at, "nodePort"])];
   const twin = { ...content, metadata: { name, namespace, labels, annotations } };
   return allotted.reduce<unknown>((body, steps) => withValue(body, steps, undefined), twin) as KubeObject;

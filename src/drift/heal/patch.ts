@@ -1,15 +1,14 @@
-import { type Field, reverted } from "../../provider/fields.ts";
+import { groupBy } from "../../base/group-by.ts";
+import { reverted } from "../../provider/fields.ts";
 import { restoreMetadata } from "../conflicts/take-fields.ts";
-import { mergePatch, type Subject } from "../diagnose/dry-run.ts";
+import { mergePatch } from "../diagnose/dry-run.ts";
 import type { RawFinding } from "../finding.ts";
 
 /** Puts the findings' fields and objects back without the engine, with one write for all of an object's values. */
 export async function patchBack(rawFindings: readonly RawFinding[]): Promise<void> {
-  const bySubject = new Map<Subject, Field[]>();
-  for (const { subject, field } of rawFindings.flatMap((raw) => raw.patchTarget ?? [])) {
-    bySubject.set(subject, [...(bySubject.get(subject) ?? []), ...(field ? [field] : [])]);
-  }
-  for (const [{ client, object, live, signal }, fields] of bySubject) {
+  const targets = rawFindings.flatMap((raw) => raw.patchTarget ?? []);
+  for (const [{ client, object, live, signal }, own] of groupBy(targets, ({ subject }) => subject)) {
+    const fields = own.flatMap(({ field }) => field ?? []);
     if (fields.length === 0) {
       await client.create(object, live, { signal });
       continue;

@@ -1,15 +1,14 @@
+import { groupBy } from "../../base/group-by.ts";
 import type { Plan, ResourceChange } from "../../engine/formats/plan.ts";
 import { APPEND, type Difference, differencesOf } from "../../provider/differences.ts";
-import { type Step, valueAt, withValue } from "../../provider/values.ts";
+import { listAt, type Step, valueAt, withValue } from "../../provider/values.ts";
 import type { RawLiveChange } from "./live-changes.ts";
 
 /** The plan as it would be had nothing changed outside git: what the commit asks for. */
 export function askedOf(plan: Plan, live: readonly RawLiveChange[]): Plan {
-  const unasked = new Map<string, RawLiveChange[]>();
   const isUnasked = ({ fate, part, release, unread }: RawLiveChange): boolean =>
     fate !== "overwritten" && !part && !release && !unread;
-  for (const change of live.filter(isUnasked))
-    unasked.set(change.address, [...(unasked.get(change.address) ?? []), change]);
+  const unasked = groupBy(live.filter(isUnasked), ({ address }) => address);
   const resource_changes = plan.resource_changes?.flatMap((resource) => {
     const own = unasked.get(resource.address);
     if (!own) return [resource];
@@ -39,7 +38,7 @@ function withoutDifferences(resource: ResourceChange, differences: Difference[])
     before = withValue(before, inValues(foundAt), valueAt(after, inValues(steps)));
   for (const { foundAt, steps, wanted } of differences.filter(isElement).reverse()) {
     const place = inValues(foundAt.slice(0, -1));
-    const list = (valueAt(before, place) ?? []) as unknown[];
+    const list = listAt(before, ...place);
     const at = foundAt.at(-1) as number;
     const position = (valueAt(after, inValues(steps)) as unknown[] | undefined)?.indexOf(wanted) ?? 0;
     before = withValue(before, place, at === APPEND ? list.toSpliced(position, 0, wanted) : list.toSpliced(at, 1));

@@ -65,8 +65,8 @@ export class LiveObjects {
 
   async #listDependents(namespace: string | undefined): Promise<Dependents> {
     const { kinds, silent } = await this.served();
-    const missing = silent.find((apiVersion) => !METRICS.test(apiVersion));
-    if (missing) throw new UserError(`the API ${missing} does not answer`);
+    const missing = silent.find(({ apiVersion }) => !METRICS.test(apiVersion));
+    if (missing) throw new UserError(`the API ${missing.apiVersion} does not answer`);
     // One version of each kind is enough, and the preferred one comes first.
     const seen = new Set<string>();
     const collectable = kinds.filter(({ kind, group, namespaced, verbs }) => {

@@ -1,5 +1,5 @@
 import type { KubeClient } from "../client.ts";
-import { EVENT } from "../kinds.ts";
+import { EVENT, POD } from "../kinds.ts";
 import type { HasMetadata } from "../objects.ts";
 import { JOB_LABEL, type Job } from "./manifest.ts";
 
@@ -61,8 +61,7 @@ function selectorOf({ metadata }: Job): string {
 }
 
 async function podsOf(client: KubeClient, namespace: string | undefined, labelSelector: string): Promise<Pod[]> {
-  const options = { namespace, labelSelector };
-  return (await client.list<Pod>({ apiVersion: "v1", kind: "Pod", plural: "pods" }, options)).items;
+  return (await client.list<Pod>(POD, { namespace, labelSelector })).items;
 }
 
 /** A pod that admission or a quota refused leaves only an Event. The right to read those is optional. */

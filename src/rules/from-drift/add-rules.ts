@@ -2,6 +2,7 @@ import { Document, isMap, isScalar, isSeq, parseDocument, visit } from "yaml";
 import { UserError } from "../../base/errors.ts";
 import { parseSettings, SETTINGS_FILE } from "../../fleet/settings/load.ts";
 import type { RuleSettings } from "../../fleet/settings/rules.ts";
+import { columnOf } from "../../hcl/layout.ts";
 
 /** An entry for `rules:`, as a person would write it. */
 export function ruleYaml(rule: RuleSettings): string {
@@ -43,11 +44,9 @@ function insertionFor(text: string, rules: readonly RuleSettings[]): [start: num
     if (at > 0) return [at, at, lines];
     return [text.length, text.length, /(^\uFEFF?|\n)$/.test(text) ? lines : `\n${lines}`];
   };
-  const columnOf = (offset: number): number =>
-    text.slice(text.lastIndexOf("\n", offset) + 1, offset).replace("\uFEFF", "").length;
 
   if (!isMap(contents)) return afterLine(text.length, `rules:\n${entries(2)}`);
-  const indent = columnOf(contents.range[0]);
+  const indent = columnOf(text, contents.range[0]);
   const pair = contents.items.find(({ key }) => isScalar(key) && key.value === "rules");
   if (!pair) {
     const inside = contents.range[0] + 1;
@@ -55,7 +54,7 @@ function insertionFor(text: string, rules: readonly RuleSettings[]): [start: num
     return afterLine(contents.range[1] - 1, `${" ".repeat(indent)}rules:\n${entries(indent + 2)}`);
   }
   const { key, value } = pair;
-  if (isSeq(value) && !value.flow) return afterLine(value.range[1] - 1, entries(columnOf(value.range[0])));
+  if (isSeq(value) && !value.flow) return afterLine(value.range[1] - 1, entries(columnOf(text, value.range[0])));
   if (isSeq(value) && (value.items.length > 0 || contents.flow)) {
     const last = value.items.at(-1)?.range[1];
     return last === undefined ? [value.range[0], value.range[1], `[${inline}]`] : [last, last, `, ${inline}`];

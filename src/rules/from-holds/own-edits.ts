@@ -3,6 +3,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { ifMissing } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
 
 const OWN_EDITS = z.record(z.string(), z.object({ attempted: z.string(), edited: z.string() }));
 
@@ -14,11 +15,7 @@ const FILE = "fixed-holds.json";
 /** A file that is lost or damaged costs a `sync`, and nothing else. */
 export async function readOwnEdits(home: string): Promise<OwnEdits> {
   const text = await readFile(join(home, FILE), "utf8").catch(ifMissing);
-  try {
-    return OWN_EDITS.parse(JSON.parse(text ?? "{}"));
-  } catch {
-    return {};
-  }
+  return OWN_EDITS.safeParse(parseJson(text ?? "")).data ?? {};
 }
 
 export async function writeOwnEdits(home: string, edits: OwnEdits): Promise<void> {

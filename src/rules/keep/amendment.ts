@@ -1,7 +1,7 @@
 /** What keeping a live change does to the values that git wants. All of it is pure. */
 import type { ResourceChange } from "../../engine/formats/plan.ts";
 import { APPEND, type Difference, elementKey, pairElements } from "../../provider/differences.ts";
-import { alike, includes, type Step, valueAt, withValue } from "../../provider/values.ts";
+import { alike, includes, listAt, type Step, valueAt, withValue } from "../../provider/values.ts";
 
 export type Amendment = {
   steps: Step[];
@@ -20,7 +20,7 @@ export function amendmentFor(planned: unknown, live: unknown, difference: Differ
   const { steps, foundAt, wanted, found: value } = difference;
   if (foundAt.length === steps.length) return { kind: "set", steps, value, rank: [0] };
 
-  const list = listAt(planned, steps);
+  const list = listAt(planned, ...steps);
   const position = foundAt.at(-1) as number;
   const rankAt = (index: number): number[] => [1, -steps.length, -index, -position];
   if (position === APPEND) {
@@ -28,7 +28,7 @@ export function amendmentFor(planned: unknown, live: unknown, difference: Differ
     return { kind: "remove", steps, index, rank: rankAt(index) };
   }
   // It goes after the last of git's elements that comes before it in the live list.
-  const found = listAt(live, foundAt.slice(0, -1));
+  const found = listAt(live, ...foundAt.slice(0, -1));
   const comesBefore = (partner: number | undefined, at: number): boolean =>
     partner !== undefined && partner < position && !haveOtherNames(list[at], found[partner]);
   const index = pairElements(list, found, includes).findLastIndex(comesBefore) + 1;
@@ -41,9 +41,9 @@ export function amended(planned: unknown, amendment: Amendment): unknown {
     case "set":
       return withValue(planned, steps, amendment.value);
     case "insert":
-      return withValue(planned, steps, listAt(planned, steps).toSpliced(amendment.index, 0, amendment.value));
+      return withValue(planned, steps, listAt(planned, ...steps).toSpliced(amendment.index, 0, amendment.value));
     case "remove":
-      return withValue(planned, steps, listAt(planned, steps).toSpliced(amendment.index, 1));
+      return withValue(planned, steps, listAt(planned, ...steps).toSpliced(amendment.index, 1));
   }
 }
 
@@ -55,11 +55,6 @@ export function byRank({ rank: a }: { rank: number[] }, { rank: b }: { rank: num
 /** One side of a resource, under the names that its differences use. */
 export function sideOf({ type, change }: ResourceChange, side: "before" | "after" | "after_unknown"): unknown {
   return type === "kubernetes_manifest" ? { manifest: valueAt(change[side], ["object"]) } : change[side];
-}
-
-export function listAt(values: unknown, steps: readonly Step[]): unknown[] {
-  const list = valueAt(values, steps);
-  return Array.isArray(list) ? list : [];
 }
 
 export function haveOtherNames(a: unknown, b: unknown): boolean {

@@ -5,7 +5,17 @@ import type { RawLiveChange } from "../../drift/live/live-changes.ts";
 import { type Data, enclose, printAssignment, printKey } from "../../hcl/print.ts";
 import { APPEND } from "../../provider/differences.ts";
 import { overlay } from "../../provider/helm-chart.ts";
-import { alike, includes, isAbsent, isEmpty, type Step, textAt, valueAt, withValue } from "../../provider/values.ts";
+import {
+  alike,
+  includes,
+  isAbsent,
+  isEmpty,
+  listAt,
+  type Step,
+  textAt,
+  valueAt,
+  withValue,
+} from "../../provider/values.ts";
 import type { Chart } from "../proof/observation.ts";
 import { addToBlock, blockOrigin } from "./source/blocks.ts";
 import { type Located, placeOf } from "./source/modules.ts";
@@ -151,12 +161,12 @@ function wordsOf(name: string): string[] {
 }
 
 function documentsIn(release: unknown): unknown[] {
-  return [valueAt(release, ["values"]) ?? []].flat().map((text) => decodeYaml(text) ?? {});
+  return listAt(release, "values").map((text) => decodeYaml(text) ?? {});
 }
 
 /** A name such as `ingress.hosts[0].host`, in which a backslash escapes a dot. */
 function setEntries(release: unknown): { index: number; steps: Step[]; value: unknown }[] {
-  return [valueAt(release, ["set"]) ?? []].flat().map((entry, index) => {
+  return listAt(release, "set").map((entry, index) => {
     const parts = textAt(entry, "name")?.match(/\[\d+\]|(\\.|[^.[\\])+/g) ?? [];
     const steps = parts.map((part) => (part[0] === "[" ? Number(part.slice(1, -1)) : part.replace(/\\(.)/g, "$1")));
     return { index, steps, value: valueAt(entry, ["value"]) };

@@ -7,8 +7,8 @@ import type { RawLiveChange } from "../../drift/live/live-changes.ts";
 import type { ResourceChange } from "../../engine/formats/plan.ts";
 import { markAt } from "../../engine/formats/sensitive.ts";
 import { CARRIED_OVER, type Difference, differencesOf, pairElements } from "../../provider/differences.ts";
-import { alike, isZero, type Step, startsWith, valueAt } from "../../provider/values.ts";
-import { amended, amendmentFor, byRank, haveOtherNames, listAt, sideOf } from "./amendment.ts";
+import { alike, isZero, listAt, type Step, startsWith, valueAt } from "../../provider/values.ts";
+import { amended, amendmentFor, byRank, haveOtherNames, sideOf } from "./amendment.ts";
 import { asPlanned } from "./zero-values.ts";
 
 /** A list's place in git's values and in the live ones. */
@@ -36,8 +36,8 @@ export function listsAsIntended(
     !lists.some((outer) => outer.steps.length < steps.length && startsWith(steps, outer.steps));
 
   return lists.filter(isOutermost).filter(({ steps, foundAt }) => {
-    const [earlier, found] = [listAt(planned, steps), listAt(live, foundAt)];
-    const [expected, actual] = [listAt(intended, steps), listAt(sideOf(after, "after"), steps)];
+    const [earlier, found] = [listAt(planned, ...steps), listAt(live, ...foundAt)];
+    const [expected, actual] = [listAt(intended, ...steps), listAt(sideOf(after, "after"), ...steps)];
     if (expected.length !== actual.length) return false;
     const unknown = steps.reduce(markAt, sideOf(after, "after_unknown"));
     return pairElements(actual, expected, alike).every((partner, at) => {

@@ -1,6 +1,8 @@
 /** What a cluster's API says about a kind that a plan asked for in vain. All of it is pure. */
+
 import { nearest } from "../../base/suggest.ts";
 import type { ServedKind } from "../../kube/discovery.ts";
+import { isBuiltInGroup } from "../../kube/kinds.ts";
 import { textAt, valueAt } from "../../provider/values.ts";
 
 export type Kind = Pick<ServedKind, "apiVersion" | "group" | "kind">;
@@ -12,12 +14,8 @@ export interface WantedKind {
   apiVersion?: string | undefined;
 }
 
-/** Kubernetes' own groups, to which no CRD adds. */
-const BUILT_IN =
-  /^[^.]*$|^(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io$/;
-
 export function isBuiltIn(group: string | undefined): boolean {
-  return group !== undefined && BUILT_IN.test(group);
+  return group !== undefined && isBuiltInGroup(group);
 }
 
 /** What a CRD serves. Nothing for any other manifest. */

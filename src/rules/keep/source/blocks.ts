@@ -10,7 +10,16 @@ import { isZero } from "../../../provider/values.ts";
 import { concatenated } from "./calls.ts";
 import { type Draft, pageIn, placeIn } from "./draft.ts";
 import { type Frame, withNames } from "./frame.ts";
-import { entriesIn, type ListOrigin, type MapOrigin, namespace, type Origin, opaque, refuse } from "./origin.ts";
+import {
+  entriesIn,
+  type ListOrigin,
+  type MapOrigin,
+  namespace,
+  type Origin,
+  opaque,
+  refuse,
+  removeEntry,
+} from "./origin.ts";
 
 export function blockOrigin(block: Block, frame: Frame): MapOrigin {
   const { draft, source } = frame;
@@ -100,11 +109,7 @@ function dynamic(block: Block, frame: Frame): Origin {
         insertBlock(page, block, side, linesOf(type, [value], page.unit, frame.draft)),
       ]);
     },
-    remove(index) {
-      const key = entries[index]?.[0];
-      if (collection.kind === "map") collection.remove(String(key));
-      else if (collection.kind === "list") collection.remove(Number(key));
-    },
+    remove: (index) => removeEntry(collection, entries[index]?.[0]),
   };
 }
 

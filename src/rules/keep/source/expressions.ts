@@ -7,7 +7,7 @@ import { describe } from "../../locate.ts";
 import { followCall } from "./calls.ts";
 import { pageIn, placeIn } from "./draft.ts";
 import { evaluateIn, type Frame, withNames } from "./frame.ts";
-import { entriesIn, memberIn, type Origin, opaque, refuse, typedLike, valueIn } from "./origin.ts";
+import { entriesIn, memberIn, type Origin, opaque, refuse, removeEntry, typedLike, valueIn } from "./origin.ts";
 import { stringOrigin } from "./strings.ts";
 
 export function follow(node: Expression, frame: Frame): Origin {
@@ -122,11 +122,7 @@ function loopOrigin(node: For, frame: Frame): Origin | undefined {
     results.push({ from, key: String(key), origin: follow(node.value, inner) });
   }
   const add = (): never => refuse(at, "the entries are made by a for expression");
-  const remove = (position: number): void => {
-    const from = results[position]?.from;
-    if (collection.kind === "map") collection.remove(String(from));
-    else if (collection.kind === "list") collection.remove(Number(from));
-  };
+  const remove = (position: number): void => removeEntry(collection, results[position]?.from);
   if (!node.key) return { kind: "list", at, items: results.map(({ origin }) => origin), insert: add, remove };
   const keys = results.map(({ key }) => key);
   const get = (key: string): Origin | undefined => results[keys.indexOf(key)]?.origin;

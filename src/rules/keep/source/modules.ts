@@ -1,9 +1,8 @@
 /** Finds a resource's block, in the frame that one instance of it sees: its variables, its locals and its `each`. */
 import { posix, resolve } from "node:path";
 import type { Block } from "../../../hcl/ast.ts";
-import { pathOf } from "../../../hcl/attribute-path.ts";
+import { parsePath } from "../../../hcl/attribute-path.ts";
 import { isModuleFile, isOverrideFile } from "../../../hcl/module-files.ts";
-import { parseExpression } from "../../../hcl/parse.ts";
 import { attributeOf, blocksOf } from "../../../hcl/walk.ts";
 import { blockOrigin } from "./blocks.ts";
 import { setOf } from "./calls.ts";
@@ -84,9 +83,8 @@ export function forEachOf({ block, frame }: Located): Origin | undefined {
 }
 
 function segmentsOf(address: string): { type: string; name: string; key?: string | number }[] {
-  const expression = parseExpression(address);
   const segments: ReturnType<typeof segmentsOf> = [];
-  for (const step of (expression && pathOf(expression)) ?? []) {
+  for (const step of parsePath(address) ?? []) {
     const last = segments.at(-1);
     if (step.kind === "each") continue;
     if (last && (step.kind === "index" || step.quoted)) last.key = step.kind === "index" ? step.index : step.name;

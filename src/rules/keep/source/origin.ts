@@ -1,7 +1,6 @@
 /** Where a value is set, whatever the language: HCL, YAML or JSON. An origin is stale once its file has been edited. */
-import { isObject } from "../../../base/json.ts";
 import type { Data } from "../../../hcl/print.ts";
-import { concat, is, lazy, list, object, unknown, type Value } from "../../../hcl/value.ts";
+import { concat, lazy, list, memberOf, object, unknown, type Value } from "../../../hcl/value.ts";
 
 export interface Place {
   /** Relative to the fleet's root. */
@@ -96,14 +95,7 @@ export function namespace(at: Place, get: (name: string) => Origin | undefined):
 export function memberIn(origin: Origin, key: string): Origin | undefined {
   if (origin.kind === "map") return origin.get(key);
   if (origin.kind === "list") return origin.items[Number(key)];
-  if (origin.kind !== "opaque") return undefined;
-  const value = (): Value => {
-    const whole = origin.value();
-    if (is(whole, "lazy")) return whole.get(key);
-    const member = is(whole, "object") ? whole.entries.get(key) : is(whole, "list") ? whole.items[+key] : undefined;
-    return member === undefined ? unknown(origin.reason) : member;
-  };
-  return opaque(origin.at, origin.reason, value);
+  return origin.kind === "opaque" ? opaque(origin.at, origin.reason, () => memberOf(origin.value(), key)) : undefined;
 }
 
 /** The keys and members that a `for` or a `for_each` goes through, in the engine's order. */
@@ -111,6 +103,12 @@ export function entriesIn(origin: Origin): [key: string | number, member: Origin
   if (origin.kind === "list") return [...origin.items.entries()];
   if (origin.kind !== "map") return undefined;
   return origin.keys?.toSorted().map((key) => [key, origin.get(key) as Origin]);
+}
+
+/** Takes out what `entriesIn` gave under `key`. */
+export function removeEntry(origin: Origin, key: string | number | undefined): void {
+  if (origin.kind === "map") origin.remove(String(key));
+  else if (origin.kind === "list") origin.remove(Number(key));
 }
 
 export function documentOf(origin: Origin): Origin {
@@ -141,12 +139,6 @@ export function valueIn(origin: Origin | undefined): Value {
 export function textIn(origin: Origin | undefined): string | undefined {
   const value = origin?.kind === "map" || origin?.kind === "list" ? null : valueIn(origin);
   return typeof value === "object" ? undefined : String(value);
-}
-
-export function valueOfData(data: unknown): Value {
-  if (Array.isArray(data)) return list(data.map(valueOfData));
-  if (isObject(data)) return object(Object.entries(data).map(([key, item]) => [key, valueOfData(item)]));
-  return (data ?? null) as Value;
 }
 
 /** Providers hold many numbers and booleans as text. The source keeps the type that its author gave it. */

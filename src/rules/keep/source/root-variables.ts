@@ -1,13 +1,15 @@
 /** Where a root module's variables are set, in the order that the engine takes them. */
 import { resolve } from "node:path";
 import { automaticVarFiles } from "../../../fleet/inputs/file-names.ts";
+import { fromData } from "../../../hcl/collection-functions.ts";
 import { appendToFile, pageOfFile } from "../../../hcl/insert.ts";
 import { type Data, printAssignment } from "../../../hcl/print.ts";
+import type { Value } from "../../../hcl/value.ts";
 import { attributeOf } from "../../../hcl/walk.ts";
 import { type Draft, hclOf, placeIn, type Source } from "./draft.ts";
 import { follow } from "./expressions.ts";
 import type { Frame } from "./frame.ts";
-import { documentOf, type MapOrigin, memberIn, namespace, type Origin, opaque, refuse, valueOfData } from "./origin.ts";
+import { documentOf, type MapOrigin, memberIn, namespace, type Origin, opaque, refuse } from "./origin.ts";
 import { fileOrigin } from "./strings.ts";
 import { inputsOf } from "./terragrunt.ts";
 
@@ -38,7 +40,7 @@ export function rootArguments(draft: Draft, root: Root): MapOrigin {
   ].flatMap((source) => (source ? [assignmentsIn(source, draft)] : []));
   const inputs = root.isUnit ? inputsOf(draft, directories[0] ?? "") : undefined;
   const get = (name: string): Origin | undefined => {
-    const planned = (): ReturnType<typeof valueOfData> => valueOfData(values[name]?.value);
+    const planned = (): Value => fromData(values[name]?.value ?? null);
     const assigned = files.map((file) => memberIn(file, name)).findLast(Boolean);
     if (!assigned && fromEnvironment.includes(name)) return opaque(at, `the value comes from TF_VAR_${name}`, planned);
     const origin = assigned ?? inputs?.get(name);

@@ -12,7 +12,7 @@ import {
 } from "yaml";
 import type { Span } from "../../../hcl/ast.ts";
 import { removeItem } from "../../../hcl/insert.ts";
-import { indentAt, lineStart, startsLine } from "../../../hcl/layout.ts";
+import { columnOf, indentAt, lineStart, startsLine } from "../../../hcl/layout.ts";
 import type { Data } from "../../../hcl/print.ts";
 import { type Splice, spliced } from "../../../hcl/splice.ts";
 import type { Value } from "../../../hcl/value.ts";
@@ -221,8 +221,4 @@ function linesAt({ text, newline }: Reading, offset: number, indent: string, lin
 
 function lineEnd(text: string, offset: number): number {
   return text.indexOf("\n", offset) + 1 || text.length;
-}
-
-function columnOf(text: string, offset: number): number {
-  return text.slice(lineStart(text, offset), offset).replace("\uFEFF", "").length;
 }
