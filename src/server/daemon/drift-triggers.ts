@@ -11,9 +11,9 @@ import type { Schedule } from "../../reconcile/next-action.ts";
 import { isSettled } from "../../reconcile/status.ts";
 import type { RunRequest, RunResult } from "../../run/request.ts";
 import { type DaemonContext, showProblem } from "./context.ts";
+import { DriftWatches } from "./drift-watches.ts";
 import { type Check, MovedObjects } from "./moved-objects.ts";
 import type { Snapshot } from "./views.ts";
-import { Watches } from "./watches.ts";
 
 /** A heal that has waited longer than this since its check is checked again first. */
 const FRESH_MS = 2 * 60_000;
@@ -25,7 +25,7 @@ type Records = ReadonlyMap<string, StackRecord>;
 export class DriftTriggers {
   readonly #context: DaemonContext;
   readonly #review: (stacks: string[]) => void;
-  readonly #watches: Watches;
+  readonly #watches: DriftWatches;
   readonly #moved = new MovedObjects();
   /** By stack, when the witness that the watches compare with was taken. */
   #watched = new Map<string, string | undefined>();
@@ -38,7 +38,7 @@ export class DriftTriggers {
   constructor(context: DaemonContext, review: (stacks: string[]) => void) {
     this.#context = context;
     this.#review = review;
-    this.#watches = new Watches({
+    this.#watches = new DriftWatches({
       moved: (stack, object) => this.#moved.add(stack, object) && review([stack]),
       troubled: (reasons) => showProblem(context, "watch", troubleOf(reasons)),
     });
