@@ -3,7 +3,7 @@ import { UserError } from "../../base/errors.ts";
 import { shorten } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { groupIdOf } from "../../drift/report.ts";
-import { code, codeBlock } from "../../forge/markdown.ts";
+import { codeBlock } from "../../forge/markdown.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
 import { provenRules } from "../../reconcile/fix/from-drift.ts";
 import type { ProofOptions } from "../../reconcile/fix/prover.ts";
@@ -12,7 +12,7 @@ import { type ProposedRule, proposeRules, type RuleChoice } from "../../rules/fr
 import { patchOf } from "../../rules/patch.ts";
 import type { DriftFix } from "../api-types.ts";
 import type { Snapshot } from "../daemon/views.ts";
-import type { Offer } from "./offer.ts";
+import { branchFor, introduction, type Offer, section } from "./offer.ts";
 
 const MOST_FILES_SHOWN = 300;
 const ANSWERS_KEPT = 8;
@@ -86,14 +86,14 @@ export async function offerRules(
   return {
     kind: "rules",
     subjects: ids,
-    branch: `holdfast/drift-${digest([copy.repo.prefix, ids]).slice(0, 8)}`,
+    branch: branchFor("drift", copy, ids),
     changes,
     message,
     body: [
-      `Opened at the request of ${code(by)}. It is the result of \`holdfast fix --from-drift\`.`,
+      introduction(by, ["fix", "--from-drift"]),
       codeBlock(message.split("\n").slice(1).filter(Boolean)),
       ...rules.slice(0, 20).map(({ yaml }) => codeBlock([shorten(yaml.trimEnd(), 2000)], "yaml")),
-      ...(left.length > 0 ? ["No rule settles these:", codeBlock(left.slice(0, 20))] : []),
+      ...section("No rule settles these:", left),
     ],
   };
 }

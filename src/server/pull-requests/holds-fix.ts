@@ -1,17 +1,13 @@
 /** What `fix --from-holds` would write at the revision in force, as a patch or as a pull request. */
-import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
-import { code, codeBlock } from "../../forge/markdown.ts";
 import { readEvidence } from "../../reconcile/fix/from-holds.ts";
 import { type HoldsPlan, planFromHolds } from "../../rules/from-holds/plan.ts";
 import { patchOf } from "../../rules/patch.ts";
 import type { Reads } from "../api-types.ts";
 import { selectionIn } from "../daemon/sync-requests.ts";
-import type { Offer } from "./offer.ts";
-
-const MOST_LINES = 50;
+import { branchFor, introduction, type Offer, section } from "./offer.ts";
 
 export async function holdsPatch(base: Checkout, stack: string): Promise<Reads["/api/holds/fix"]["answer"]> {
   const { plan } = await planFor(base, [stack]);
@@ -23,18 +19,14 @@ export async function offerHoldFixes(base: Checkout, names: string[] | undefined
   const { plan, paths } = await planFor(base, names);
   const left = unresolvedIn(plan);
   if (plan.changes.length === 0) throw new UserError("no hold has a fix to propose", { hint: left[0] });
-  const done = plan.fixed.slice(0, MOST_LINES).map(({ file, address, message }) => `${file}: ${address}: ${message}`);
+  const done = plan.fixed.map(({ file, address, message }) => `${file}: ${address}: ${message}`);
   return {
     kind: "holds",
     subjects: paths,
-    branch: `holdfast/holds-${digest([base.repo.prefix, paths]).slice(0, 8)}`,
+    branch: branchFor("holds", base, paths),
     changes: plan.changes,
     message: `Settle what holds ${some(paths)}\n\n${done.join("\n")}\n`,
-    body: [
-      `Opened at the request of ${code(by)}. It is the result of \`holdfast fix --from-holds\`.`,
-      codeBlock(done),
-      ...(left.length > 0 ? ["These need a person:", codeBlock(left.slice(0, MOST_LINES))] : []),
-    ],
+    body: [...section(introduction(by, ["fix", "--from-holds"]), done), ...section("These need a person:", left)],
   };
 }
 

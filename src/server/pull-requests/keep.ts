@@ -1,20 +1,18 @@
-import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
-import { shellCommand } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { groupIdOf } from "../../drift/report.ts";
-import { code, codeBlock } from "../../forge/markdown.ts";
 import { type Finding, liesWithin } from "../../ledger/drift-records.ts";
 import { knownFindings } from "../../reconcile/assess.ts";
 import { keepLiveChanges, mayHaveLiveChanges } from "../../reconcile/fix/keep.ts";
 import type { ProofOptions } from "../../reconcile/fix/prover.ts";
 import type { StackChange } from "../../rules/keep/candidates.ts";
 import type { Actions } from "../api-types.ts";
-import type { Offer } from "./offer.ts";
+import { branchFor, introduction, type Offer, section } from "./offer.ts";
 
-const MOST_LINES = 50;
-
-/** What `fix --keep` would write in `copy`, for these stacks or for all that the ledger has findings in. With a `group` of drift, only its findings are kept. */
+/**
+ * What `fix --keep` would write in `copy`, for these stacks or for all that the ledger has findings in. With a `group`
+ * of drift, only its findings are kept.
+ */
 export async function offerToKeep(
   copy: Checkout,
   { stacks: named, group, by }: Actions["/api/keep/pull-request"]["body"] & { by: string },
@@ -45,19 +43,16 @@ export async function offerToKeep(
     });
   }
   const paths = [...new Set(kept.map(({ stack }) => stack))];
-  const section = (heading: string, lines: string[]): string[] =>
-    lines.length > 0 ? [heading, codeBlock(lines.slice(0, MOST_LINES))] : [];
-  const command = code(shellCommand("holdfast", "fix", "--keep", ...paths));
   return {
     kind: "keep",
     subjects: paths,
     group,
-    branch: `holdfast/keep-${digest([copy.repo.prefix, paths, ...(group ? [group] : [])]).slice(0, 8)}`,
+    branch: branchFor("keep", copy, paths, ...(group ? [group] : [])),
     changes,
     message,
     body: [
       ...section(
-        `Opened at the request of ${code(by)}. It is the result of ${command}${group ? ", for one cause of drift" : ""}.`,
+        introduction(by, ["fix", "--keep", ...paths], group ? ", for one cause of drift" : ""),
         message.split("\n").slice(2, -1),
       ),
       ...section("These need a person:", left),

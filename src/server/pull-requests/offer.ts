@@ -1,10 +1,14 @@
 /** Pushes a change that the daemon has worked out, and opens it as a pull request. */
+
 import { rm } from "node:fs/promises";
 import { join, posix } from "node:path";
+import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
+import { shellCommand } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import type { Forge, PullRequest } from "../../forge/forge.ts";
+import { code, codeBlock } from "../../forge/markdown.ts";
 import { findCommit } from "../../git/repository.ts";
 import { git } from "../../git/run.ts";
 import { addToIndex, type Entries } from "../../guard/restore.ts";
@@ -14,6 +18,7 @@ import type { Clone } from "../daemon/clone.ts";
 import { AS_HOLDFAST, COMMITTER } from "./committer.ts";
 
 const OPEN_TRIES = 5;
+const MOST_LINES = 50;
 
 /** One commit on top of the revision in force. */
 export interface Offer extends Pick<Offered, "kind" | "subjects" | "group"> {
@@ -27,6 +32,22 @@ export interface Offer extends Pick<Offered, "kind" | "subjects" | "group"> {
   message: string;
   /** Paragraphs of Markdown. */
   body: string[];
+}
+
+/** The same request gives the same branch, so asking again updates the pull request. */
+export function branchFor(purpose: string, { repo }: Checkout, ...subject: unknown[]): string {
+  return `holdfast/${purpose}-${digest([repo.prefix, ...subject]).slice(0, 8)}`;
+}
+
+/** A body's first paragraph. `args` are those of the `holdfast` command that makes the same change. */
+export function introduction(by: string, args: string[], scope = ""): string {
+  return `Opened at the request of ${code(by)}. It is the result of ${code(shellCommand("holdfast", ...args))}${scope}.`;
+}
+
+/** A paragraph, and under it the first of `lines`. */
+export function section(paragraph: string, lines: string[]): string[] {
+  const rest = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
+  return lines.length > 0 ? [paragraph, codeBlock([...lines.slice(0, MOST_LINES), ...rest])] : [];
 }
 
 /** Updates the pull request if it is open already. */
@@ -46,9 +67,9 @@ export async function openOffer(offer: Offer, base: Checkout, forge: Forge, clon
 }
 
 /** Commits through an index of its own, so the clone's files stay as they are. */
-async function push(offer: Offer, { repo, head, home }: Checkout, clone: Clone): Promise<void> {
+async function push(offer: Offer, { repo, head }: Checkout, clone: Clone): Promise<void> {
   const { branch, parent = head.id, changes, restored, message } = offer;
-  const env = { ...AS_HOLDFAST, GIT_INDEX_FILE: join(home, "drift-fix.index") };
+  const env = { ...AS_HOLDFAST, GIT_INDEX_FILE: join(repo.gitDir, "holdfast-offer.index") };
   await rm(`${env.GIT_INDEX_FILE}.lock`, { force: true });
   await git(repo, ["read-tree", parent], { env });
   if (restored) await addToIndex({ ...repo, env: { ...repo.env, ...env } }, restored);

@@ -1,37 +1,34 @@
 /** The repair of a collapse, as a pull request. */
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
-import { shellCommand } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { pastSettings } from "../../fleet/settings/load.ts";
-import { code, codeBlock } from "../../forge/markdown.ts";
 import { findCommit } from "../../git/repository.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
 import { damageSince } from "../../guard/damage.ts";
 import { repairOf } from "../../guard/restore.ts";
-import type { Offer } from "./offer.ts";
-
-const MOST_FILES = 50;
+import { branchFor, introduction, type Offer, section } from "./offer.ts";
 
 /** `tip` is not the revision in force where the collapse has taken the settings of a fleet with a `--path`. */
-export async function offerRepair({ repo, ledger }: Checkout, tip: string, by: string): Promise<Offer> {
+export async function offerRepair(base: Checkout, tip: string, by: string): Promise<Offer> {
+  const { repo, ledger } = base;
   const { accepted } = await ledger.fleet();
   if (!accepted) throw new UserError("no revision has been accepted, so there is none to go back to");
   const { lost, message } = await repairOf(repo, await damageSince(repo, accepted.id, tip), tip);
-  const files = lost.slice(0, MOST_FILES).map(([path]) => Buffer.from(path, "latin1").toString());
-  const command = code(shellCommand("holdfast", "restore", "--good", accepted.id));
   return {
     kind: "repair",
     subjects: [accepted.id],
-    branch: `holdfast/restore-${digest([repo.prefix, accepted.id]).slice(0, 8)}`,
+    branch: branchFor("restore", base, accepted.id),
     parent: tip,
     changes: [],
     restored: lost,
     message,
     body: [
-      `Opened at the request of ${code(by)}. It is the result of ${command}.`,
-      "It puts back the files that were lost, and keeps everything that was added or changed. Merging it ends the hold.",
-      codeBlock(lost.length > files.length ? [...files, `and ${lost.length - files.length} more`] : files),
+      introduction(by, ["restore", "--good", accepted.id]),
+      ...section(
+        "It puts back the files that were lost, and keeps everything that was added or changed. Merging it ends the hold.",
+        lost.map(([path]) => Buffer.from(path, "latin1").toString()),
+      ),
     ],
   };
 }
