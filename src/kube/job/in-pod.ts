@@ -27,8 +27,6 @@ const WRITE_ATTEMPTS = 60;
 
 /** What a handler has in its pod. */
 export interface JobSite {
-  /** The format that `payload` is in. */
-  format: number;
   payload: unknown;
   files: Buffer | undefined;
   /** Empty, and at the same path in every pod. */
@@ -76,9 +74,9 @@ async function awaitAssignment({ client, signal }: Pod, ref: ObjectRef): Promise
 
 async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, emit: JobSite["emit"]): Promise<Ending> {
   const { format } = assignment;
-  const newest = JOB_FORMATS[assignment.handler];
-  if (!(format <= newest)) {
-    throw new UserError(`the Job was given work in format ${format}, but its image reads format ${newest}`, {
+  const own = JOB_FORMATS[assignment.handler];
+  if (format !== own) {
+    throw new UserError(`the Job was given work in format ${format}, but its image reads format ${own}`, {
       hint: "Use an image with the same version of Holdfast as the one that starts the Jobs.",
     });
   }
@@ -87,7 +85,7 @@ async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, em
   const files = assignment.files && (await readChunks(pod.client, assignment.files));
   const directory = join(tmpdir(), "holdfast");
   await mkdir(directory, { mode: 0o700 });
-  return { kind: "done", result: await handler({ ...pod, format, payload, files, directory, emit }) };
+  return { kind: "done", result: await handler({ ...pod, payload, files, directory, emit }) };
 }
 
 function failure(error: unknown): Ending {
