@@ -25,3 +25,9 @@ export async function bind(server: Server, { host, port }: ListenAddress): Promi
   });
   return (server.address() as AddressInfo).port;
 }
+
+/** Where a client reaches a server at this address. `name` stands for the machine if it listens on every interface. */
+export function originOf({ host = "::", port }: ListenAddress, name: string): string {
+  const reached = ["0.0.0.0", "::"].includes(host) ? name : host.includes(":") ? `[${host}]` : host;
+  return `http://${reached}:${port}`;
+}

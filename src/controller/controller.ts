@@ -6,7 +6,7 @@ import { join } from "node:path";
 import type { Logger } from "pino";
 import { messageWithHint, UserError } from "../base/errors.ts";
 import { lockFile } from "../base/file-lock.ts";
-import { bind, listenAddress } from "../base/listen.ts";
+import { bind, listenAddress, originOf } from "../base/listen.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { type Election, whileLeading } from "../kube/leader-election.ts";
@@ -71,9 +71,9 @@ export async function runController(options: ControllerOptions): Promise<void> {
   // A standby replica reports ready too, or a rolling update could never replace the leader.
   const ready = (): boolean => host.term?.informers.synced ?? true;
   const server = serverFor({ registry: metrics.registry, ready, artifact: (path) => store.fileAt(path) });
-  const port = await bind(server, listenAddress(options.listen));
-  host.address =
-    options.advertise?.replace(/\/$/, "") ?? `http://${options.listen.replace(/:\d+$/, "") || hostname()}:${port}`;
+  const listen = listenAddress(options.listen);
+  const port = await bind(server, listen);
+  host.address = options.advertise?.replace(/\/$/, "") ?? originOf({ ...listen, port }, hostname());
   log.info({ address: host.address, runner: options.runner.kind, namespace }, "started");
   if (options.runner.kind === "local") {
     log.warn(

@@ -5,7 +5,7 @@ import { getRequestListener } from "@hono/node-server";
 import { canonicalJson } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
 import { type FileLock, lockFile } from "../base/file-lock.ts";
-import { bind, type ListenAddress } from "../base/listen.ts";
+import { bind, type ListenAddress, originOf } from "../base/listen.ts";
 import { createLog } from "../base/log.ts";
 import { Secrets } from "../base/secrets.ts";
 import { AUDIT_FILE, openAudit } from "./auth/audit.ts";
@@ -85,8 +85,5 @@ async function takeOver(data: string, signal: AbortSignal): Promise<FileLock> {
 
 async function open(server: Server, address: ListenAddress): Promise<URL> {
   server.maxConnections = MOST_CONNECTIONS;
-  const port = await bind(server, address);
-  const { host = "::" } = address;
-  const name = ["0.0.0.0", "::"].includes(host) ? "localhost" : host.includes(":") ? `[${host}]` : host;
-  return new URL(`http://${name}:${port}`);
+  return new URL(originOf({ ...address, port: await bind(server, address) }, "localhost"));
 }
