@@ -22,3 +22,8 @@ export function shellCommand(...words: string[]): string {
 export function shortRevision(revision: string): string {
   return /^[0-9a-f]{40,}$/.test(revision) ? revision.slice(0, 8) : revision;
 }
+
+/** The items of `a, b`, as a flag or an annotation lists them. Line breaks separate too. */
+export function splitList(text = ""): string[] {
+  return text.split(/[,\n]/).flatMap((item) => item.trim() || []);
+}

@@ -41,7 +41,7 @@ export class Footprints {
   reads(stack: Stack, { path, added }: ChangedFile): boolean {
     const { inputs, above, modules } = this.#footprintOf(stack);
     if (inputs.has(path) || above.has(path)) return true;
-    if (this.#isInert(path) || this.#isSiblings(stack, path)) return false;
+    if (this.#isInert(path) || this.#belongsToSibling(stack, path)) return false;
     return (
       (added && isModuleFile(posix.basename(path)) && modules.has(posix.dirname(path))) ||
       this.#stackDirectoryOf(path) === this.#fromTop(stack.directory) ||
@@ -62,7 +62,7 @@ export class Footprints {
   }
 
   /** Whether it is the var file or backend file of another deployment in the stack's directory. */
-  #isSiblings({ directory, deployment }: Stack, path: string): boolean {
+  #belongsToSibling({ directory, deployment }: Stack, path: string): boolean {
     const has = ({ settings }: Stack): boolean =>
       filesGivenTo(settings).some((file) => this.#fromTop(posix.join(directory, file)) === path);
     return deployment !== undefined && this.#fleet.stacks.some((other) => other.directory === directory && has(other));

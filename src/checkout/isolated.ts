@@ -10,7 +10,7 @@ import { UNSAVED_STATE } from "../engine/formats/state-files.ts";
 import { COPY_MANIFEST, installedFiles } from "../engine/terragrunt/copies.ts";
 import { ENGINE_DIRECTORIES } from "../git/directory-tree.ts";
 import { openRepository, type Repository } from "../git/repository.ts";
-import { type GitPlace, git, nestedPlace, tryGit } from "../git/run.ts";
+import { type GitPlace, git, gitPaths, nestedPlace, tryGit } from "../git/run.ts";
 import { STATE_FILES } from "./local-state.ts";
 
 /** In the checkout's git directory: the links that were made, so that one which a run deletes can be missed. */
@@ -50,10 +50,10 @@ export async function removeIsolated(usual: Repository, top: string, keep: "all"
   const written = made ? await listFiles(place, "--others", ...only) : [];
   const generated = made && keep === "all" ? await generatedFiles(place) : undefined;
   for (const file of written) {
-    const home = generated?.has(file) ? undefined : homeOf(file);
-    if (home === undefined || !(await lstat(join(place.top, file))).isFile()) continue;
-    await mkdir(dirname(join(usual.top, home)), { recursive: true });
-    await rename(join(place.top, file), join(usual.top, home));
+    const kept = generated?.has(file) ? undefined : usualPathOf(file);
+    if (kept === undefined || !(await lstat(join(place.top, file))).isFile()) continue;
+    await mkdir(dirname(join(usual.top, kept)), { recursive: true });
+    await rename(join(place.top, file), join(usual.top, kept));
   }
   await rm(top, { recursive: true, force: true });
   await tryGit(usual, ["worktree", "remove", "--force", place.top]);
@@ -73,7 +73,7 @@ async function repeatDeletions(place: GitPlace, usual: Repository): Promise<void
 }
 
 /** Where a file belongs in the usual checkout. Of an engine's own directories, only an unsaved state is worth keeping. */
-function homeOf(file: string): string | undefined {
+function usualPathOf(file: string): string | undefined {
   const parts = file.split("/");
   const cache = parts.findIndex((part) => ENGINE_DIRECTORIES.includes(part));
   if (cache < 0) return file;
@@ -95,8 +95,7 @@ export async function generatedFiles(place: GitPlace): Promise<Set<string>> {
 }
 
 async function listFiles(place: GitPlace, ...args: string[]): Promise<string[]> {
-  const listing = await git(place, ["ls-files", "-z", ...args]);
-  return listing.split("\0").flatMap((path) => path.replace(/\/$/, "") || []);
+  return (await gitPaths(place, ["ls-files", "-z", ...args])).map((path) => path.replace(/\/$/, ""));
 }
 
 /** Gives the paths of the links that it has made. */

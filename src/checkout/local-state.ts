@@ -2,13 +2,12 @@ import { lstatSync } from "node:fs";
 import { link, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ifMissing, UserError } from "../base/errors.ts";
-import { type GitPlace, git } from "../git/run.ts";
+import { type GitPlace, gitPaths } from "../git/run.ts";
 
 export const STATE_FILES = ["*.tfstate", "*.tfstate.backup"];
-const UNTRACKED_STATE = ["ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES];
 
-export async function untrackedState(place: GitPlace): Promise<string[]> {
-  return (await git(place, UNTRACKED_STATE)).split("\0").filter(Boolean);
+export function untrackedState(place: GitPlace): Promise<string[]> {
+  return gitPaths(place, ["ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES]);
 }
 
 /**
@@ -18,11 +17,10 @@ export async function untrackedState(place: GitPlace): Promise<string[]> {
 export async function keepingLocalState(place: GitPlace, commit: string, checkOut: () => Promise<void>): Promise<void> {
   const shelf = join(place.top, ".git", "holdfast", "shelf");
   await putBack(place, shelf);
-  const list = async (...args: string[]): Promise<string[]> => (await git(place, args)).split("\0").filter(Boolean);
-  const incoming = await list("ls-tree", "-r", "-z", commit);
+  const incoming = await gitPaths(place, ["ls-tree", "-r", "-z", commit]);
   // A submodule is a directory on disk, which git does not replace.
   const files = new Set(incoming.flatMap((line) => /^\d+ blob \w+\t(.*)$/s.exec(line)?.slice(1) ?? []));
-  const tracked = new Set(await list("ls-files", "-z", "--", ...STATE_FILES));
+  const tracked = new Set(await gitPaths(place, ["ls-files", "-z", "--", ...STATE_FILES]));
   const untracked = await untrackedState(place);
 
   const states = [...tracked, ...untracked].filter((file) =>

@@ -5,7 +5,7 @@ import { ifMissing } from "../base/errors.ts";
 import { STACK_DIRECTORY } from "../engine/terragrunt/copies.ts";
 import { ENGINE_DIRECTORIES } from "../git/directory-tree.ts";
 import type { Repository } from "../git/repository.ts";
-import { git, nestedPlace } from "../git/run.ts";
+import { git, gitPaths, nestedPlace } from "../git/run.ts";
 import type { Checkout } from "./in-place.ts";
 import { generatedFiles } from "./isolated.ts";
 
@@ -45,8 +45,7 @@ async function linkSurroundings(path: string, base: string): Promise<void> {
 
 /** A directory that git ignores may be large, and gets no edit. So it is linked, unless a run generates units in it. */
 async function copyFiles(repo: Repository, top: string): Promise<void> {
-  const list = async (...args: string[]): Promise<string[]> =>
-    (await git(repo, ["ls-files", "-z", "--others", ...args])).split("\0").filter(Boolean);
+  const list = (...args: string[]): Promise<string[]> => gitPaths(repo, ["ls-files", "-z", "--others", ...args]);
   const isWanted = (path: string): boolean => !NOT_COPIED.includes(basename(path));
   const options = { recursive: true, verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE, filter: isWanted };
   const own = await list("--cached", "--exclude-standard", ...ENGINE_DIRECTORIES.map((name) => `--exclude=${name}/`));

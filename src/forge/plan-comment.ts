@@ -80,7 +80,7 @@ function verdictOf({ state, hold, plan, ran }: PlannedStack): Verdict | undefine
   return state === "converged" || state === "drifted" ? undefined : "waiting";
 }
 
-function sort({ stacks, hold }: PlanReport): Record<Verdict, PlannedStack[]> {
+function byVerdict({ stacks, hold }: PlanReport): Record<Verdict, PlannedStack[]> {
   const sorted = Object.fromEntries(Object.keys(HEADINGS).map((verdict) => [verdict, [] as PlannedStack[]]));
   for (const stack of stacks) {
     // A collapse holds every stack for one reason, which is said once.
@@ -102,7 +102,7 @@ export function planStatus(report: PlanReport): CommitStatus {
   const { url, error, hold, violations = [] } = report;
   if (error !== undefined) return { state: "failure", description: "The fleet could not be planned", url };
   if (hold) return { state: "failure", description: "The fleet collapses, so every stack would be held", url };
-  const sorted = sort(report);
+  const sorted = byVerdict(report);
   const facts: [number, string][] = [
     [sorted.failed.length, `${sorted.failed.length} failed`],
     [sorted.conflict.length, `${sorted.conflict.length} in conflict`],
@@ -177,7 +177,7 @@ function body(report: PlanReport, lines: number): string[] {
   const resources = totals(report.stacks.map(({ plan }) => plan));
   if (resources) blocks.push(`Resources: ${resources}.`);
   if (report.rollout) blocks.push(...rolloutBlocks(report.rollout));
-  for (const [verdict, stacks] of Object.entries(sort(report)) as [Verdict, PlannedStack[]][]) {
+  for (const [verdict, stacks] of Object.entries(byVerdict(report)) as [Verdict, PlannedStack[]][]) {
     if (verdict === "changes") blocks.push(...violationBlocks(report.violations ?? []));
     if (stacks.length === 0) continue;
     blocks.push(`#### ${HEADINGS[verdict]}`);

@@ -31,6 +31,11 @@ export async function git(place: GitPlace, args: string[], options: GitOptions =
   return succeeded(args, await tryGit(place, args, options)).toString("utf8");
 }
 
+/** The paths that a command lists. `args` must have `-z`. */
+export async function gitPaths(place: GitPlace, args: string[]): Promise<string[]> {
+  return (await git(place, args)).split("\0").filter(Boolean);
+}
+
 /** Runs git, for commands whose exit code is an answer. */
 export function tryGit(place: GitPlace, args: string[], options: GitOptions = {}): Promise<GitResult> {
   return new Promise((resolve, reject) => {

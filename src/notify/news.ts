@@ -27,8 +27,7 @@ interface ObservedStack {
 export interface Change {
   state: string;
   cause: string;
-  /** Empty where the change is the whole fleet's. */
-  /** `destroys` names what approving would delete or replace. */
+  /** Empty where the change is the whole fleet's. `destroys` names what approving would delete or replace. */
   stacks: { path: string; reason?: string; approval?: string; destroys?: string[] }[];
   /** Releases a hold of the whole fleet. */
   approval?: string;

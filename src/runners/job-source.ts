@@ -5,7 +5,7 @@ import { create } from "tar";
 import type { Stack } from "../fleet/stack.ts";
 import { typeOnDisk } from "../git/disk.ts";
 import type { Repository } from "../git/repository.ts";
-import { git } from "../git/run.ts";
+import { gitPaths } from "../git/run.ts";
 import { isWithin } from "../git/tree.ts";
 import {
   type ChunkedSecret,
@@ -127,7 +127,7 @@ export class JobSources {
 }
 
 async function pack(repo: Repository, namespace: string, name: string): Promise<JobSource> {
-  const tracked = new Set((await git(repo, ["ls-files", "-z", "--recurse-submodules"])).split("\0").filter(Boolean));
+  const tracked = new Set(await gitPaths(repo, ["ls-files", "-z", "--recurse-submodules"]));
   const bytes = await archive(repo, [...tracked]);
   return new JobSource(repo, tracked, bytes, describeChunks(namespace, name, bytes));
 }

@@ -40,10 +40,10 @@ interface Cluster {
 /** `outdated`: the stack's files changed before its Job was made. */
 type Attempt = JobOutcome<RunResult> | { kind: "outdated"; reason: string };
 
-/** Throws unless these settings let Jobs run. Gives their image. */
-export function requireJobSettings(settings: Settings, ledger: Ledger, env: NodeJS.ProcessEnv): string {
+/** Throws unless these settings let Jobs run. */
+export function requireJobSettings(settings: Settings, ledger: Ledger, env: NodeJS.ProcessEnv): void {
   clusterOf(ledger);
-  return jobImage(settings, env);
+  jobImage(settings, env);
 }
 
 export function jobImage(settings: Settings, env: NodeJS.ProcessEnv): string {
@@ -198,7 +198,7 @@ function jobFor(
     variables: Object.fromEntries(names.map(({ name }) => [name, env[name]])),
   };
   const { serviceAccount, podTemplate, startTimeout } = settings.jobs;
-  const image = requireJobSettings(settings, ledger, env);
+  const image = jobImage(settings, env);
   return {
     ...keyOf(address, stack.path),
     work: request.id,

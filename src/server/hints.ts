@@ -39,7 +39,7 @@ export type Remedy =
   | { do: "forget" | "fix-holds" | "fix-drift" | "restore" | "checkout" };
 
 export function remedyOf(command: string): Remedy {
-  const [program, verb, first = "", ...rest] = wordsOf(command);
+  const [program, verb, first = "", ...rest] = shellWords(command);
   if (program !== "holdfast") return { do: "checkout" };
   if (verb === "move") return { do: "move", stack: first, to: rest[0] ?? "" };
   if (verb === "restore" || verb === "forget") return { do: verb };
@@ -50,7 +50,7 @@ export function remedyOf(command: string): Remedy {
 }
 
 /** The reverse of `shellCommand`. */
-function wordsOf(command: string): string[] {
+function shellWords(command: string): string[] {
   const words = command.match(/(?:'[^']*'|\\'|[^\s'])+/g) ?? [];
   return words.map((word) => word.replace(/'([^']*)'|\\(')/g, "$1$2"));
 }

@@ -113,8 +113,8 @@ export function createMetrics(): Metrics {
     update(facts, now = Date.now()) {
       fleet = facts;
       const since = ({ path }: StackStatus): number => {
-        const setback = facts.records.get(path)?.lastAttempt;
-        return pendingSince.get(path) ?? (setback ? Date.parse(setback.at) : now);
+        const attempt = facts.records.get(path)?.lastAttempt;
+        return pendingSince.get(path) ?? (attempt ? Date.parse(attempt.at) : now);
       };
       const unapplied = facts.status.stacks.filter(({ state }) => UNAPPLIED[state]);
       pendingSince = new Map(unapplied.map((stack) => [stack.path, since(stack)]));
@@ -136,7 +136,7 @@ function stateCounts({ stacks }: FleetStatus): Sample[] {
   return Object.keys(UNAPPLIED).map((state) => [{ state }, stacks.filter((stack) => stack.state === state).length]);
 }
 
-/** A stack that is being retried keeps the state of its setback, or each retry would restart an alert's `for`. */
+/** A stack that is being retried keeps the state of its last attempt, or each retry would restart an alert's `for`. */
 function stackStates({ status, records }: FleetFacts): Sample[] {
   return status.stacks
     .filter(({ state }) => state !== "converged")

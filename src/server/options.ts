@@ -7,6 +7,7 @@ import { UserError } from "../base/errors.ts";
 import { type ListenAddress, listenAddress } from "../base/listen.ts";
 import { withoutOwnSecrets } from "../base/secrets.ts";
 import { parseHttpUrl } from "../base/url.ts";
+import { splitList } from "../base/words.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
 import { tryGit } from "../git/run.ts";
 import type { OidcOptions } from "./auth/oidc.ts";
@@ -70,7 +71,7 @@ export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.P
     runner: flags.runner ?? "local",
     plans: isolationOptions(flags, cwd, env),
     url: flags.url === undefined ? undefined : publicUrl(flags.url),
-    hosts: listOf(flags.allowHost?.toLowerCase()),
+    hosts: splitList(flags.allowHost?.toLowerCase()),
     logLevel,
     token: secret("HOLDFAST_TOKEN"),
     viewerToken: secret("HOLDFAST_VIEWER_TOKEN"),
@@ -129,14 +130,10 @@ function oidcOptions(flags: ServeFlags, clientSecret: string | undefined): OidcO
   if (!oidcIssuer || !clientId) throw new UserError("sign-in needs both --oidc-issuer and --oidc-client-id");
   const issuer = webUrl("--oidc-issuer", oidcIssuer);
   if (issuer.protocol === "http:" && !isLoopback(issuer.hostname)) throw new UserError("--oidc-issuer must use https");
-  const [approvers, viewers] = [listOf(flags.oidcApprovers), listOf(flags.oidcViewers)];
+  const [approvers, viewers] = [splitList(flags.oidcApprovers), splitList(flags.oidcViewers)];
   if (approvers.length + viewers.length === 0) {
     throw new UserError("no group has a role", { hint: "name some with --oidc-approvers and --oidc-viewers" });
   }
   const scopes = oidcScopes ?? "openid profile email";
   return { issuer, clientId, clientSecret, scopes, groupsClaim: oidcGroupsClaim ?? "groups", approvers, viewers };
-}
-
-function listOf(text = ""): string[] {
-  return text.split(",").flatMap((item) => item.trim() || []);
 }

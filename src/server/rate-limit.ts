@@ -28,11 +28,6 @@ export class RateLimit {
     return 0;
   }
 
-  refund(caller: string): void {
-    const bucket = this.#buckets.get(caller);
-    if (bucket) bucket.left++;
-  }
-
   #left(caller: string, now: number): number {
     const bucket = this.#buckets.get(caller);
     return bucket ? Math.min(this.#burst, bucket.left + (now - bucket.at) * this.#perMs) : this.#burst;

@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { messageWithHint, UserError } from "../../base/errors.ts";
 import { pause } from "../../base/pause.ts";
 import { Secrets } from "../../base/secrets.ts";
+import { splitList } from "../../base/words.ts";
 import { findEngine } from "../../engine/binary.ts";
 import { UNSAVED_STATE } from "../../engine/formats/state-files.ts";
 import { parseSettings } from "../../fleet/settings/load.ts";
@@ -175,7 +176,8 @@ function runEngine(taskRun: TaskRun, { home, report, client }: TaskSite, ledger:
   const { spec } = task.object;
   const lockTimeout = milliseconds(spec.tfstate?.lockTimeout ?? "0s");
   const defaults = parseSettings("");
-  const guard = { ...defaults.guard, protect: patternsIn(task, PROTECT), disposable: patternsIn(task, DISPOSABLE) };
+  const { [PROTECT]: protect, [DISPOSABLE]: disposable } = task.object.metadata.annotations ?? {};
+  const guard = { ...defaults.guard, protect: splitList(protect), disposable: splitList(disposable) };
   const request = newRequest({
     intent: destroys(task) ? "destroy" : "apply",
     stack: prepared.stack,
@@ -189,11 +191,6 @@ function runEngine(taskRun: TaskRun, { home, report, client }: TaskSite, ledger:
   const stateOwner = stateOwnerOf(task.object, prepared.backend);
   const environment = { root, home, ledger, env, signal, report, secrets: secretValues, initArgs, stateOwner };
   return runStack(request, environment, (run) => planAndApply(taskRun, run));
-}
-
-function patternsIn({ object }: Task, annotation: string): string[] {
-  const text = object.metadata.annotations?.[annotation] ?? "";
-  return text.split(/[,\n]/).flatMap((pattern) => pattern.trim() || []);
 }
 
 function failureOf({ goal }: Task, { record, failure }: RunResult): Failure | undefined {

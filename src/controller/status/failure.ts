@@ -1,15 +1,11 @@
 import { messageWithHint, UserError } from "../../base/errors.ts";
 import { NotImplemented } from "../go-template/values.ts";
 
-/** Why Ready is False, in the words that alerts and scripts already match. */
+/** The stage that has failed, as Ready's reason, in the words that alerts and scripts already match. */
 export type FailureReason =
-  | "AccessDenied"
   | "ArtifactFailed"
   | "CollapseHeld"
-  | "DeletionBlockedByDependantsReason"
-  | "DependencyNotReady"
   | "DriftDetectionFailed"
-  | "HealthChecksFailed"
   | "OutputsWritingFailed"
   | "PostPlanningWebhookFailed"
   | "RunnerFailed"
@@ -20,7 +16,6 @@ export type FailureReason =
   | "TFExecNewFailed"
   | "TFExecOutputFailed"
   | "TFExecPlanFailed"
-  | "Unsupported"
   | "VarsGenerationFailed";
 
 export interface Failure {

@@ -101,12 +101,7 @@ async function latestSnapshot({ poller, updater, reconciler, cache }: Parts): Pr
   await Promise.race([poller.fetch().finally(() => fetched.abort()), pause(FETCH_PATIENCE_MS, fetched.signal)]);
   await updater.update({ reread: true, asked: true });
   const snapshot = await cache.refresh();
-  const { checkout, status } = snapshot;
-  if (reconciler.admitted !== checkout.head.id) {
-    throw new UserError(status.hold ? "the whole fleet is held" : "the revision in force cannot be synced", {
-      hint: status.hold?.objections[0]?.reason ?? "the daemon's problems say why",
-    });
-  }
+  reconciler.requireAdmitted(snapshot.checkout, snapshot.status.hold);
   return snapshot;
 }
 

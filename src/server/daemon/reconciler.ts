@@ -7,7 +7,7 @@ import type { Checkout } from "../../checkout/in-place.ts";
 import { refingerprint } from "../../fleet/load.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { hasLostSource } from "../../fleet/terragrunt/stacks/remote.ts";
-import type { StackRecord } from "../../ledger/records.ts";
+import type { Hold, StackRecord } from "../../ledger/records.ts";
 import { unplannable } from "../../reconcile/assess.ts";
 import { daemonAdmits, type EngineSlots, engineSlots } from "../../reconcile/engine-slots.ts";
 import { type Driver, Loop, type Task } from "../../reconcile/loop.ts";
@@ -75,6 +75,14 @@ export class Reconciler implements Driver {
     this.retries.reset(stacks, { holds });
     if (stacks === undefined) this.#failing.clear();
     for (const path of stacks ?? []) this.#failing.delete(path);
+  }
+
+  /** Throws unless runs may start on this revision. `hold` is the fleet's. */
+  requireAdmitted({ head }: Checkout, hold: Hold | undefined): void {
+    if (this.admitted === head.id) return;
+    throw new UserError(hold ? "the whole fleet is held" : "the revision in force cannot be synced", {
+      hint: hold?.objections[0]?.reason ?? "the daemon's problems say why, if it lasts",
+    });
   }
 
   isPerforming(path: string): boolean {

@@ -30,11 +30,8 @@ export function createSettler({ revisions, poller, reconciler, executor, cache, 
   /** After a collapse every stack looks removed. */
   const admitted = (): Checkout => {
     const checkout = revisions.required();
-    if (reconciler.admitted === checkout.head.id) return checkout;
-    const hold = cache.snapshot?.status.hold;
-    throw new UserError(hold ? "the whole fleet is held" : "the revision in force has not been admitted", {
-      hint: hold?.objections[0]?.reason ?? "the daemon's problems say why, if it lasts",
-    });
+    reconciler.requireAdmitted(checkout, cache.snapshot?.status.hold);
+    return checkout;
   };
   /** An engine that has outlived its daemon has no claim, and a Job may be yet to take its own. */
   const atRest = async (checkout: Checkout, path: string): Promise<StackRecord> => {

@@ -1,15 +1,14 @@
-import { createContext, type ReactNode, use, useState } from "react";
+import { type ReactNode, use, useState } from "react";
 import { count, shortRevision } from "../../../src/base/words.ts";
 import { authorPage, commitPage, type ForgeSite } from "../../../src/forge/links.ts";
 import type { Blame, CommitRecord, Revision } from "../../../src/ledger/records.ts";
+import { Daemon } from "../data/daemon.ts";
 
 const UNFOLDED = 3;
 
-/** The repository on its forge. Where that is not known, commits are plain text. */
-export const Site = createContext<ForgeSite | undefined>(undefined);
-
+/** Where the forge is not known, commits are plain text. */
 function OnForge({ page, children }: { page(site: ForgeSite): string; children: ReactNode }): ReactNode {
-  const site = use(Site);
+  const site = use(Daemon)?.site;
   if (!site) return children;
   return (
     <a href={page(site)} target="_blank" rel="noreferrer">

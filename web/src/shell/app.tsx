@@ -1,6 +1,7 @@
 import { Component, type ReactNode, useEffect, useState } from "react";
 import { ActivityPage } from "../activity/activity-page.tsx";
 import { type Refusal, session } from "../data/api.ts";
+import { Daemon } from "../data/daemon.ts";
 import type { Live } from "../data/live-state.ts";
 import { Link, useRoute } from "../data/route.tsx";
 import { useStore } from "../data/store.ts";
@@ -14,7 +15,6 @@ import { ObjectsPage } from "../objects/objects-page.tsx";
 import { ResourcePage } from "../objects/resource-page.tsx";
 import { Banner, Empty, Loaded, Loading } from "../parts/notice.tsx";
 import { KnownStacks } from "../parts/reason.tsx";
-import { Site } from "../parts/revision.tsx";
 import { Toasts } from "../parts/toast.tsx";
 import { RolloutPage } from "../rollout/rollout-page.tsx";
 import { StackPage } from "../stack/stack-page.tsx";
@@ -47,7 +47,7 @@ function Dashboard(): ReactNode {
   const stack = (pathname === "/stack" && searchParams.get("path")) || undefined;
   const live = useLive(stack);
   return (
-    <Site value={live.fleet?.daemon.site}>
+    <Daemon value={live.fleet?.daemon}>
       <KnownStacks stacks={live.fleet?.stacks}>
         <Frame live={live}>
           <Boundary key={pathname + stack}>
@@ -57,7 +57,7 @@ function Dashboard(): ReactNode {
         <Keys />
         <Toasts />
       </KnownStacks>
-    </Site>
+    </Daemon>
   );
 }
 

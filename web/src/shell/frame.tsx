@@ -2,7 +2,6 @@ import type { ReactNode } from "react";
 import type { DaemonView, Problem } from "../../../src/server/api-types.ts";
 import { commandsIn } from "../../../src/server/hints.ts";
 import { act, announceSession, type Refusal, session } from "../data/api.ts";
-import { Daemon } from "../data/daemon.ts";
 import type { Live } from "../data/live-state.ts";
 import { Link } from "../data/route.tsx";
 import { useStore } from "../data/store.ts";
@@ -34,7 +33,7 @@ const PROBLEMS: Record<Problem["source"], string> = {
 /** What surrounds every page. */
 export function Frame({ live, children }: { live: Live; children: ReactNode }): ReactNode {
   return (
-    <Daemon value={live.fleet?.daemon}>
+    <>
       <a className="skip button" href="#page">
         Skip to the page
       </a>
@@ -60,7 +59,7 @@ export function Frame({ live, children }: { live: Live; children: ReactNode }): 
         {children}
       </main>
       <Footer version={live.fleet?.daemon.version} />
-    </Daemon>
+    </>
   );
 }
 

@@ -1,9 +1,11 @@
 /** How the daemon isolates the plans of pull requests. None of it comes from the repository, so no commit can change it. */
+
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
 import { parseDuration } from "../../../base/duration.ts";
 import { UserError } from "../../../base/errors.ts";
 import { parseJson } from "../../../base/json.ts";
+import { splitList } from "../../../base/words.ts";
 import { podTemplate } from "../../../fleet/settings/jobs.ts";
 import type { PodTemplate } from "../../../kube/job/manifest.ts";
 
@@ -39,7 +41,7 @@ export const PLAN_VARIABLE = "HOLDFAST_PLAN_ENV_";
 export function isolationOptions(flags: PlanIsolationFlags, cwd: string, env: NodeJS.ProcessEnv): IsolationOptions {
   const { planNamespace: namespace, planKubeconfig, planServiceAccount, planPodTemplate } = flags;
   const kind = flags.planIsolation || (namespace ? "job" : "bubblewrap");
-  const files = (flags.planFiles ?? "").split(",").flatMap((item) => item.trim() || []);
+  const files = splitList(flags.planFiles);
   const readable = files.filter((file) => isAbsolute(file)).map((file) => resolve(file));
   const common = {
     env: variablesFor(env),
