@@ -16,7 +16,7 @@ import { submodulesAt, submodulesInIndex } from "../../git/submodules.ts";
 import type { Clone } from "../daemon/clone.ts";
 import { AS_HOLDFAST } from "./committer.ts";
 import { Unplannable } from "./failures.ts";
-import { NOT_COPIED, type Site } from "./scratch-copy.ts";
+import { type Site, untrackedFiles } from "./scratch-copy.ts";
 import { type Pack, type Source, STATE_FOLDER, UNTRACKED_FOLDER } from "./worker/messages.ts";
 
 export interface PackedSource {
@@ -76,12 +76,6 @@ async function withoutHistory(store: GitPlace, base: string, head: string): Prom
   const common = (await tryGit(store, ["merge-base", "--all", base, head])).stdout.toString().match(/\w+/g) ?? [];
   const parents = await Promise.all(common.map((commit) => copyOf(commit, "merge base")));
   return { base: await copyOf(base, "base", parents), head: await copyOf(head, "head", parents) };
-}
-
-async function untrackedFiles(checkout: GitPlace, pathspecs: string[]): Promise<string[]> {
-  if (pathspecs.length === 0) return [];
-  const skipped = NOT_COPIED.map((name) => `--exclude=${name}`);
-  return (await git(checkout, ["ls-files", "-z", "--others", ...skipped, "--", ...pathspecs])).split("\0");
 }
 
 class Packer {

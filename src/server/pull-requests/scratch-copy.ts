@@ -7,13 +7,13 @@ import { untrackedState } from "../../checkout/local-state.ts";
 import { loadRunnableFleet } from "../../checkout/runnable-fleet.ts";
 import { ENGINE_DIRECTORIES } from "../../git/directory-tree.ts";
 import { openRepository, resolveCommit } from "../../git/repository.ts";
-import { type GitPlace, git, nestedPlace } from "../../git/run.ts";
+import { type GitPlace, git, gitPaths, nestedPlace } from "../../git/run.ts";
 import { workTree } from "../../git/work-tree.ts";
 import { LOCK_FILE } from "../../hcl/module-files.ts";
 import { openLedger } from "../../ledger/open.ts";
 import type { Clone } from "../daemon/clone.ts";
 
-export const NOT_COPIED = [...ENGINE_DIRECTORIES.map((name) => `${name}/`), LOCK_FILE, "*.lock.info"];
+const NOT_COPIED = [...ENGINE_DIRECTORIES.map((name) => `${name}/`), LOCK_FILE, "*.lock.info"];
 
 export interface Site {
   base: Checkout;
@@ -55,11 +55,17 @@ export async function withCopy<Result>(
   }
 }
 
+/** Those that match, but for what engines keep for themselves. */
+export async function untrackedFiles(checkout: GitPlace, pathspecs: string[]): Promise<string[]> {
+  if (pathspecs.length === 0) return [];
+  const skipped = NOT_COPIED.map((name) => `--exclude=${name}`);
+  return gitPaths(checkout, ["ls-files", "-z", "--others", ...skipped, "--", ...pathspecs]);
+}
+
 /** Local state, kubeconfigs and var files. Copies and not links, since a plan runs code that could write to them. */
 async function copyUntracked(from: GitPlace, to: GitPlace): Promise<void> {
-  const listing = await git(from, ["ls-files", "-z", "--others", ...NOT_COPIED.map((name) => `--exclude=${name}`)]);
   const options = { recursive: true, force: false, verbatimSymlinks: true };
-  for (const path of listing.split("\0").filter(Boolean)) {
+  for (const path of await untrackedFiles(from, ["."])) {
     await cp(join(from.top, path), join(to.top, path), options).catch(ifMissing);
   }
   const states = await untrackedState(from);

@@ -9,7 +9,7 @@ import { UserError } from "../../../base/errors.ts";
 import { placesAfterMove } from "../../../checkout/cached-state.ts";
 import { typeOnDisk } from "../../../git/disk.ts";
 import { findCommit } from "../../../git/repository.ts";
-import { type GitPlace, git, nestedPlace, tryGit } from "../../../git/run.ts";
+import { type GitPlace, git, gitPaths, nestedPlace, tryGit } from "../../../git/run.ts";
 import { submodulesInIndex } from "../../../git/submodules.ts";
 import { AS_HOLDFAST } from "../committer.ts";
 import { type Pack, type Source, STATE_FOLDER, UNTRACKED_FOLDER } from "./messages.ts";
@@ -41,7 +41,7 @@ export async function layOutMerge(place: GitPlace, source: Source, archive: Buff
 export async function takenFromBase(place: GitPlace, { base, trusted }: Source): Promise<string[]> {
   if (trusted.length === 0) return [];
   const diff = ["--literal-pathspecs", "diff", "--name-only", "--no-renames", "-z", base, "HEAD", "--", ...trusted];
-  return (await git(place, diff)).split("\0").filter(Boolean);
+  return gitPaths(place, diff);
 }
 
 async function createRepository(place: GitPlace, pack: Pack, unpacked: string): Promise<void> {
