@@ -1,7 +1,7 @@
 /** Works out one directory as a stack: its inputs, and the fingerprints made from them. */
 import { resolve } from "node:path";
 import { digest, sha256 } from "../base/digest.ts";
-import { UserError } from "../base/errors.ts";
+import { hintOf } from "../base/errors.ts";
 import { childOf, follow } from "../git/tree.ts";
 import { isGlob, normalPath, splitGlob } from "./globs.ts";
 import { InputCollector, type ModuleObserver } from "./inputs/collector.ts";
@@ -62,7 +62,7 @@ export function examine(
   /** A file that cannot be read is this stack's error, and does not stop the others. */
   const attempt = (step: () => void): void =>
     unlessUnreadable(step, (error) => {
-      const hint = error instanceof UserError ? error.hint : undefined;
+      const hint = hintOf(error);
       collector.errors.add(hint ? `${error.message}. ${hint}` : error.message);
       repeatable = false;
     });

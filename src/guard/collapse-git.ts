@@ -1,12 +1,12 @@
 import { existsSync, realpathSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { discover } from "../fleet/discover.ts";
 import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
 import { pastSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import { emptyBlobLike } from "../git/blobs.ts";
 import { tryFetch } from "../git/fetch.ts";
-import { findCommit, type Repository } from "../git/repository.ts";
+import { findCommit, type Repository, seenFrom } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
 import { git } from "../git/run.ts";
 import { follow, isWithin, type Tree } from "../git/tree.ts";
@@ -85,7 +85,7 @@ export async function beforeCollapse(
   if (fetch && repo.shallow && !(await findCommit(repo, parent)))
     await tryFetch(repo, [head.id], [`--deepen=${DEEPEN_BY}`]);
   for (let root = realpathSync(cwd); isWithin(repo.top, root); root = dirname(root)) {
-    const former = { ...repo, root, prefix: relative(repo.top, root) };
+    const former = seenFrom(repo, root);
     const good = await beforeLosingSettings(former, head.id);
     if (good !== undefined) return { repo: former, ledger: pastSettings(await revisionTree(former, good)).ledger };
     if (root === repo.top) break;

@@ -41,7 +41,7 @@ export interface Collapse {
 
 /** The directories of configuration that one revision has and the other lacks. */
 export interface DirectoryChanges {
-  /** All the stacks of the baseline. */
+  /** All the stacks of the good revision. */
   stacks: string[];
   gone: string[];
   goneModules: string[];

@@ -7,6 +7,7 @@ import { WORKSPACE_ADVICE } from "../../engine/errors.ts";
 import { WHAT_IS_A_STACK } from "../../fleet/discover.ts";
 import { hostedBackendOf } from "../../fleet/hosted-backends.ts";
 import { chooseEngine, chooseTerragrunt } from "../../fleet/programs.ts";
+import { stackEnvironment } from "../../fleet/stack-environment.ts";
 import { connect } from "../../kube/connect.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { KubernetesAddress } from "../../ledger/ledger.ts";
@@ -90,7 +91,7 @@ async function programsOf(checkout: Checkout): Promise<Check[]> {
   const others = new Map<string, Check>();
   const note = (check: Check): unknown => others.set(check.detail, check);
   for (const stack of stacks) {
-    const site = { stack, settings, root, env: { ...env, ...stack.settings.env } };
+    const site = { stack, settings, root, env: stackEnvironment(stack, root, env) };
     const missing =
       (name: string) =>
       (error: unknown): undefined =>
