@@ -31,7 +31,7 @@ test("what was applied from another branch is held, with a ledger or without, un
   repo.commit(unrelated(1));
   repo.commit(unrelated(2));
   expect(await sync(repo)).toMatchObject(both);
-  expect(await sync(repo.clone("--depth=1"))).toMatchObject(HELD("terraform_data.mine"));
+  expect(await sync(repo.clone("--depth=1"))).toMatchObject(both);
 
   repo.commit(each("first", "second"));
   const held = await sync(repo);
@@ -60,4 +60,26 @@ test("what git had and removed is deleted unasked, by a runner whose ledger is s
   expect(await sync(stale)).toMatchObject(deleted);
   await comesAndGoes(2);
   expect(await sync(repo.clone("--depth=1"))).toMatchObject(deleted);
+});
+
+test("with no ledger, another branch's index, module instance and JSON block are held", async () => {
+  const backend = `terraform {\n  backend "local" { path = "${join(temporaryDirectory(), "state")}" }\n}\n`;
+  const code = (count: number, keys: string[], names: string[]) => ({
+    "app/main.tf": `${backend}resource "terraform_data" "copy" {\n  count = ${count}\n}
+module "part" {\n  source   = "../part"\n  for_each = toset(${JSON.stringify(keys)})\n}\n`,
+    "app/more.tf.json": JSON.stringify({ resource: { terraform_data: Object.fromEntries(names.map((n) => [n, {}])) } }),
+  });
+  const repo = createRepository({ ...code(1, ["blue"], ["old"]), "part/main.tf": data("1", "inner") });
+  repo.commit(unrelated(1));
+  const other = repo.clone();
+  const theirs = code(2, ["blue", "green"], ["old", "trial"]);
+  other.commit(theirs);
+  await engine(other, "app", "apply", "-auto-approve");
+  expect(await sync(repo)).toMatchObject(
+    HELD('terraform_data.copy[1], terraform_data.trial, module.part["green"].terraform_data.inner'),
+  );
+
+  repo.commit(theirs);
+  repo.commit(code(1, ["blue"], ["old"]));
+  expect(await sync(repo.clone())).toMatchObject({ state: "converged", plan: { counts: { delete: 3 } } });
 });

@@ -10,14 +10,14 @@ import { tryFetch } from "../../git/fetch.ts";
 import { findCommit, isAncestor, openRepository, type Repository } from "../../git/repository.ts";
 import { tryGit } from "../../git/run.ts";
 import type { Tree } from "../../git/tree.ts";
-import { type Trace, traceOf } from "../../guard/traces.ts";
+import { type Code, type Trace, traceOf } from "../../guard/traces.ts";
 import type { Run } from "../context.ts";
 import { lastApplyOf } from "./baseline.ts";
 import type { PlanOfState } from "./release-history.ts";
 
 const DEEPEN = "--deepen=200";
 const DEADLINE_MS = 60_000;
-const CODE = ["*.tf", "*.tofu", "*.hcl"].map((glob) => `:(top)${glob}`);
+const CODE = ["*.tf", "*.tofu", "*.hcl", "*.tf.json", "*.tofu.json"].map((glob) => `:(top)${glob}`);
 
 /** The commits in which git may have had a resource that the baseline lacks. */
 interface Commits {
@@ -40,15 +40,15 @@ export async function findHandApplied(run: Run, { plan, state }: PlanOfState): P
   if (suspects.length === 0) return [];
 
   const commits = await commitsFor(run, baseline.declared && record.applied?.revision.id).catch(unlessBug);
-  const inGit = commits !== undefined && hasCodeInGit(run, commits.repo, (await readFleet()).tree);
+  const code = commits ? codeOf(run, commits.repo, (await readFleet()).tree) : "elsewhere";
   // Without the history, the baseline alone decides, unless another ledger is known to have been at work.
   const isTrusted = baseline.declared !== undefined && !record.applied?.changedBack;
   const answers = new Map<string, boolean | undefined>();
   const foreign: string[] = [];
   for (const resource of suspects) {
-    const trace = traceOf(resource, plan, inGit);
+    const trace = traceOf(resource, plan, code);
     const key = JSON.stringify(trace);
-    if (!answers.has(key)) answers.set(key, commits && (await hasTrace(commits, trace)));
+    if (!answers.has(key)) answers.set(key, commits && (await hasTrace(commits, trace, isTrusted)));
     if (!(answers.get(key) ?? !isTrusted)) foreign.push(resource.address);
   }
   return foreign;
@@ -81,22 +81,24 @@ async function commitsFor(
 }
 
 /** `undefined` if the history cannot tell. */
-async function hasTrace(commits: Commits, trace: Trace): Promise<boolean | undefined> {
+async function hasTrace(commits: Commits, trace: Trace, hasBaseline: boolean): Promise<boolean | undefined> {
   const { repo, isRecent, paths } = commits;
+  const notFound = repo.shallow && !isRecent ? undefined : false;
   try {
     if (trace.kind === "block") {
       const search = ["-1", `-G${trace.pattern}`];
       if ((await log(commits, search, paths)).length > 0) return true;
       // The stack may have lain in another directory, or had a module that is gone.
       if ((await log(commits, [...search, "--diff-filter=D"], CODE)).length > 0) return true;
-      return repo.shallow && !isRecent ? undefined : false;
+      return notFound;
     }
-    if (!isRecent) return undefined;
+    // All of a history has too many commits for their number to tell anything.
+    if (!isRecent && (hasBaseline || trace.word === undefined)) return undefined;
     // It takes one commit to bring a resource, and another to take it away.
     if (trace.word === undefined) return (await log(commits, ["-2"], paths)).length > 1;
     const inLines = await log(commits, ["-2", "-i", `-G${trace.word}`], paths);
     const inNames = await log(commits, ["-2", "--diff-filter=AD"], [`:(top,icase)*${trace.word}*`]);
-    return new Set([...inLines, ...inNames]).size > 1;
+    return new Set([...inLines, ...inNames]).size > 1 || notFound;
   } catch (error) {
     commits.signal.throwIfAborted();
     if (error instanceof Unanswered) return undefined;
@@ -115,13 +117,15 @@ async function log({ repo, range, signal }: Commits, flags: string[], paths: str
   return result.stdout.toString().split("\n").filter(Boolean);
 }
 
-/** Not where it is generated, in JSON, in a submodule, or a unit's remote source. */
-function hasCodeInGit({ request: { stack } }: Run, { top }: Repository, tree: Tree): boolean {
+/** It is `elsewhere` if it is generated, in a submodule, or a unit's remote source. */
+function codeOf({ request: { stack } }: Run, { top }: Repository, tree: Tree): Code {
   const files = stack.inputs.map(({ name }) => name).filter((name) => /\.(tf|tofu)(\.json)?$/.test(name));
   const isElsewhere = (file: string): boolean => {
     const parents = file.split("/").map((_, depth, parts) => join(tree.root, ...parts.slice(0, depth)));
     const isNested = parents.some((parent) => parent.startsWith(`${top}/`) && existsSync(join(parent, ".git")));
-    return isNested || file.endsWith(".json") || tree.entry(file)?.status === "ignored";
+    return isNested || tree.entry(file)?.status === "ignored";
   };
-  return files.length > 0 && !(stack.kind === "terragrunt" && stack.downloadsModules) && !files.some(isElsewhere);
+  if (files.length === 0 || (stack.kind === "terragrunt" && stack.downloadsModules) || files.some(isElsewhere))
+    return "elsewhere";
+  return files.some((file) => file.endsWith(".json")) ? "json" : "hcl";
 }
