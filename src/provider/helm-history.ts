@@ -125,8 +125,7 @@ export function metadataOf(values: unknown, key: string): unknown {
 
 function storedRevision(resource: ResourceChange, plan: Plan): Stored | undefined {
   const { change } = resource;
-  // Whoever imports a release takes it as it is.
-  if (change.importing || !change.before) return undefined;
+  if (!change.before) return undefined;
   const before = storedValues(resource, plan);
   const [revision, installed] = [metadataOf(before, "revision"), metadataOf(before, "first_deployed")];
   if (typeof revision !== "number") return undefined;

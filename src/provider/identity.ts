@@ -17,7 +17,7 @@ export interface Identity {
 
 /** Typed resources name no manager, so the server takes it from the provider's User-Agent. */
 export const TYPED_MANAGER = "HashiCorp";
-const APPLY_MANAGER = "Terraform";
+export const APPLY_MANAGER = "Terraform";
 
 const PATCHED_KINDS = new Map<string, string | undefined>([
   ["kubernetes_annotations", undefined],

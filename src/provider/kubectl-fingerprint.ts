@@ -11,6 +11,8 @@ const NEVER_COMPARED =
 
 /** Whether the refresh found other values than the provider's last apply left. */
 export function hasDrifted(values: unknown): boolean {
+  // Version 3 of alekc's provider has this in place of the two hashes.
+  if (textAt(values, "drift")) return true;
   return textAt(values, "yaml_incluster") !== textAt(values, "live_manifest_incluster");
 }
 

@@ -7,7 +7,7 @@ import { differencesOf, formatAttribute } from "../../src/provider/differences.t
 import { identityOf } from "../../src/provider/identity.ts";
 import { applyRemoves } from "../../src/provider/kubectl-apply.ts";
 import { asFound, asManifestChange } from "../../src/provider/kubectl-change.ts";
-import { refreshSaw } from "../../src/provider/kubectl-fingerprint.ts";
+import { hasDrifted, refreshSaw } from "../../src/provider/kubectl-fingerprint.ts";
 import { declaredManifest, isIgnored } from "../../src/provider/kubectl-manifest.ts";
 
 const TYPE = "kubectl_manifest";
@@ -103,4 +103,13 @@ test.each([
   expect(refreshSaw(values, objectOf({ args: ["a"], replicas: 3, other: 1 }))).toBe(true);
   expect(refreshSaw(values, objectOf({ args: ["a", "b"] }))).toBe(false);
   expect(refreshSaw(values, objectOf({ args: ["a"] }, {}, { uid: "new" }))).toBe(false);
+});
+
+test.each<[object, boolean]>([
+  [{ yaml_incluster: "a", live_manifest_incluster: "a" }, false],
+  [{ yaml_incluster: "a", live_manifest_incluster: "b" }, true],
+  [{ drift: "" }, false],
+  [{ drift: "spec:\n  replicas: <drift>\n" }, true],
+])("each version of the provider tells whether its refresh found drift: %j", (values, drifted) => {
+  expect(hasDrifted(values)).toBe(drifted);
 });

@@ -11,8 +11,8 @@ import { comparedPart } from "./baseline.ts";
 import { type LiveContext, liveChangesIn, type RawLiveChange } from "./live-changes.ts";
 
 export async function liveChangesInKubectl(resource: ResourceChange, context: LiveContext): Promise<RawLiveChange[]> {
-  const { actions, before, after, importing } = resource.change;
-  if (!before || !after || importing || actions.includes("no-op")) return liveChangesIn(resource, context);
+  const { actions, before, after } = resource.change;
+  if (!before || !after || actions.includes("no-op")) return liveChangesIn(resource, context);
   const isRemade = actions.includes("delete") && valueAt(before, ["apply_only"]) !== true;
   const compared = await withLiveObject(resource, context, isRemade ? "object" : "lists").catch(context.causes.note);
   if (!compared) return hasDrifted(before) ? [unreadChange(resource)] : [];
@@ -39,12 +39,12 @@ function withStoredYaml(resource: ResourceChange, context: LiveContext): LiveCon
   return { ...context, last, drifted: new Map([[address, resource]]) };
 }
 
-/** With no object to compare, the provider's hashes still show that something has changed. */
+/** With no object to compare, the provider's own record still shows that something has changed. */
 function unreadChange({ address, type, change: { before, after } }: ResourceChange): RawLiveChange {
   return {
     ...{ address, type, object: kubectlObjectOf(before), path: "yaml_body", cause: "unknown", fate: "undone" },
-    wanted: textAt(before, "yaml_incluster"),
-    found: textAt(before, "live_manifest_incluster"),
+    wanted: textAt(before, "yaml_incluster") ?? "no drift",
+    found: textAt(before, "live_manifest_incluster") ?? textAt(before, "drift"),
     sensitive: true,
     forced: identityOf(type, after)?.force || undefined,
     evidence: "the provider finds a declared field changed, and the object could not be read to tell which",

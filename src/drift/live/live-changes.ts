@@ -10,7 +10,7 @@ import { isSetByReference } from "../../provider/configured.ts";
 import type { Difference } from "../../provider/differences.ts";
 import { identityOf } from "../../provider/identity.ts";
 import { managedOf } from "../../provider/managed.ts";
-import { alike, startsWith, textAt } from "../../provider/values.ts";
+import { alike, startsWith } from "../../provider/values.ts";
 import { type DiagnosisContext, explainDifferences, missing } from "../diagnose/resource-drift.ts";
 import type { RawFinding } from "../finding.ts";
 import { canDrift, comparedPart } from "./baseline.ts";
@@ -44,7 +44,6 @@ export interface LiveContext extends DiagnosisContext {
 
 export async function liveChangesIn(resource: ResourceChange, context: LiveContext): Promise<RawLiveChange[]> {
   if (!canDrift(resource)) return [];
-  if (resource.change.importing) return liveChangesInImport(resource, context);
   if (isDeletedPolicy(resource) && actionOf(resource) === "update") {
     const { address, type } = resource;
     return [{ address, type, path: "", cause: "deleted", evidence: "its provider finds it empty", fate: "undone" }];
@@ -58,37 +57,6 @@ export async function liveChangesIn(resource: ResourceChange, context: LiveConte
         : [];
   const forced = identityOf(resource.type, resource.change.after)?.force;
   return changes.map((change) => ({ ...change, ...(forced && { forced }) }));
-}
-
-/**
- * Whoever imports what was made by hand has written down what it is to be. But an import also moves a resource to another
- * type or stack, and then what others have changed in it is a live change still.
- */
-async function liveChangesInImport(resource: ResourceChange, context: LiveContext): Promise<RawLiveChange[]> {
-  const { type, change } = resource;
-  if (actionOf(resource) === "import" || /_manifest$|^helm_release$/.test(type)) return [];
-  const adopted = { ...resource, change: { ...change, importing: undefined } };
-  const forgotten = context.plan.resource_changes?.find(
-    (other) => actionOf(other) === "forget" && isSameThing(other, resource),
-  );
-  if (forgotten && versionsOf(forgotten, context.last).applied)
-    return liveChangesIn({ ...adopted, previous_address: forgotten.address }, context);
-  const manager = identityOf(type, change.before)?.manager;
-  if (!manager) return [];
-  // This stack's last apply says nothing of an object that it did not have.
-  const changes = await liveChangesIn(adopted, { ...context, last: { ...context.last, at: undefined } });
-  return changes.filter(({ patchTarget }) =>
-    patchTarget?.subject.live.metadata.managedFields?.some((entry) => entry.manager === manager),
-  );
-}
-
-/** Under one type, or two that have the same attributes, as `kubernetes_secret` and `kubernetes_secret_v1` do. */
-function isSameThing(one: ResourceChange, other: ResourceChange): boolean {
-  const [a, b] = [one, other].map(({ type, change }) => [
-    type.replace(/^(kubernetes_.*)_v1$/, "$1"),
-    textAt(change.before, "id"),
-  ]);
-  return a?.[1] !== undefined && alike(a, b);
 }
 
 function deletion(resource: ResourceChange, { last, drifted, plan }: LiveContext): RawLiveChange[] {
@@ -187,7 +155,7 @@ function fateOf(
   return isAnothers && !olderThanApply ? "undone" : undefined;
 }
 
-function versionsOf(
+export function versionsOf(
   { address, previous_address = address }: ResourceChange,
   { baseline, hasher }: LastApply,
 ): { applied: Hashed | undefined; attempts: (Hashed | null)[] } {

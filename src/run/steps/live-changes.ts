@@ -4,6 +4,7 @@ import { Causes } from "../../drift/diagnose/causes.ts";
 import { redactFinding } from "../../drift/finding.ts";
 import { markReturned } from "../../drift/heal/plan.ts";
 import { askedOf } from "../../drift/live/asked.ts";
+import { isImported, liveChangesInImport } from "../../drift/live/imports.ts";
 import { liveChangesInKubectl } from "../../drift/live/kubectl-changes.ts";
 import { liveChangesIn, type RawLiveChange } from "../../drift/live/live-changes.ts";
 import { unreadFieldsIn } from "../../drift/live/unread-fields.ts";
@@ -65,7 +66,9 @@ export async function findLiveChanges(
   try {
     for (const resource of plan.resource_changes ?? []) {
       const find = resource.type === "kubectl_manifest" ? liveChangesInKubectl : liveChangesIn;
-      const shown = await find(resource, context);
+      const shown = isImported(resource, context)
+        ? await liveChangesInImport(resource, context, find)
+        : await find(resource, context);
       const unread = extent === "planned" ? await unreadFieldsIn(resource, context).catch(causes.note) : [];
       const isShown = (field: string): boolean => shown.some((one) => one.field && field.startsWith(one.field));
       changes.push(...shown, ...(unread ?? []).filter(({ field = "" }) => !isShown(field)));

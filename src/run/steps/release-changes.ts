@@ -22,7 +22,7 @@ export async function liveChangesInReleases(run: Run, context: Context, extent: 
   const changes: RawLiveChange[] = [];
   for (const resource of context.plan.resource_changes ?? []) {
     const { type, mode, change } = resource;
-    if (type !== "helm_release" || mode !== "managed" || change.importing) continue;
+    if (type !== "helm_release" || mode !== "managed") continue;
     if (rewritesRelease(resource) || (extent === "all" && change.before))
       changes.push(...((await liveChangesInRelease(run, resource, context, extent).catch(context.causes.note)) ?? []));
   }
