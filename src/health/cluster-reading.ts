@@ -61,15 +61,18 @@ export class ClusterReading {
   /** Reads what may explain these objects: warnings, and all that is said of claims. */
   async readEvents(refs: ObjectRef[]): Promise<void> {
     const explained = refs.filter((ref) => ref.namespace && hasStatusToJudge(ref) && !isCustom(ref));
-    const claims = explained.filter(({ kind }) => kind === "PersistentVolumeClaim");
-    const lists = await Promise.all([
-      this.#listIfAllowed(EVENT, explained, { fieldSelector: "type=Warning" }, eventOf),
+    const normal = (kind: string, among: ObjectRef[]) =>
       this.#listIfAllowed(
         EVENT,
-        claims,
-        { fieldSelector: "type=Normal,involvedObject.kind=PersistentVolumeClaim" },
+        among.filter((ref) => ref.kind === kind),
+        { fieldSelector: `type=Normal,involvedObject.kind=${kind}` },
         eventOf,
-      ),
+      );
+    const gone = explained.filter((ref) => !this.find(ref));
+    const lists = await Promise.all([
+      this.#listIfAllowed(EVENT, explained, { fieldSelector: "type=Warning" }, eventOf),
+      normal("PersistentVolumeClaim", explained),
+      normal("Job", gone),
     ]);
     const events = lists.flat().sort((a, b) => Date.parse(b.lastAt) - Date.parse(a.lastAt));
     for (const [namespace, own] of groupBy(events, ({ about }) => about.namespace)) this.#events.set(namespace, own);

@@ -27,6 +27,8 @@ const JUDGES: Partial<Record<string, (object: LiveObject, around: Surroundings) 
 };
 const UNSEEN: Verdict = { status: "progressing", reason: "its controller has not seen the change yet" };
 export const DELETED: Verdict = { status: "unhealthy", reason: "has been deleted" };
+/** Kubernetes combines and then drops the Events of an object that has this many, so the last one may be missing. */
+const THROTTLED_EVENTS = 10;
 /** For a custom resource with no `Ready`, in this order. */
 const LIKE_READY = ["Ready", "Available", "Healthy", "Programmed"];
 
@@ -43,17 +45,22 @@ export function fateOf(job: LiveObject): JobFate {
   return conditionOf(job, "Complete", "True") ? "expired" : "expires";
 }
 
-/** A Job with a TTL can come and go between two looks. Only its Events then tell whether it failed. */
+/** A Job with a TTL can come and go between two looks. Only its Events then tell how it ended. */
 export function fateOfMissing(name: string, known: JobFate | undefined, { events, appliedAt }: Surroundings): JobFate {
-  if (known !== undefined && known !== "expires") return known;
-  const last = events.find(
-    ({ about, reason }) => about.kind === "Job" && about.name === name && /Exceeded$|^PodFailurePolicy$/.test(reason),
+  if (known !== undefined && known !== "expires" && known !== "unfinished") return known;
+  const recent = events.filter(
+    ({ about, lastAt }) => about.kind === "Job" && about.name === name && Date.parse(lastAt) >= appliedAt - GRACE_MS,
   );
-  return last && Date.parse(last.lastAt) >= appliedAt - GRACE_MS ? "failed" : "expired";
+  // An earlier Job may have had the name.
+  const reasons = recent.filter(({ about }) => about.uid === recent[0]?.about.uid).map(({ reason }) => reason);
+  if (reasons.some((reason) => /Exceeded$|^PodFailurePolicy$/.test(reason))) return "failed";
+  if (reasons.includes("Completed") || reasons.length >= THROTTLED_EVENTS) return "expired";
+  return reasons.length > 0 || known === "unfinished" ? "unfinished" : "expired";
 }
 
 export function judgeMissingJob(fate: JobFate): Verdict {
   if (fate === "failed") return { status: "unhealthy", reason: "failed, and is gone" };
+  if (fate === "unfinished") return { status: "unhealthy", reason: "was deleted before it finished" };
   return fate === "kept" ? DELETED : HEALTHY;
 }
 

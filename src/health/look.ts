@@ -115,7 +115,8 @@ function findingOf({ client, object }: Target, subject: Subject, reading: Cluste
 
 function needsEvents({ object }: Target, { jobs }: Subject, reading: ClusterReading, found?: Finding): boolean {
   if (reading.find(object)) return found?.status === "progressing" || found?.status === "unhealthy";
-  return isJob(object) && jobs?.[nameOf(object)] !== found?.fate;
+  // The Event of its completion can come after a TTL of zero has removed a Job.
+  return isJob(object) && (jobs?.[nameOf(object)] !== found?.fate || found?.fate === "unfinished");
 }
 
 function isJob(object: ObjectRef): boolean {

@@ -9,7 +9,7 @@ import { findConnection } from "../../src/kube/kubeconfig.ts";
 import type { ObjectRef } from "../../src/kube/objects.ts";
 import type { Judgement } from "../../src/ledger/health.ts";
 import { deploymentOf } from "../drift/kubectl-fixtures.ts";
-import { afterFile, createNamespace, engineEnv, eventually, lab, uniqueName } from "../support/index.ts";
+import { afterFile, createNamespace, engineEnv, eventually, kubectl, lab, uniqueName } from "../support/index.ts";
 
 const namespaces: string[] = [];
 afterFile(runPods(lab.cluster, namespaces));
@@ -94,6 +94,14 @@ describe.concurrent("on the lab", () => {
     await becomes([good], "healthy");
     await becomes([bad], "unhealthy", `Job ${namespace}/bad: failed, and is gone`);
     expect(await look([good], { [`${namespace}/good`]: "kept" })).toMatchObject({ status: "unhealthy" });
+  });
+
+  test("a Job that is deleted while it runs has not finished, although no look has seen it", async () => {
+    const namespace = await createNamespace();
+    const stopped = await job(namespace, "stopped", "app:1", { ttlSecondsAfterFinished: 0 });
+    await eventually(async () => expect(await admin.get(stopped)).toHaveProperty("status.active"));
+    await kubectl(["-n", namespace, "delete", "job", "stopped"]);
+    await becomes([stopped], "unhealthy", `Job ${namespace}/stopped: was deleted before it finished`);
   });
 
   test("a claim that waits for its first consumer is healthy, and one that has no volume is not yet", async () => {
