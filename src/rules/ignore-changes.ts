@@ -1,5 +1,6 @@
 import type { Expression } from "../hcl/ast.ts";
-import { type AttributePath, isUnder, pathOf, printPath } from "../hcl/attribute-path.ts";
+import { type AttributePath, isUnder, printPath } from "../hcl/attribute-path.ts";
+import { ignoredPaths } from "../hcl/ignore-changes.ts";
 import { appendToBlock, appendToList, listAttribute, pageOf } from "../hcl/insert.ts";
 import { enclose } from "../hcl/print.ts";
 import { attributeOf, blocksOf, referenceOf, stringOf, walkExpression } from "../hcl/walk.ts";
@@ -46,15 +47,10 @@ export function checkUndeclared(paths: readonly string[], resource: Resource): V
 
 /** Whether `ignore_changes` covers a path: by `all`, by a parent, or by any spelling of it. */
 function isIgnored({ block }: Resource, path: AttributePath): boolean {
-  return blocksOf(block.body, "lifecycle").some(({ body }) => {
-    const value = attributeOf(body, "ignore_changes")?.value;
-    if (value === undefined) return false;
-    if (value.kind !== "tuple") return (value.kind === "variable" ? value.name : stringOf(value)) === "all";
-    return value.items.map(pathOf).some((entry) => entry !== undefined && isUnder(entry, path));
-  });
+  return ignoredPaths(block).some((entry) => isUnder(entry, path));
 }
 
-/** Whether the resource's own text sets what a location leads to; `undefined` if that cannot be told. */
+/** Whether the source sets what a location leads to; `undefined` if that cannot be told. */
 export function declares({ source }: Resource, location: Location): boolean | undefined {
   if (location.kind === "absent") return false;
   if (location.kind === "value") return !(location.value.kind === "literal" && location.value.value === null);
@@ -87,23 +83,25 @@ function objectionTo(rule: Rule, resource: Resource, location: Location): Verdic
 }
 
 /**
- * Whether a computed map has the key in its own text, its locals or its variables' defaults. What only a caller passes
- * in is not the resource's own declaration, but what it decodes from a file may be.
+ * Whether a computed map has the key in its own text, its locals, its variables' defaults or what the repository passes
+ * for those variables. What it decodes from a file may have it.
  */
-function namesKey(module: Module, map: Expression, key: string): boolean | undefined {
-  const pending = new Set([map]);
+function namesKey(own: Module, map: Expression, key: string): boolean | undefined {
+  const pending = new Map<Expression, Module | undefined>([[map, own]]);
   let named = false;
   let decodes = false;
-  for (const expression of pending) {
+  for (const [expression, module] of pending) {
     walkExpression(expression, (node) => {
       named ||= stringOf(node) === key;
       decodes ||= node.kind === "call" && node.name.endsWith("decode");
       const [root, name = ""] = referenceOf(node) ?? [];
-      const definition = root === "local" || root === "var" ? module.definition(root, name) : undefined;
-      if (definition) pending.add(definition);
+      const definition = root === "local" || root === "var" ? module?.definition(root, name) : undefined;
+      if (definition) pending.set(definition, module);
+      for (const { value, from } of (root === "var" && module?.passed(name)) || []) pending.set(value, from);
     });
+    if (named) return true;
   }
-  return named || (decodes ? undefined : false);
+  return decodes ? undefined : false;
 }
 
 function addEntries(rule: Rule, resource: Resource, entries: string[]): Verdict {

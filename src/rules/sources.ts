@@ -8,6 +8,7 @@ import type { Block, Expression, HclFile } from "../hcl/ast.ts";
 import { isModuleFile, isOverrideFile } from "../hcl/module-files.ts";
 import { parse } from "../hcl/parse.ts";
 import { attributeOf, blocksOf } from "../hcl/walk.ts";
+import { callersIn, type Passed } from "./callers.ts";
 
 /** One configuration file, however many symlinks lead to it. */
 export interface SourceFile {
@@ -27,6 +28,8 @@ export interface SourceFile {
 export interface Module {
   /** The expression of `local.name`, or the default of `var.name`. */
   definition(root: "local" | "var", name: string): Expression | undefined;
+  /** What the repository gives `var.name`, in calls of the module, var files and Terragrunt's `inputs`. */
+  passed(name: string): Passed<Module>[];
   /** The blocks of override files that amend a resource, in the order that the engine merges them. */
   overrides(resource: Block): Override[];
 }
@@ -60,6 +63,7 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
   const tracked = present.filter((name) => tree.entry(name)?.status === "tracked");
   const byPath = new Map<string, SourceFile>();
   const modules = new Map<string, Module>();
+  const passedTo = callersIn(tree, moduleIn);
   const links = new Map<string, string[]>();
   for (const name of tracked.filter((candidate) => tree.entry(candidate)?.type === "symlink")) {
     const path = unlessUnreadable(
@@ -75,7 +79,18 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
       () => loadFile(name),
       ({ message }) => {
         const file = { ...parse("", name), diagnostics: [{ file: name, line: 1, column: 1, message }] };
-        return [{ path: name, names: [name], file, readOnlyReason: message, module: moduleOf(() => []) }];
+        return [
+          {
+            path: name,
+            names: [name],
+            file,
+            readOnlyReason: message,
+            module: moduleOf(
+              () => [],
+              () => [],
+            ),
+          },
+        ];
       },
     );
   }
@@ -93,13 +108,23 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
     const bytes = tree.read(absolute);
     const file = { ...parse(bytes.toString("utf8"), name), filename: path };
     const directory = posix.dirname(isModuleFile(path) ? path : name);
-    const module = modules.get(directory) ?? moduleOf(() => inDirectory(directory));
-    modules.set(directory, module);
+    const module = moduleIn(directory);
     const readOnlyReason = outside ? "the file is not part of this repository" : whyReadOnly(name, file, bytes);
     const names = [...new Set([path, name, ...(links.get(absolute) ?? [])])];
     const source = { path, names, file, readOnlyReason, submodule: submoduleOf(posix.dirname(absolute)), module };
     byPath.set(absolute, source);
     return [source];
+  }
+
+  function moduleIn(directory: string): Module {
+    const module =
+      modules.get(directory) ??
+      moduleOf(
+        () => inDirectory(directory),
+        (name) => passedTo(directory, name),
+      );
+    modules.set(directory, module);
+    return module;
   }
 
   function submoduleOf(directory: string): string | undefined {
@@ -159,11 +184,12 @@ interface ModuleIndex {
   overrides: Map<string, Override[]>;
 }
 
-function moduleOf(siblings: () => SourceFile[]): Module {
+function moduleOf(siblings: () => SourceFile[], passed: Module["passed"]): Module {
   let index: ModuleIndex | undefined;
   const indexed = (): ModuleIndex => (index ??= indexModule(siblings()));
   return {
     definition: (root, name) => indexed().definitions.get(`${root}.${name}`),
+    passed,
     overrides: (resource) => indexed().overrides.get(resource.labels.join(".")) ?? [],
   };
 }

@@ -114,6 +114,20 @@ describe("leaving alone", () => {
     },
   );
 
+  const call = (more: string): string => `module "m" {\n  source = "../part/"\n  more = ${more}\n}\n`;
+  it.each<[Record<string, string>, number]>([
+    [{ "app/main.tf": call('{ tier = "a" }') }, 0],
+    [{ "app/main.tf": call("local.all"), "app/more.tf": "locals {\n  all = { tier = 1 }\n}\n" }, 0],
+    [{ "app/main.tf": call("var.given"), "app/terraform.tfvars": "given = { tier = 1 }\n" }, 0],
+    [{ "app/terragrunt.hcl": "locals {\n  all = { tier = 1 }\n}\ninputs = { more = local.all }\n" }, 0],
+    [{ "app/main.tf": call('{ team = "a" }') }, 1],
+    [{ "app/main.tf": call("{ tier = 1 }").replace("part", "other") }, 1],
+  ])("takes a key that a caller passes for declared: %j", (callers, edits) => {
+    const part = resource("t", nested("metadata", 'labels = merge({ app = "a" }, var.more)'));
+    const { fixed } = sweep(ignoring('metadata[0].labels["tier"]'), { "part/main.tf": part, ...callers });
+    expect(fixed).toHaveLength(edits);
+  });
+
   it.each([
     ['{ tier = "a" }', "skipped"],
     ['merge({ tier = "a" }, var.more)', "skipped"],
