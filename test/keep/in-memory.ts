@@ -12,7 +12,7 @@ export type Files = Record<string, string>;
 
 const TOP = "/in-memory";
 
-function memoryTree(files: Files): Tree {
+export function memoryTree(files: Files): Tree {
   const paths = new Map(Object.entries(files).map(([name, text]) => [`${TOP}/${name}`, text]));
   const children = (path: string): string[] => {
     const start = `${absoluteIn(TOP, path)}/`;

@@ -10,6 +10,7 @@ import {
   candidatesIn,
   changesOf,
   type Edit,
+  ignoredValueMovedBy,
   type Refused,
   type StackChange,
 } from "../../rules/keep/candidates.ts";
@@ -133,10 +134,8 @@ async function choose(bench: Bench, chosen: Choice[], candidates: Candidate[]): 
 /** What is wrong with these edits together, if anything is. */
 async function flawOf({ checkout, prover, observed }: Bench, choices: Choice[]): Promise<string | undefined> {
   const { tree, fleet } = checkout;
-  const changes = changesOf(
-    tree,
-    choices.map(({ edit }) => edit),
-  );
+  const edits = choices.map(({ edit }) => edit);
+  const changes = changesOf(tree, edits);
   if (changes instanceof Refusal) return `does not go with the others: ${changes.message}`;
   const kept = choices.flatMap((choice) => choice.changes);
   const keptIn = (path: string): StackChange["change"][] =>
@@ -161,6 +160,9 @@ async function flawOf({ checkout, prover, observed }: Bench, choices: Choice[]):
     if (typeof now === "string") return whyPlanFails(path, now);
     const [flaw] = flawsInKeeping(earlier, now, keptIn(path));
     if (flaw) return choices.at(-1)?.changes[0]?.stack === path ? flaw.reason : `${flaw.reason} in ${path}`;
+    const planned = fleet.stacks.find((stack) => stack.path === path);
+    const ignored = planned && ignoredValueMovedBy(checkout, planned, edits, [earlier, now]);
+    if (ignored) return `would also change ${ignored} in ${path}, which ignore_changes hides until it is replaced`;
     for (const output of outputsMoved(earlier, now)) {
       const reader = fleet.stacks.find((stack) => consumes(stack, path, output));
       if (reader) return `would also change the output ${output}, which ${reader.path} reads`;

@@ -18,6 +18,7 @@ import { resourcesIn } from "../proof/side-effects.ts";
 import { sourceFilesOf } from "../sources.ts";
 import { byRank } from "./amendment.ts";
 import { holdsGeneratedSecret } from "./generated-values.ts";
+import { ignoredValueMoved } from "./ignored-values.ts";
 import { Draft } from "./source/draft.ts";
 import { instanceAt, placeOf } from "./source/modules.ts";
 import { type Place, Refusal, refuse } from "./source/origin.ts";
@@ -108,6 +109,22 @@ export function editsFor(tree: Tree, subject: Subject, secrets: Secrets): Edit[]
 export function changesOf(tree: Tree, edits: readonly Way[]): FileChange[] | Refusal {
   const draft = draftOf(tree, edits.toSorted(byRank));
   return draft instanceof Refusal ? draft : draft.changes();
+}
+
+/** The attribute under `ignore_changes` that these edits change too, if there is one. */
+export function ignoredValueMovedBy(
+  { tree, fleet }: { tree: Tree; fleet: Fleet },
+  stack: Stack,
+  edits: readonly Way[],
+  [before, after]: [Observation, Observation],
+): string | undefined {
+  const draft = draftOf(tree, edits.toSorted(byRank));
+  if (draft instanceof Refusal) return undefined;
+  return ignoredValueMoved(
+    [...resourcesIn(after).values()],
+    { draft: new Draft(tree), root: rootOf(tree, fleet, stack, before) },
+    { draft, root: rootOf(tree, fleet, stack, after) },
+  );
 }
 
 function draftOf(tree: Tree, ways: readonly Way[]): Draft | Refusal {
