@@ -176,8 +176,16 @@ test.each<[string, Partial<Evidence>[], string]>([
   ["putting back a secret that was edited again", [puttingBack(secret("1")), { live: [secret("2")] }], "revert"],
   [
     "putting back one of two, under `onDrift: revert`",
-    [puttingBack(image), under({ onDrift: "revert" }), { live: [image, size] }],
+    [
+      puttingBack(image),
+      { request: requestOf({ stack: stackOf("app", { onDrift: "revert" }), heal: true }), live: [image, size] },
+    ],
     "revert",
+  ],
+  [
+    "a commit after a put-back that failed, under `onDrift: revert`",
+    [puttingBack(image), under({ onDrift: "revert" }), { live: [image, size] }],
+    "takes 0",
   ],
   [
     "putting back by a protected deletion",

@@ -20,7 +20,7 @@ import { touchesOf } from "../../guard/touches.ts";
 import type { Finding, LiveChange } from "../../ledger/drift-records.ts";
 import type { Owner } from "../../ledger/inventory.ts";
 import type { Hold, Objection, StackRecord } from "../../ledger/records.ts";
-import { basisOf } from "../changes.ts";
+import { basisOf, isOnlyHealing } from "../changes.ts";
 import { inputHashes } from "../input-versions.ts";
 import type { RunRequest } from "../request.ts";
 import type { Surroundings } from "./surroundings.ts";
@@ -221,16 +221,23 @@ function reverts(evidence: Evidence): Objection[] {
   // A conflict has a guard of its own.
   const refused = new Set(conflicts.map(({ finding }) => `${finding?.address} ${finding?.field}`));
   const undoable = live.filter(({ address, field }) => !refused.has(`${address} ${field}`));
-  const agreed = evidence.record.drift?.healing?.agreed;
+  const agreed = agreedIn(evidence);
   const undone = agreed ? judgePutBack(stack, undoable, agreed, conflicts) : judgeReverts(stack, undoable);
   return [...undone, ...judgeReruns(stack, plan), ...judgeHandApplied(stack, handApplied)];
 }
 
+/** The limits of a put-back. One that did not finish does not bind a later commit to a stack where git always wins. */
+function agreedIn({ request: { stack, heal, consumed }, record }: Evidence): string[] | undefined {
+  const hasLapsed = stack.settings.onDrift === "revert" && !heal && !isOnlyHealing(stack, record, consumed);
+  return hasLapsed ? undefined : record.drift?.healing?.agreed;
+}
+
 /** Whether a conflict is a hand edit that a person or the settings have said is to be undone. */
-function yieldsToGit({ request: { revert, stack }, record: { drift } }: Evidence, conflict: Finding): boolean {
+function yieldsToGit(evidence: Evidence, conflict: Finding): boolean {
+  const [{ revert, stack }, { drift }, agreed] = [evidence.request, evidence.record, agreedIn(evidence)];
   if (!conflict.byHand) return false;
   if (revert) return true;
-  if (drift?.healing?.agreed) return drift.healing.agreed.includes(shownKey(conflict));
+  if (agreed) return agreed.includes(shownKey(conflict));
   const { onDrift, heal, apply } = stack.settings;
   const hasReturned = drift?.healed?.some(({ key }) => key === healKey(conflict));
   return onDrift === "revert" || (heal && apply !== "manual" && isHealable(conflict) && !hasReturned);
