@@ -3,6 +3,7 @@ import { shellCommand, some } from "../base/words.ts";
 import { actionOf, type ResourceChange } from "../engine/formats/plan.ts";
 import type { ArgumentFix } from "../ledger/hold-fixes.ts";
 import type { Objection } from "../ledger/records.ts";
+import { givesValue, SETS, valuesBeyond } from "../provider/helm-arguments.ts";
 import { kindsTiedToInstall } from "../provider/helm-first-install.ts";
 import {
   type History,
@@ -16,7 +17,7 @@ import type { Release } from "../provider/helm-release.ts";
 import { alike, isEmpty, isZero, valueAt } from "../provider/values.ts";
 
 const FIX = "holdfast fix --from-holds";
-const VALUES = ["values", "set", "set_list", "set_sensitive", "set_wo_revision"];
+const VALUES = ["values", ...SETS, "set_wo_revision"];
 
 export interface PlannedRelease {
   stack: string;
@@ -86,9 +87,28 @@ export function judgeKeptValues({ resource, history }: PlannedRelease): Objectio
   return { guard: "release", reason, commands: [FIX], argument: { address: resource.address, name: "reset_values" } };
 }
 
+/** The provider sends `set_wo` only when its revision changes, and Helm drops what an upgrade does not give again. */
+export function judgeWriteOnlyValues({ resource, history }: PlannedRelease): Objection | undefined {
+  const { before, after } = resource.change;
+  const [was, is] = [before, after].map((values) => valueAt(values, ["set_wo_revision"]));
+  const gives = (name: string): boolean => [valueAt(after, [name])].flat().some((one) => !isZero(one));
+  const keeps = !gives("reset_values") && (gives("reuse_values") || !["values", ...SETS].some(gives));
+  if (actionOf(resource) !== "update" || !is || was !== is || keeps) return undefined;
+  const givesNow = givesValue(after);
+  const lost = valuesBeyond(before, history.applied).filter((path) => !givesNow(path));
+  if (lost.length === 0) return undefined;
+  const reason = `the upgrade of ${resource.address} would drop its write-only values (${some(lost.map((path) => path.join(".")))}): raise its set_wo_revision, so that the provider sends them again`;
+  return { guard: "release", reason };
+}
+
 export function objectToEditedChart(argument: ArgumentFix, edited: string[]): Objection {
   const reason = `the chart of ${argument.address} is not the one deployed (${some(edited)}), and the plan does not see that: it needs a new version, or a checksum in the release's description`;
   return { guard: "chart", reason, commands: [FIX], argument };
+}
+
+export function objectToEditedDependency(address: string, edited: string[]): Objection {
+  const reason = `the chart of ${address} is not the one deployed (${some(edited)}), and no checksum covers its file:// dependencies: raise the chart's version`;
+  return { guard: "chart", reason };
 }
 
 /** Whether the release is in the state, and stays there with no upgrade. */

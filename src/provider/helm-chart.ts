@@ -104,7 +104,7 @@ function differingFiles(chart: LocalChart, release: Release, values: unknown): s
   const readsFiles = release.templates.some((template) => template.includes(".Files"));
   const matters = (name: string): boolean =>
     (readsFiles || name.startsWith("templates/")) && !IS_NOT_CONTENT.test(name) && !NOT_STORED.test(name);
-  const onDisk = new Set(filesIn(chart.path, "", helmIgnores(textOf(chart.path, ".helmignore"))));
+  const onDisk = new Set(filesOf(chart.path));
   const differing = [...new Set([...onDisk, ...files.keys()])]
     .filter(matters)
     .filter((name) => !onDisk.has(name) || files.get(name) !== bytesOf(join(chart.path, name)).toString("base64"));
@@ -132,6 +132,11 @@ function isSameScalar(declared: unknown, stored: unknown): boolean {
   return typeof declared === "number" ? declared === Number(stored) : String(declared ?? "") === String(stored ?? "");
 }
 
+/** The names of the files that Helm reads from a chart's directory. */
+export function filesOf(chart: string): string[] {
+  return filesIn(chart, "", helmIgnores(textOf(chart, ".helmignore")));
+}
+
 /** Like Helm, it follows links. */
 function filesIn(chart: string, prefix: string, isIgnored: ReturnType<typeof helmIgnores>): string[] {
   return readdirSync(join(chart, prefix)).flatMap((entry) => {
@@ -147,6 +152,7 @@ function bytesOf(file: string): Buffer {
   return bytes.subarray(bytes.subarray(0, 3).equals(BYTE_ORDER_MARK) ? 3 : 0);
 }
 
-function textOf(chart: string, name: string): string {
+/** Empty for a file that the chart does not have. */
+export function textOf(chart: string, name: string): string {
   return existsSync(join(chart, name)) ? bytesOf(join(chart, name)).toString() : "";
 }

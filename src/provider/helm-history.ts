@@ -5,6 +5,7 @@
 import { canonicalJson } from "../base/digest.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/formats/plan.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { contradicts } from "./helm-arguments.ts";
 import {
   listRevisions,
   type Release,
@@ -16,6 +17,8 @@ import {
 import { textAt, valueAt } from "./values.ts";
 
 const MOST_READ = 5;
+/** For the applied revision, where a refresh has stored the number of a later one. */
+const UNNUMBERED = "an earlier revision";
 
 export interface History {
   name: ReleaseName;
@@ -23,7 +26,7 @@ export interface History {
   /** What the state's arguments were last deployed as. */
   applied: Release;
   /** The revision in the state, if Helm no longer has it. Then `applied` is the one that is deployed. */
-  lost: number | undefined;
+  lost: number | typeof UNNUMBERED | undefined;
   /** The revisions after `applied` that may have left something in the cluster, the latest first. */
   since: Release[];
   /** The provider's last revision, if that failed and a person has deployed another since. */
@@ -49,7 +52,12 @@ export async function readHistory(
   );
   const since = later.filter((one) => one !== undefined);
   const takenBack = chosen.takenBack && (await readRevision(client, chosen.takenBack, signal));
-  return applied && { name, latest: since[0] ?? applied, applied, lost: chosen.lost, since, takenBack };
+  if (!applied) return undefined;
+  // With no ledger, only its values can show that the revision is not the one that the state's arguments made.
+  const isDoubtful = stored && remembered === undefined && applied.status === "deployed" && since.length === 0;
+  const isAnother = isDoubtful && contradicts(storedValues(resource, plan), applied);
+  const lost = chosen.lost ?? (isAnother ? UNNUMBERED : undefined);
+  return { name, latest: since[0] ?? applied, applied, lost, since, takenBack };
 }
 
 /** What the state had before the plan's refresh. `reinstalled`: its number is that of an earlier release of the name. */

@@ -8,10 +8,10 @@ import { hasMark } from "../engine/formats/sensitive.ts";
 import { readDataSource, type ScratchSite } from "../engine/scratch-module.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Served } from "../kube/discovery.ts";
+import { SETS, STAND_IN } from "./helm-arguments.ts";
 import { objectsIn, type Release } from "./helm-release.ts";
 import { isAbsent, isEmpty, isZero, textAt, valueAt } from "./values.ts";
 
-const SETS = ["set", "set_list", "set_sensitive"];
 const FILES = ["keyring", "repository", "repository_ca_file", "repository_cert_file", "repository_key_file"];
 /** The arguments of a release that decide what is rendered. `helm_template` has each under the same name. */
 const ARGUMENTS = [
@@ -88,7 +88,7 @@ export function templateArguments(
     secrets.every(
       ({ name, value }) => typeof name === "string" && (typeof value === "string" || CREDENTIAL.test(name)),
     );
-  if (standsIn) given.set_sensitive = secrets.map((entry) => ({ ...entry, value: entry.value ?? "not-known-yet" }));
+  if (standsIn) given.set_sensitive = secrets.map((entry) => ({ ...entry, value: entry.value ?? STAND_IN }));
   const unknown = needed.filter(
     (name) => !(standsIn && name === "set_sensitive") && hasMark(valueAt(after_unknown, [name])),
   );

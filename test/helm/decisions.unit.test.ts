@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import type { ChartDifference } from "../../src/drift/diagnose/helm-drift.ts";
 import { fatesUnder, isLiveChange } from "../../src/drift/live/release-fates.ts";
 import type { Change, ResourceChange } from "../../src/engine/formats/plan.ts";
-import { judgeKeptValues, judgeStatus, judgeUnrecorded } from "../../src/guard/release.ts";
+import { judgeKeptValues, judgeStatus, judgeUnrecorded, judgeWriteOnlyValues } from "../../src/guard/release.ts";
+import { contradicts, STAND_IN } from "../../src/provider/helm-arguments.ts";
 import { differsSteadily } from "../../src/provider/helm-chart.ts";
 import { chooseRevisions, type History } from "../../src/provider/helm-history.ts";
 import { helmIgnores, ignoredPaths } from "../../src/provider/helm-ignore.ts";
@@ -145,6 +146,13 @@ describe("what an upgrade does to a live change", () => {
     ["one that the commit changes", workload, [image, "a:2"], edited(workload, image, "a:3"), "overwritten"],
     ["one of an object that the commit drops", workload, [image, "a:2"], [], "overwritten"],
     ["one of a chart that cannot be rendered", workload, [image, "a:2"], undefined, "undone"],
+    [
+      "one whose new value is not known yet",
+      workload,
+      [image, "a:2"],
+      edited(workload, image, btoa(STAND_IN)),
+      "undone",
+    ],
     ["an added field", workload, [["spec", "replicas"], 3], [workload], "left"],
     ["an added field, by force", workload, [["spec", "replicas"], 3], [workload], "undone", { force_update: true }],
     ["an element of a merged list", workload, [inPod("containers", 1), { name: "mine" }], [workload], "left"],
@@ -213,4 +221,38 @@ test.each<[unknown, unknown, unknown, boolean]>([
   [{ key: 1 }, undefined, undefined, true],
 ])("%j against the renderings %j and %j is an edit: %s", (stored, first, second, expected) => {
   expect(differsSteadily(stored, first, second)).toBe(expected);
+});
+
+const set = (name: string, value: string) => ({ set: [{ name, value }] });
+
+// biome-ignore format: one case a line
+test.each<[string, object, object, boolean]>([
+  ["the same values", { values: ["a: { b: 1 }", "a: { c: yes }"] }, { a: { b: 1, c: true } }, false],
+  ["another value", { values: ["a: 1"] }, { a: 2 }, true],
+  ["a further value", { values: ["a: 1"] }, { a: 1, b: 2 }, true],
+  ["a further value that is reused", { values: ["a: 1"], reuse_values: true }, { a: 1, b: 2 }, false],
+  ["a write-only value", { values: ["a: 1"], set_wo_revision: 1 }, { a: 2 }, false],
+  ["values that were kept, since none are given", {}, { a: 1 }, false],
+  ["a set over the values", { values: ["a: 1"], ...set("a", "2") }, { a: 2 }, false],
+  ["another set", set("a.b", "1"), { a: { b: 2 } }, true],
+  ["a set that Helm respells", set("a", "True"), { a: true }, false],
+  ["a set with an escape", set("a.b\\.c", "x\\,y"), { a: { "b.c": "x,y" } }, false],
+  ["a set of an element", set("a[0].b", "1"), { a: [{ b: 1 }] }, false],
+  ["a set of two values", set("a", "1,b=2"), { a: 1, b: 2 }, false],
+  ["two documents", { values: ["a: 1\n---\na: 2\nb: 3"] }, { a: 1 }, false],
+])("a revision is told from the state's by %s", (_, args, given, expected) => {
+  expect(contradicts(args, { values: { chart: {}, given } })).toBe(expected);
+});
+
+test.each<[object, boolean]>([
+  [{}, true],
+  [{ set_wo_revision: 2 }, false],
+  [{ reuse_values: true }, false],
+  [{ values: ["a: 2\npassword: plain"] }, false],
+])("an upgrade with %j drops a write-only value: %s", (more, drops) => {
+  const before = { values: ["a: 1"], set_wo_revision: 1 };
+  const resource = planned("update", { ...before, values: ["a: 2"], ...more }, before);
+  const past = history(revision("1 deployed", { values: { chart: {}, given: { a: 1, password: "p" } } }));
+  const objection = judgeWriteOnlyValues({ stack: "app", resource, history: past, ours: false });
+  expect(objection?.reason.includes("write-only values (password)") ?? false).toBe(drops);
 });

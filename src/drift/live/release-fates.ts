@@ -4,6 +4,7 @@ import { actionOf, type ResourceChange } from "../../engine/formats/plan.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { LiveChange } from "../../ledger/drift-records.ts";
 import { counterpart, type Field } from "../../provider/fields.ts";
+import { STAND_IN } from "../../provider/helm-arguments.ts";
 import { kindsTiedToInstall } from "../../provider/helm-first-install.ts";
 import { type History, upgradeBase, wasDeployed } from "../../provider/helm-history.ts";
 import { isSameWork, type ObjectUpgrade, upgradeWrites } from "../../provider/helm-patch.ts";
@@ -59,12 +60,17 @@ export function fatesUnder(
     const value = counterpart(part, live, to);
     // Git has caught up with a revision made by hand, or Helm carries that revision's values over.
     if (madeBy && accountsFor(value, valueAt(live, part.steps))) return { fate: "left" };
-    const unchanged = isEmpty(value) ? isEmpty(part.wanted) : alike(value, part.wanted);
+    const unchanged = isEmpty(value) ? isEmpty(part.wanted) : alike(value, part.wanted) || isUnknown(value);
     const upgrade = { object, live, from, to, guessed: !rendered, whole };
     if (unchanged) return { fate: upgradeWrites(part, upgrade) ? "undone" : "left" };
     const parts = partsUndoneBy(upgrade, part, value);
     return parts.length > 0 ? { fate: "undone", parts } : { fate: "overwritten" };
   };
+}
+
+/** A value that is known only after apply most likely stays what it was. */
+function isUnknown(value: unknown): boolean {
+  return typeof value === "string" && [value, Buffer.from(value, "base64")].some((text) => text.includes(STAND_IN));
 }
 
 /** What a failed upgrade has added, which `rendered` does not have and an upgrade to that would leave. */

@@ -7,8 +7,10 @@ import type { ScratchSite } from "../../engine/scratch-module.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { describeObject, groupOf, type KubeObject, type ObjectRef } from "../../kube/objects.ts";
 import { Clusters, type PlanSite } from "../../provider/clusters.ts";
+import { localChartOf } from "../../provider/helm-chart.ts";
 import { kindsTiedToInstall } from "../../provider/helm-first-install.ts";
 import { objectsIn, type Release, readRelease, releaseNameOf } from "../../provider/helm-release.ts";
+import { subchartTemplates } from "../../provider/helm-subcharts.ts";
 import { renderUpgrade } from "../../provider/helm-template.ts";
 import { textAt } from "../../provider/values.ts";
 import { kindOfResource, type Lists, manifestOf } from "../protect-lists.ts";
@@ -133,7 +135,9 @@ async function whatStays(
 ): Promise<{ stays?: Manifest[]; unrendered?: string }> {
   try {
     const cluster = { client: live.client, served: await live.served(), provider: clusters.argumentsOf(resource) };
-    const doubtful = kindsTiedToInstall(current?.templates ?? []);
+    const chart = localChartOf(resource.change.after, site.environment.places().working);
+    const inSubcharts = current && chart ? await subchartTemplates(chart) : [];
+    const doubtful = kindsTiedToInstall([...(current?.templates ?? []), ...inSubcharts]);
     const rendered = await renderUpgrade(resource, current, cluster, site);
     return { stays: rendered.filter(({ kind }) => !doubtful.has(kind)) };
   } catch (error) {

@@ -1,5 +1,5 @@
 /** Finds an edit of a local chart that the plan does not deploy. */
-import { objectToEditedChart, type PlannedRelease } from "../../guard/release.ts";
+import { objectToEditedChart, objectToEditedDependency, type PlannedRelease } from "../../guard/release.ts";
 import { describeObject } from "../../kube/objects.ts";
 import type { Objection } from "../../ledger/records.ts";
 import type { Clusters } from "../../provider/clusters.ts";
@@ -13,6 +13,8 @@ import {
 } from "../../provider/helm-chart.ts";
 import { kindsTiedToInstall } from "../../provider/helm-first-install.ts";
 import { type ChartObject, objectsIn, sameObjectIn } from "../../provider/helm-release.ts";
+import { localDependencies } from "../../provider/helm-subcharts.ts";
+import { valueAt } from "../../provider/values.ts";
 import { changedInputs } from "../changes.ts";
 import type { Run } from "../context.ts";
 import { renderRelease } from "./release-changes.ts";
@@ -26,16 +28,19 @@ export async function judgeLocalChart(run: Run, release: Subject): Promise<Objec
   const chart = localChartOf(change.after, run.engineEnvironment.places().working);
   if (!chart) return undefined;
   let edited = editedFiles(chart, release.history, change.after);
-  if (edited.length === 0 && hasUnstoredParts(chart) && !hasChecksum(change.after) && mayBeEdited(run))
-    edited = await editedObjects(run, release);
+  // A checksum leaves out what the provider packs, and what that is packed from.
+  const packs = valueAt(change.after, ["dependency_update"]) === true && localDependencies(chart.path).length > 0;
+  const mayHideEdits = edited.length === 0 && hasUnstoredParts(chart) && (packs || !hasChecksum(change.after));
+  if (mayHideEdits && mayBeEdited(run)) edited = await editedObjects(run, release);
   if (edited.length === 0) return undefined;
+  if (mayHideEdits && packs) return objectToEditedDependency(address, edited);
   const { form, inRepository } = chart;
   const skip = form === "directory" ? pathsToSkip(chart, change.after) : [];
   return objectToEditedChart({ address, name: "description", form, inRepository, skip }, edited);
 }
 
 /** Rendering takes seconds, so it is spared where only the stack's own code has changed. */
-function mayBeEdited({ request: { stack }, record: { applied } }: Run): boolean {
+export function mayBeEdited({ request: { stack }, record: { applied } }: Run): boolean {
   if (!applied) return true;
   if (applied.fingerprint === stack.fingerprint) return false;
   const changed = changedInputs(stack, applied);

@@ -10,6 +10,7 @@ import {
   judgeKeptValues,
   judgeStatus,
   judgeUnrecorded,
+  judgeWriteOnlyValues,
   objectToLeftovers,
   onlyRetries,
   type PlannedRelease,
@@ -28,6 +29,7 @@ import { judgeLocalChart } from "./local-chart.ts";
 import { planSiteOf } from "./plan-site.ts";
 import { renderRelease } from "./release-changes.ts";
 import { historyOf, type PlanOfState } from "./release-history.ts";
+import { judgeUndeployableEdits } from "./undeployable-edits.ts";
 
 interface FoundRelease extends PlannedRelease {
   client: KubeClient;
@@ -44,7 +46,10 @@ export async function objectionsToReleases(run: Run, planned: PlanOfState): Prom
   const objections: Objection[] = [];
   await forEachRelease(run, planned, releasesIn(planned.plan), async (release) => {
     const objection = await objectionTo(run, release);
-    if (objection) objections.push(objection);
+    const undeployable = await judgeUndeployableEdits(run, planned.plan, release);
+    // A checksum would not deploy those.
+    if (objection && !(objection.guard === "chart" && undeployable.length > 0)) objections.push(objection);
+    objections.push(...undeployable);
   });
   return objections;
 }
@@ -89,7 +94,11 @@ async function objectionTo(run: Run, release: FoundRelease): Promise<Objection |
   // Only a preview still sees a release that a sync would repair.
   if (status) return "guard" in status ? status : undefined;
   if (staysAsItIs(release.resource)) return judgeUnrecorded(release) ?? judgeLocalChart(run, release);
-  return judgeKeptValues(release) ?? (followsFailure(release) ? judgeLeftovers(run, release) : undefined);
+  return (
+    judgeKeptValues(release) ??
+    judgeWriteOnlyValues(release) ??
+    (followsFailure(release) ? judgeLeftovers(run, release) : undefined)
+  );
 }
 
 /** An upgrade starts from the last revision that was deployed, so it knows nothing of what a failed one has added. */
