@@ -120,6 +120,10 @@ function remedyFor(finding: Finding, stacks: string[]): Pick<DriftGroup, "remedy
     ? shellCommand("helm", "rollback", release.name, String(release.revision), "--namespace", release.namespace)
     : shellCommand("holdfast", "sync", "--force", ...stacks);
   const keep = `\`${shellCommand("holdfast", "fix", "--keep", ...stacks)}\``;
+  if (finding.unread) {
+    const other = finding.object ? "" : ", or put the new value where git takes it from";
+    return { advice: `no plan shows it, and the next update will be held: undo it by hand${other}` };
+  }
   if (release && (cause === "admission" || cause === "controller")) {
     const advice = "set the chart's values so that it renders what the cluster has, or leaves the field out";
     return { advice: isKeepable(finding) ? `${advice}: ${keep} tries the first` : advice };

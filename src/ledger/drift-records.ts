@@ -67,6 +67,8 @@ export interface Finding {
   createOnly?: true;
   /** Set where applying the resource would also apply something that a heal must leave alone. */
   entangled?: true;
+  /** Its provider does not read the value, so no plan shows it. */
+  unread?: true;
   /** When a heal last put it back. It has returned since, and is left alone. */
   returnedAfter?: string;
 }
@@ -79,8 +81,6 @@ export interface LiveChange extends Finding {
   part?: { at: string } & Pick<Finding, "wanted" | "found">;
   /** Its resource sets `force_conflicts`. */
   forced?: true;
-  /** Its provider does not read the value, so no plan shows it. */
-  unread?: true;
   /** Git's value is known only after apply. */
   deferred?: true;
   /** Undoing it would run a Job again. */

@@ -13,7 +13,7 @@ import { keepUnsavedState, pushUnsavedState } from "./recovery/unsaved-state.ts"
 import type { RunEnvironment, RunRequest, RunResult } from "./request.ts";
 import { refuseUnmatchedFlags } from "./rounds/plan-flags.ts";
 import { planRound } from "./rounds/plan-round.ts";
-import { finishPart, inRounds, type RoundEnd } from "./rounds/rounds.ts";
+import { finishPart, inRounds, NEXT_ROUND, type RoundEnd } from "./rounds/rounds.ts";
 import { RunLog } from "./run-log.ts";
 import { apply, finishApply } from "./steps/apply.ts";
 import { refuseApplyOnlyOptions } from "./steps/apply-only-options.ts";
@@ -87,6 +87,7 @@ async function takeRound(run: Run): Promise<RoundEnd> {
   if (mocked.length > 0) return { outcome: "blocked", reasons: mocked, plan: planned.summary };
 
   const verdict = await passGuards(run, planned);
+  if (verdict === "stale") return NEXT_ROUND;
   if (verdict.hold) return held(verdict.hold, planned.summary);
 
   const { approvedBy, losers = [], toTake } = verdict;

@@ -80,7 +80,9 @@ test.each<[string, (values: string[]) => unknown]>([
 
 test("a baseline's parts cannot be read, and a text that is too large does not cost the resource its place", () => {
   expect(json(baselineOf("relay: smtp-1\nport: 25\n"))).not.toMatch(/relay|smtp/);
-  const { applied, parts } = baselineOf(Array.from({ length: 20_000 }, (_, at) => `line ${at}`).join("\n"));
+  const ofLines = (length: number) => baselineOf(Array.from({ length }, (_, at) => `line ${at}`).join("\n"));
+  expect(Object.values(ofLines(20_000).parts ?? {})[0]).toHaveLength(20_000);
+  const { applied, parts } = ofLines(101_000);
   expect([Object.keys(applied).length, parts]).toEqual([1, undefined]);
 });
 

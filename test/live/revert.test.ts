@@ -123,6 +123,9 @@ test("holds an update that would drop a field which the provider does not read, 
   await kubectl(["-n", namespace, "rollout", "pause", "deployment/web"]);
   // The provider reads these back and sends them again.
   await kubectl(["-n", namespace, "set", "resources", "deployment/web", "--requests=cpu=1"]);
+  expect((await drift(repo)).stack("app").findings).toContainEqual(
+    expect.objectContaining({ field: ".spec.paused", cause: "manual", unread: true }),
+  );
   repo.commit({ "app/main.tf": repo.read("app/main.tf").replace("nginx:1", "nginx:2") });
   expect((await sync(repo)).reasons).toEqual([
     expect.stringMatching(/paused of Deployment \S+ is true \(set by kubectl-rollout/),
@@ -158,6 +161,9 @@ test("holds an update that would write over a rotated Vault secret, which no pla
   await vaultRequest(lab.vault, `secret/data/${name}`, { data: { host: "db-1", password: "rotated" } });
   repo.commit(unrelated(1));
   expect((await sync(repo)).state).toBe("converged");
+  expect((await drift(repo)).stack("app").findings).toMatchObject([
+    { address: "vault_kv_secret_v2.db", found: '"version 3"', evidence: expect.stringContaining("in password") },
+  ]);
   repo.commit(source(6, "db-2"));
   expect((await sync(repo)).reasons).toEqual([
     expect.stringContaining('data_json (password) of vault_kv_secret_v2.db is "version 3"'),

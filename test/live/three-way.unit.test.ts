@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { settled, withAttempt } from "../../src/drift/live/baseline.ts";
 import { Hasher } from "../../src/drift/live/hasher.ts";
+import { versionsOf } from "../../src/drift/live/live-changes.ts";
 import { divergencesOf } from "../../src/drift/live/three-way.ts";
 import type { ResourceChange } from "../../src/engine/formats/plan.ts";
 import type { State } from "../../src/engine/formats/state.ts";
@@ -123,12 +124,24 @@ test("a baseline has what was planned, takes from the state only what was unknow
   expect(JSON.stringify([attempt, baseline])).not.toMatch(/app:|secret|cloud_thing|image/);
 });
 
-test("a baseline leaves out a resource that is too large", () => {
-  const data = Object.fromEntries(Array.from({ length: 5000 }, (_, at) => [`key${at}`, "value"]));
-  const { applied } = withAttempt(
-    { applied: {} },
-    { resource_changes: [update({ data }, { data }, { actions: ["no-op"] })] },
-    hasher,
-  );
-  expect(applied).toEqual({});
+test.each([
+  [1, 5000],
+  [200, 500],
+])("a baseline of %i resources with %i values is folded, and opens while git has those values", (amount, values) => {
+  const data = Object.fromEntries(Array.from({ length: values }, (_, at) => [`key${at}`, "value"]));
+  const resource_changes = Array.from({ length: amount }, (_, at) => ({
+    ...update({ data, size: 1 }, { data, size: 1 }, { actions: ["no-op"] }),
+    address: `cloud_thing.a${at}`,
+  }));
+  const baseline = withAttempt({ applied: {} }, { resource_changes }, hasher);
+  expect(Object.keys(baseline.applied)).toHaveLength(amount);
+  expect(JSON.stringify(baseline).length).toBeLessThan(amount === 1 ? 50_000 : 1_000_000);
+
+  const context = { last: { baseline, hasher, at: undefined, stateUntouched: false }, drifted: new Map() };
+  const appliedFor = (wanted: object): unknown => {
+    const resource = { ...update({ data: { ...data, key1: "hot" }, size: 1 }, wanted), address: "cloud_thing.a0" };
+    return versionsOf(resource, context).applied;
+  };
+  expect(appliedFor({ data, size: 2 })).toEqual(hasher.value({ data, size: 1 }));
+  expect(appliedFor({ data: { ...data, key2: "new" }, size: 1 })).toBeUndefined();
 });

@@ -7,6 +7,7 @@ import { Clusters, type PlanSite } from "../../provider/clusters.ts";
 import { type History, readHistory } from "../../provider/helm-history.ts";
 import { releaseNameOf } from "../../provider/helm-release.ts";
 import { type RawFinding, redactFinding } from "../finding.ts";
+import { notAmong, unreadHandEdits } from "../live/unread-fields.ts";
 import type { ClusterStamp } from "../witness/witness.ts";
 import { Causes } from "./causes.ts";
 import { checkRelease, editedChart } from "./helm-drift.ts";
@@ -57,7 +58,7 @@ export async function diagnose(plan: Plan, clusters: Clusters, options: Diagnosi
   const stamps: ClusterStamp[] = [];
   for (const resource of resources) {
     const own = await (resource.type === "kubectl_manifest" ? kubectlFindings : rawFindingsFor)(resource, context);
-    rawFindings.push(...own);
+    rawFindings.push(...own, ...notAmong(own, await unreadHandEdits(resource, context).catch(causes.note)));
     const action = actionOf(resource);
     if (action !== undefined && own.every(({ latent }) => latent)) {
       (action === "delete" || resource.action_reason?.includes("tainted") ? rawFindings : unaccounted).push(
@@ -81,6 +82,6 @@ export async function diagnose(plan: Plan, clusters: Clusters, options: Diagnosi
   }
   // Report changes that no attribute accounts for only if nothing else explains the plan: otherwise they are its side
   // effects.
-  if (rawFindings.every(({ latent, release }) => latent || release)) rawFindings.push(...unaccounted);
+  if (rawFindings.every(({ latent, release, unread }) => latent || release || unread)) rawFindings.push(...unaccounted);
   return { rawFindings, notes: [...causes.notes], stamps };
 }

@@ -78,11 +78,15 @@ export async function checkRelease(
   if (!isSettled(latest)) throw new UserError(`Helm release ${name.namespace}/${name.name} is ${latest.status}`);
   const { differences, stamps } = await compareRelease(address, history, context, { expiring: false });
   const { object, metadata } = latest.storage;
-  const next = { ...object, name: object.name.replace(/\d+$/, String(latest.revision + 1)) };
   return {
     rawFindings: [...differences.map(({ finding }) => finding), ...otherRevision(address, history, differences)],
-    stamps: [stampOf(object, metadata, context.client.now()), stampOf(next, undefined, 0), ...stamps],
+    stamps: [stampOf(object, metadata, context.client.now()), nextRevisionStamp(history), ...stamps],
   };
+}
+
+/** It moves when anyone makes another revision. */
+export function nextRevisionStamp({ latest: { storage, revision } }: History): ObjectStamp {
+  return stampOf({ ...storage.object, name: storage.object.name.replace(/\d+$/, String(revision + 1)) }, undefined, 0);
 }
 
 /** `expiring` includes the Jobs with a TTL, which are expected to disappear. */

@@ -10,6 +10,7 @@ import { hasDrifted } from "../../provider/kubectl-fingerprint.ts";
 import { declaredManifest, isIgnored, kubectlObjectOf } from "../../provider/kubectl-manifest.ts";
 import { isAbsent, textAt } from "../../provider/values.ts";
 import type { RawFinding } from "../finding.ts";
+import { stampOf } from "../witness/object-stamp.ts";
 import type { Causes } from "./causes.ts";
 import { type DiagnosisContext, rawFindingsFor, unstableFinding } from "./resource-drift.ts";
 
@@ -43,7 +44,7 @@ export async function kubectlFindings(resource: ResourceChange, context: Diagnos
 /** The resource's change as one from the live object to git's manifest. `replaces` is as for `countsAdditions`. */
 export async function withLiveObject(
   resource: ResourceChange,
-  { clusters, causes, signal }: DiagnosisContext,
+  { clusters, causes, signal, compared }: DiagnosisContext,
   replaces?: "lists" | "object",
 ): Promise<ResourceChange> {
   const { address, change } = resource;
@@ -52,6 +53,7 @@ export async function withLiveObject(
   const { client } = await clusters.of(resource);
   const live = await client.get(object, { signal });
   if (!live) throw new UserError(`the object of ${address} went away after the plan`);
+  compared?.set(address, [stampOf(object, live.metadata, client.now())]);
   const counts = causes.countsAdditions(replaces, kubectlManagerOf(change.before));
   return asManifestChange(resource, asFound(declared, live, counts));
 }

@@ -3,6 +3,7 @@ import { relative } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import { actionOf, type Plan, type ResourceChange } from "../../engine/formats/plan.ts";
 import { positionOf } from "../../hcl/position.ts";
+import type { ObjectStamp } from "../../ledger/drift-records.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { type Difference, differencesOf, formatAttribute } from "../../provider/differences.ts";
 import { patchedField, typedField } from "../../provider/field-map.ts";
@@ -24,6 +25,8 @@ export interface DiagnosisContext {
   /** Turns a path that is relative to the engine's directory into one that a person can open. */
   locate(file: string): string;
   signal: AbortSignal | undefined;
+  /** Gets, by address, a stamp of each object that is compared with git apart from the plan. */
+  compared?: Map<string, ObjectStamp[]>;
 }
 
 /** Empty for a resource that changes only because something that it refers to does. */

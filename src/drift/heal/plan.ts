@@ -50,8 +50,8 @@ export function planHealing(findings: readonly Finding[], stack: Stack, { guard 
 /** A Job runs when it is made, and most of its fields can be put back only by making it again. So it is left alone. */
 export function isHealable(finding: Finding): boolean {
   const { cause, byHand, latent, returnedAfter, object, release } = finding;
-  // Only a rollback undoes a revision of a Helm release.
-  if (release?.madeBy !== undefined) return false;
+  // Only a rollback undoes a revision of a Helm release, and no plan has what its provider does not read.
+  if (release?.madeBy !== undefined || finding.unread) return false;
   const isEdit = cause === "manual" || (latent ? isHandEditedMetadata(finding) : byHand === true);
   return (isEdit || cause === "deleted") && returnedAfter === undefined && object?.kind !== "Job";
 }

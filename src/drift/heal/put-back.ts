@@ -17,7 +17,8 @@ export function shownKey(finding: Finding): string {
 /** `undefined` for what would come back by itself, fail, or run a Job again. */
 export function wayBack(finding: Finding, stack: Stack, { guard }: Settings): "apply" | "patch" | undefined {
   const { cause, byHand, latent, release, object, type, path, field, wanted, entangled } = finding;
-  if (!isKeepable(finding) || object?.kind === "Job" || (cause === "conflict" && !byHand)) return undefined;
+  if (!isKeepable(finding) || finding.unread || object?.kind === "Job" || (cause === "conflict" && !byHand))
+    return undefined;
   // A server-side apply removes only its own fields.
   const isAddition = /^(kubernetes|kubectl)_manifest$/.test(type) && field !== undefined && wanted === undefined;
   const isBeyondThePlan = type === "kubectl_manifest" && entangled && path !== "" && cause !== "conflict";

@@ -11,14 +11,14 @@ import { STATE_ONLY } from "../../provider/managed.ts";
 import { valueAt } from "../../provider/values.ts";
 import { releasesSettled, releasesWithAttempt } from "./applied-releases.ts";
 import { declaredSettled, declaredWithAttempt } from "./declared.ts";
+import { folded } from "./folding.ts";
 import { type Hasher, UNKNOWN } from "./hasher.ts";
 import { VERSIONED_SECRET } from "./vault-secrets.ts";
 
-/** In bytes of JSON. A resource that is left out for size is compared with its state. */
+/** In bytes of JSON. A larger resource is folded. */
 const LARGEST_RESOURCE = 50_000;
 const LARGEST_BASELINE = 1_000_000;
-/** Of the parts of one text. A text that is left out for size is compared as one value. */
-const LARGEST_PARTS = 100_000;
+const SMALLEST_FOLDED = 100;
 const MOST_ATTEMPTS = 4;
 
 /** Whether something other than an apply can change the resource. */
@@ -98,16 +98,24 @@ function latestDistinct(attempts: (Hashed | null)[]): (Hashed | null)[] {
   return attempts.filter((_, at) => !texts.includes(texts[at] ?? "", at + 1)).slice(-MOST_ATTEMPTS);
 }
 
-/** Leaves out the largest resources until the rest fit. */
+/** Folds the largest resources until all fit. One that is left out even then is compared with its state. */
 function withinLimits(baseline: Baseline): Baseline {
   const { applied, attempted } = baseline;
+  const sizeOf = (key: string): number => JSON.stringify([key, applied[key], attempted?.[key]]).length;
   const sizes = Object.keys({ ...applied, ...attempted })
-    .map((key) => ({ key, size: JSON.stringify([key, applied[key], attempted?.[key]]).length }))
+    .map((key) => ({ key, size: sizeOf(key) }))
     .sort((a, b) => a.size - b.size);
-  let total = 0;
-  for (const { key, size } of sizes) {
-    total += size;
-    if (size <= LARGEST_RESOURCE && total <= LARGEST_BASELINE) continue;
+  let room = LARGEST_BASELINE;
+  for (const [at, { key, size }] of sizes.entries()) {
+    const share = Math.min(LARGEST_RESOURCE, room / (sizes.length - at));
+    const [last, tried] = [applied[key], attempted?.[key]];
+    if (size > share) {
+      const each = Math.max(SMALLEST_FOLDED, share / ((tried?.length ?? 0) + 1) - SMALLEST_FOLDED);
+      if (last) applied[key] = folded(last, each);
+      if (attempted && tried) attempted[key] = tried.map((one) => one && folded(one, each));
+    }
+    room -= size > share ? sizeOf(key) : size;
+    if (room >= 0) continue;
     delete applied[key];
     delete attempted?.[key];
   }
@@ -131,7 +139,7 @@ function withParts(baseline: Baseline, hasher: Hasher): Baseline {
     .sort((a, b) => a.size - b.size)
     .filter(({ size }) => {
       room -= size;
-      return size <= LARGEST_PARTS && room >= 0;
+      return room >= 0;
     });
   return fitting.length > 0 ? { ...baseline, parts: Object.fromEntries(fitting.map(({ entry }) => entry)) } : baseline;
 }

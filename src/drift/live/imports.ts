@@ -8,11 +8,11 @@ import { type LiveContext, type RawLiveChange, versionsOf } from "./live-changes
 type Find = (resource: ResourceChange, context: LiveContext) => Promise<RawLiveChange[]>;
 
 /** By an `import` block, or by the engine's `import` command with no apply since. */
-export function isImported(resource: ResourceChange, { last }: LiveContext): boolean {
+export function isImported(resource: ResourceChange, context: LiveContext): boolean {
   const { type, change } = resource;
   if (!canDrift(resource) || !change.before || !change.after) return false;
   if (change.importing) return true;
-  const { applied, attempts } = versionsOf(resource, last);
+  const { applied, attempts } = versionsOf(resource, context);
   if (applied || attempts.length > 0) return false;
   if (type === "kubernetes_manifest") return isAbsent(valueAt(change.before, ["manifest"]));
   return type === "kubectl_manifest" && /^ {2}managedFields:/m.test(textAt(change.before, "yaml_body") ?? "");
@@ -33,7 +33,7 @@ export async function liveChangesInImport(
   if (!["update", "replace"].includes(actionOf(resource) ?? "") || type === "helm_release") return [];
   const adopted = { ...resource, change: { ...change, importing: undefined, before: withArguments(resource) } };
   const forgotten = plan.resource_changes?.find((other) => actionOf(other) === "forget" && isSameThing(other, adopted));
-  if (forgotten && versionsOf(forgotten, last).applied)
+  if (forgotten && versionsOf(forgotten, context).applied)
     return find({ ...adopted, previous_address: forgotten.address }, context);
 
   // This stack's last apply says nothing of an object that it did not have, so every difference is a suspect.

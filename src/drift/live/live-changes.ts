@@ -13,7 +13,8 @@ import { managedOf } from "../../provider/managed.ts";
 import { alike, startsWith } from "../../provider/values.ts";
 import { type DiagnosisContext, explainDifferences, missing } from "../diagnose/resource-drift.ts";
 import type { RawFinding } from "../finding.ts";
-import { canDrift, comparedPart } from "./baseline.ts";
+import { canDrift, comparedPart, wantedOf } from "./baseline.ts";
+import { unfolded } from "./folding.ts";
 import type { Hasher } from "./hasher.ts";
 import { partsUndone } from "./parts.ts";
 import { asksForAnother, type Divergence, divergencesOf, placeOf } from "./three-way.ts";
@@ -22,7 +23,7 @@ import { isDeletedPolicy, type ReadSecret, rotationOf, VERSIONED_SECRET } from "
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 
 /** With unmasked values. It must go through `redactFinding` before it is shown or stored. */
-export type RawLiveChange = RawFinding & Pick<LiveChange, "fate" | "forced" | "unread" | "deferred" | "reruns">;
+export type RawLiveChange = RawFinding & Pick<LiveChange, "fate" | "forced" | "deferred" | "reruns">;
 
 /** What is known of a stack's last apply. */
 export interface LastApply {
@@ -53,7 +54,7 @@ export async function liveChangesIn(resource: ResourceChange, context: LiveConte
     action === "create"
       ? deletion(resource, context)
       : action === "update" || action === "replace"
-        ? [...(await edits(resource, context)), ...(await rotation(resource, context))]
+        ? [...(await edits(resource, context)), ...(await rotationIn(resource, context))]
         : [];
   const forced = identityOf(resource.type, resource.change.after)?.force;
   return changes.map((change) => ({ ...change, ...(forced && { forced }) }));
@@ -61,7 +62,7 @@ export async function liveChangesIn(resource: ResourceChange, context: LiveConte
 
 function deletion(resource: ResourceChange, { last, drifted, plan }: LiveContext): RawLiveChange[] {
   const { address, type, change } = resource;
-  const { applied, attempts } = versionsOf(resource, last);
+  const { applied, attempts } = versionsOf(resource, { last, drifted });
   const vanished = drifted.get(address)?.change;
   const before = applied ?? (vanished && last.hasher.value(comparedPart(type, vanished.before)));
   if (!before || attempts.includes(null)) return [];
@@ -77,7 +78,7 @@ function deletion(resource: ResourceChange, { last, drifted, plan }: LiveContext
 async function edits(resource: ResourceChange, context: LiveContext): Promise<RawLiveChange[]> {
   const { type, change, action_reason: reason = "" } = resource;
   const { last } = context;
-  const { applied, attempts } = versionsOf(resource, last);
+  const { applied, attempts } = versionsOf(resource, context);
   const stored = storedOf(resource, context);
   const tried = attempts.filter((attempt) => attempt !== null);
   const all = divergencesOf(resource, [applied ?? stored, ...tried], last.hasher).filter(
@@ -127,15 +128,21 @@ function isSpentRestart({ difference }: Divergence, all: readonly Divergence[]):
   return difference.wanted === undefined && difference.steps.at(-1) === RESTARTED_AT && all.some(rollsPods);
 }
 
-async function rotation(resource: ResourceChange, context: LiveContext): Promise<RawLiveChange[]> {
+export async function rotationIn(
+  resource: ResourceChange,
+  context: Pick<LiveContext, "last" | "drifted" | "readSecret">,
+): Promise<RawLiveChange[]> {
   if (resource.type !== VERSIONED_SECRET) return [];
-  const { applied = storedOf(resource, context), attempts } = versionsOf(resource, context.last);
+  const { applied = storedOf(resource, context), attempts } = versionsOf(resource, context);
   const found = await rotationOf(resource, { applied, attempts }, context.last.hasher, context.readSecret);
   return found ? [{ ...found, fate: "undone", unread: true }] : [];
 }
 
 /** The resource as the state had it before the refresh. */
-function storedOf({ address, type, change }: ResourceChange, { last, drifted }: LiveContext): Hashed {
+function storedOf(
+  { address, type, change }: ResourceChange,
+  { last, drifted }: Pick<LiveContext, "last" | "drifted">,
+): Hashed {
   return last.hasher.value(comparedPart(type, drifted.get(address)?.change.before ?? change.before)) ?? {};
 }
 
@@ -155,12 +162,20 @@ function fateOf(
   return isAnothers && !olderThanApply ? "undone" : undefined;
 }
 
+/** A resource with a fold that can no longer be opened has no baseline. */
 export function versionsOf(
-  { address, previous_address = address }: ResourceChange,
-  { baseline, hasher }: LastApply,
+  resource: ResourceChange,
+  { last: { baseline, hasher }, drifted }: Pick<LiveContext, "last" | "drifted">,
 ): { applied: Hashed | undefined; attempts: (Hashed | null)[] } {
+  const { address, previous_address = address, type, change } = resource;
   const [key, former] = [hasher.address(address), hasher.address(previous_address)];
-  return { applied: baseline.applied[key] ?? baseline.applied[former], attempts: baseline.attempted?.[key] ?? [] };
+  const known = (): unknown[] => [
+    wantedOf(resource, hasher),
+    ...[change, drifted.get(address)?.change].map((one) => hasher.value(comparedPart(type, one?.before))),
+  ];
+  const applied = baseline.applied[key] ?? baseline.applied[former];
+  const attempts = (baseline.attempted?.[key] ?? []).map((one) => one && unfolded(one, known));
+  return { applied: applied && unfolded(applied, known), attempts: attempts.filter((one) => one !== undefined) };
 }
 
 /**

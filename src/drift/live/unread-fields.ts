@@ -12,6 +12,7 @@ import { shapeOf } from "../../provider/openapi.ts";
 import { isNamedSecret } from "../../provider/secret-names.ts";
 import { isAbsent, isEmpty, isZero, type Step, startsWith, valueAt } from "../../provider/values.ts";
 import type { DiagnosisContext } from "../diagnose/resource-drift.ts";
+import type { RawFinding } from "../finding.ts";
 import type { RawLiveChange } from "./live-changes.ts";
 
 /** By kind, the field that is sent whole, and the attribute whose change causes that. With none, any update does. */
@@ -23,22 +24,38 @@ const SENT_WHOLE: Record<string, { field: Step[]; attribute?: Step[] }> = {
   Ingress: { field: ["spec"] },
 };
 
-export async function unreadFieldsIn(
+/** Those that the resource's update would drop. */
+export async function unreadFieldsIn(resource: ResourceChange, context: DiagnosisContext): Promise<RawLiveChange[]> {
+  const { type, change } = resource;
+  const { attribute = [] } = SENT_WHOLE[identityOf(type, change.before)?.object.kind ?? ""] ?? {};
+  if (actionOf(resource) !== "update") return [];
+  const [before, after] = [change.before, change.after].map((side) => canonicalJson(valueAt(side, attribute) ?? null));
+  const found = before === after ? [] : await unreadFields(resource, context, () => true);
+  return found.map((finding) => ({ ...finding, fate: "undone" }));
+}
+
+/** Those that people have set, whatever the plan does. A controller's are left out, since no rule could settle them. */
+export function unreadHandEdits(resource: ResourceChange, context: DiagnosisContext): Promise<RawFinding[]> {
+  return unreadFields(resource, context, context.causes.isPerson);
+}
+
+/** Without those that a finding of the plan has already. */
+export function notAmong<One extends RawFinding>(shown: RawFinding[], unread: One[] = []): One[] {
+  return unread.filter(({ field = "" }) => !shown.some((one) => one.field && field.startsWith(one.field)));
+}
+
+async function unreadFields(
   resource: ResourceChange,
   { clusters, causes, signal }: DiagnosisContext,
-): Promise<RawLiveChange[]> {
+  counts: (manager: string) => boolean,
+): Promise<RawFinding[]> {
   const { address, type, change } = resource;
   const { object, form, manager } = identityOf(type, change.before) ?? {};
-  const sent = object && form === "typed" && actionOf(resource) === "update" ? SENT_WHOLE[object.kind] : undefined;
+  const sent = object && form === "typed" && change.after ? SENT_WHOLE[object.kind] : undefined;
   if (!object || !sent) return [];
-  const [before, after] = [change.before, change.after].map((side) =>
-    canonicalJson(valueAt(side, sent.attribute ?? [])),
-  );
-  if (before === after) return [];
-
   const { client } = await clusters.of(resource);
   const live = await client.get(object, { signal });
-  const written = live ? writtenSince(live, manager) : [];
+  const written = live ? writtenSince(live, manager, counts) : [];
   if (!live || written.length === 0) return [];
   const shape = await shapeOf(client, object);
   if (!shape) return [];
@@ -56,7 +73,7 @@ export async function unreadFieldsIn(
   const fields = [...new Map(places.map((steps) => [JSON.stringify(steps), { steps, wanted: undefined }])).values()];
 
   const attributions = await causes.of({ client, object, live, signal }, fields, manager);
-  return fields.flatMap((unread, at): RawLiveChange[] => {
+  return fields.flatMap((unread, at): RawFinding[] => {
     const attribution = attributions[at];
     if (attribution?.cause !== "manual" && attribution?.cause !== "controller") return [];
     const field = formatField(unread, live);
@@ -72,7 +89,6 @@ export async function unreadFieldsIn(
         path: field.slice(1),
         field,
         evidence,
-        fate: "undone",
         unread: true,
       },
     ];
@@ -85,9 +101,16 @@ function withZerosAsText(values: unknown): unknown {
 }
 
 /** What others have written since the provider last did. All that is older has outlived one of its updates. */
-function writtenSince({ metadata: { managedFields = [] } }: KubeObject, provider: string | undefined): unknown[] {
+function writtenSince(
+  { metadata: { managedFields = [] } }: KubeObject,
+  provider: string | undefined,
+  counts: (manager: string) => boolean,
+): unknown[] {
   const own = managedFields.find(({ manager }) => manager === provider)?.time ?? "";
   return managedFields
-    .filter(({ manager, subresource, time = "" }) => manager !== provider && !subresource && time >= own)
+    .filter(
+      ({ manager = "", subresource, time = "" }) =>
+        manager !== provider && counts(manager) && !subresource && time >= own,
+    )
     .map(({ fieldsV1 }) => fieldsV1);
 }

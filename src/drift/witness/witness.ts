@@ -107,7 +107,12 @@ function resourcesOf(plan: Plan): Resource[] {
   ];
 }
 
-function planSaw({ type, values, mode, exists }: Resource, { form }: Identity, live: KubeObject | undefined): boolean {
+/** Whether the plan has read the object as it is now. */
+export function planSaw(
+  { type, values, mode, exists }: Resource,
+  { form }: Identity,
+  live: KubeObject | undefined,
+): boolean {
   if (live === undefined || !exists) return live === undefined && !exists;
   if (type === "kubectl_manifest") return refreshSaw(values, live);
   const { metadata, status: _status, ...content } = live;

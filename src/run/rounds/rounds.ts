@@ -24,7 +24,7 @@ import { awaitedOf, describeWaits, likelyCause } from "./obstacles.ts";
 import { flagsLeft } from "./plan-flags.ts";
 import { mayBeCured } from "./plan-round.ts";
 
-const NEXT_ROUND = "next round";
+export const NEXT_ROUND = "next round";
 export type RoundEnd = Outcome | typeof NEXT_ROUND;
 
 export async function inRounds(run: Run, round: (run: Run) => Promise<RoundEnd>): Promise<Outcome> {

@@ -28,6 +28,7 @@ import { nameOtherStacks } from "./other-writers.ts";
 import { readPlan } from "./plan.ts";
 import { planSiteOf } from "./plan-site.ts";
 import { historiesIn } from "./release-history.ts";
+import { addRotations } from "./rotations.ts";
 import { sourcePath } from "./source-path.ts";
 import { stateWasWritten } from "./state-writes.ts";
 import { forTheLedger, stampPlan, witnessOf } from "./witness.ts";
@@ -59,6 +60,7 @@ export async function checkDrift(run: Run): Promise<Outcome> {
     const locate = (file: string): string => sourcePath(run, observed.clusters.root.directory, file);
     const options = { manualManagers, locate, signal, historyOf: historiesIn(run, observed.plan) };
     const diagnosis = await diagnose(observed.plan, observed.clusters, options);
+    await addRotations(run, observed, diagnosis);
     await nameOtherStacks(run, observed.plan, diagnosis.rawFindings);
     let drift = await recordOf(run, before, diagnosis);
     drift.witness = witnessOf(run, observed.clusters, observed.stamped, diagnosis);
@@ -89,6 +91,8 @@ async function checkFirstContact(run: Run): Promise<Outcome> {
   const rawFindings = changes.map(
     ({ fate: _fate, forced: _forced, deferred: _deferred, reruns: _reruns, ...raw }) => raw,
   );
+  const clusters = new Clusters(plan, { directory: run.directory, env: run.env, signal: run.signal });
+  await addRotations(run, { plan, clusters }, { rawFindings, notes }).finally(() => clusters.close());
   const outcome = await conclude(run, await recordOf(run, record.drift, { rawFindings, notes }));
   const next = saved.changes ? "`holdfast plan` shows what a sync would do" : "a sync will only record it";
   return { ...outcome, reasons: [`not in the ledger yet: ${next}`] };

@@ -18,10 +18,12 @@ import { recordInventory, reserve } from "./inventory.ts";
 import type { Planned } from "./plan.ts";
 import { planSiteOf } from "./plan-site.ts";
 import { objectionsToReleases } from "./releases.ts";
+import { isStale } from "./stale-plan.ts";
 import { neighboursOf, surroundingsOf } from "./surroundings.ts";
 import { type Evidence, holdFor, type Verdict, verdictOn } from "./verdict.ts";
 
-export async function passGuards(run: Run, planned: Planned): Promise<Verdict> {
+/** `stale`: the plan has passed, but an object that it writes to has changed meanwhile. */
+export async function passGuards(run: Run, planned: Planned): Promise<Verdict | "stale"> {
   const evidence = await gatherEvidence(run, planned);
   const verdict = verdictOn(evidence);
   // A backend's path can depend on the checkout's, so what looks like a lost state may be there in the usual one.
@@ -35,6 +37,7 @@ export async function passGuards(run: Run, planned: Planned): Promise<Verdict> {
     return verdict;
   }
 
+  if (await isStale(run, planned)) return "stale";
   const reservation = await reserve(run, evidence.touches);
   // Another stack may have reserved the same object since the evidence was gathered.
   const final = reservation.contested

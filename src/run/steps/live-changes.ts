@@ -6,10 +6,10 @@ import { markReturned } from "../../drift/heal/plan.ts";
 import { askedOf } from "../../drift/live/asked.ts";
 import { isImported, liveChangesInImport } from "../../drift/live/imports.ts";
 import { liveChangesInKubectl } from "../../drift/live/kubectl-changes.ts";
-import { liveChangesIn, type RawLiveChange } from "../../drift/live/live-changes.ts";
-import { unreadFieldsIn } from "../../drift/live/unread-fields.ts";
+import { type LiveContext, liveChangesIn, type RawLiveChange } from "../../drift/live/live-changes.ts";
+import { notAmong, unreadFieldsIn, unreadHandEdits } from "../../drift/live/unread-fields.ts";
 import type { ResourceChange } from "../../engine/formats/plan.ts";
-import { type LiveChange, MOST_FINDINGS } from "../../ledger/drift-records.ts";
+import { type LiveChange, MOST_FINDINGS, type ObjectStamp } from "../../ledger/drift-records.ts";
 import { readVaultData } from "../../outside/vault-data.ts";
 import { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
@@ -25,15 +25,16 @@ interface Found {
   changes: RawLiveChange[];
   /** Why some causes could not be looked for. */
   notes: string[];
+  compared?: Planned["compared"];
 }
 
 /** Gives the plan back with its live changes, and a summary that shows the two groups apart. */
 export async function withLiveChanges(run: Run, planned: Planned): Promise<Planned> {
   const { request, record, log } = run;
   if (!planned.saved.changes || request.intent === "destroy") return planned;
-  const { changes, notes } = await findLiveChanges(run, planned, "planned");
+  const { changes, notes, compared } = await findLiveChanges(run, planned, "planned");
   for (const note of notes) log.write(`not all causes of live changes could be looked for: ${note}`);
-  if (changes.length === 0) return planned;
+  if (changes.length === 0) return { ...planned, compared };
 
   const now = new Date();
   const redacted = changes.map((raw) => redactFinding(raw, log.secrets, now.toISOString()));
@@ -41,7 +42,7 @@ export async function withLiveChanges(run: Run, planned: Planned): Promise<Plann
   const live = markReturned(redacted, record.drift?.healed, window, record.drift?.findings ?? [])
     .findings as LiveChange[];
   const asked = summarizePlan(askedOf(planned.plan, changes), log.secrets).changes;
-  return { ...planned, live, summary: { ...planned.summary, asked, live: live.slice(0, MOST_FINDINGS) } };
+  return { ...planned, live, compared, summary: { ...planned.summary, asked, live: live.slice(0, MOST_FINDINGS) } };
 }
 
 /** `planned` looks only at what the plan would write to. `all` also looks at what plans clean, such as a chart's objects. */
@@ -54,8 +55,9 @@ export async function findLiveChanges(
   if (!state) return { changes: [], notes: [] };
   const clusters = new Clusters(plan, planSiteOf(run));
   const causes = new Causes(request.settings.drift.manualManagers);
+  const compared = new Map<string, ObjectStamp[]>();
   const context = {
-    ...{ plan, state, clusters, causes, signal },
+    ...{ plan, state, clusters, causes, signal, compared },
     locate: (file: string) => sourcePath(run, clusters.root.directory, file),
     last: await lastApplyOf(run, state),
     drifted: new Map(plan.resource_drift?.map((resource) => [resource.address, resource])),
@@ -69,14 +71,17 @@ export async function findLiveChanges(
       const shown = isImported(resource, context)
         ? await liveChangesInImport(resource, context, find)
         : await find(resource, context);
-      const unread = extent === "planned" ? await unreadFieldsIn(resource, context).catch(causes.note) : [];
-      const isShown = (field: string): boolean => shown.some((one) => one.field && field.startsWith(one.field));
-      changes.push(...shown, ...(unread ?? []).filter(({ field = "" }) => !isShown(field)));
+      const unread = await (extent === "planned" ? unreadFieldsIn : unreadAsLeft)(resource, context).catch(causes.note);
+      changes.push(...shown, ...notAmong(shown, unread));
     }
     changes.push(...(await liveChangesInReleases(run, context, extent)));
   } finally {
     clusters.close();
   }
   if (changes.length > 0 && run.readFleet) await nameOtherStacks(run, plan, changes);
-  return { changes, notes: [...causes.notes] };
+  return { changes, notes: [...causes.notes], compared };
+}
+
+async function unreadAsLeft(resource: ResourceChange, context: LiveContext): Promise<RawLiveChange[]> {
+  return (await unreadHandEdits(resource, context)).map((finding) => ({ ...finding, fate: "left" }));
 }

@@ -4,7 +4,7 @@ import { actionOf, type Plan, priorResources } from "../../engine/formats/plan.t
 import type { State } from "../../engine/formats/state.ts";
 import { stateInPlan } from "../../engine/formats/state-files.ts";
 import { lineageOf } from "../../guard/state-identity.ts";
-import type { LiveChange } from "../../ledger/drift-records.ts";
+import type { LiveChange, ObjectStamp } from "../../ledger/drift-records.ts";
 import type { Objection, PlanSummary } from "../../ledger/records.ts";
 import { managedInState } from "../../provider/managed.ts";
 import type { Run } from "../context.ts";
@@ -44,6 +44,8 @@ export interface Planned {
   orphans: Objection[];
   /** What has changed outside git, once that has been looked for. */
   live: LiveChange[];
+  /** By address, the objects that the plan does not show, as they were when live changes were looked for. */
+  compared?: ReadonlyMap<string, ObjectStamp[]> | undefined;
   options: PlanOptions;
 }
 

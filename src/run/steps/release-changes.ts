@@ -1,6 +1,6 @@
 /** Finds the live changes inside Helm releases, of which a plan shows nothing. */
 import { UserError } from "../../base/errors.ts";
-import { compareRelease, otherRevision, upgradeTakenBack } from "../../drift/diagnose/helm-drift.ts";
+import { compareRelease, nextRevisionStamp, otherRevision, upgradeTakenBack } from "../../drift/diagnose/helm-drift.ts";
 import { repeatsAttempt } from "../../drift/live/applied-releases.ts";
 import type { LastApply, LiveContext, RawLiveChange } from "../../drift/live/live-changes.ts";
 import { fatesUnder, isLiveChange, replacesObjects } from "../../drift/live/release-fates.ts";
@@ -42,12 +42,13 @@ async function liveChangesInRelease(
   // An uninstall has taken the objects, and the `release` guard says so once.
   if (!history || history.latest.status.startsWith("uninstall")) return [];
   const replaces = rewritesRelease(resource) ? (replacesObjects(resource) ? "object" : "lists") : undefined;
-  const { differences } = await compareRelease(
+  const { differences, stamps } = await compareRelease(
     address,
     history,
     { client, causes, signal, replaces },
     { expiring: extent === "planned" },
   );
+  context.compared?.set(address, [...stamps, nextRevisionStamp(history)]);
   const live = differences.filter((difference) => isLiveChange(difference, history));
   const revision = history.latest.byHand ? otherRevision(address, history, differences) : [];
   if (!rewritesRelease(resource))
