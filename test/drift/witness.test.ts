@@ -227,3 +227,13 @@ test("does not vouch for a stack whose variable comes from a command", async () 
   await drift(fetched);
   expect((await drift(fetched, ["--quick"])).stack("app").uncovered).toContain("TF_VAR_pin");
 });
+
+test("does not vouch for a unit whose input comes from run_cmd", async () => {
+  const unit = createRepository({
+    "app/terragrunt.hcl": 'inputs = { pin = run_cmd("--terragrunt-quiet", "echo", "one") }\n',
+    "app/main.tf": `terraform {\n  backend "local" { path = "${temporaryDirectory()}/state" }\n}
+variable "pin" {}\nresource "terraform_data" "a" { input = var.pin }\n`,
+  });
+  await converge(unit);
+  expect((await drift(unit, ["--quick"])).stack("app").uncovered).toContain("run_cmd");
+});
