@@ -9,11 +9,15 @@ export interface OutsideRecord {
   unprobed?: string[];
   /** What is no input to follow, such as a credential that Vault makes anew for each read. No witness can vouch for it. */
   gaps?: string[];
+  /** The rest of what no probe can read: other data sources, the output of commands, version tags. */
+  planOnly?: string[];
   /** The run's plan was lost with its Holdfast, so it may have read more than `inputs`. */
   incomplete?: true;
   /** When a probe last found a version that it had not seen before. */
   changedAt?: string;
   writeOnly?: WriteOnly[];
+  /** By a hash of each thing that the run wrote, how many runs in a row have done so with no change in git. */
+  rewrites?: Record<string, number>;
 }
 
 /** A write-only argument whose value comes from outside inputs. */
@@ -61,6 +65,7 @@ export type Source =
   | { kind: "local-state"; file: string }
   | { kind: "kubernetes-state"; namespace: string; name: string }
   | { kind: "pg-state"; schema: string; table: string; workspace: string }
+  | { kind: "s3-state"; bucket: string; key: string }
   /** `ref` is a branch, a tag or `HEAD`. */
   | { kind: "git"; ref: string }
   /** A state that only the engine can read. */
@@ -131,11 +136,29 @@ export function uncheckedIn(outside: OutsideRecord | undefined): string[] {
     .map(
       ({ name }) => `${name}: it changes during every run, as if the stack wrote it, so no run follows such a change`,
     );
-  return [...failed, ...restless, ...(outside?.unprobed ?? []), ...unsentIn(outside)];
+  return [...failed, ...restless, ...(outside?.unprobed ?? [])];
+}
+
+const ONLY_A_PLAN = "only a plan can check ";
+
+export function onlyAPlan(name: string): string {
+  return ONLY_A_PLAN + name;
+}
+
+/** As `uncheckedIn`, and with what no probe ever reads. */
+export function allUncheckedIn(outside: OutsideRecord | undefined): string[] {
+  const state = outside?.inputs.some(({ source }) => source.kind === "engine-state") ? ["its state"] : [];
+  const unread = [...state, ...(outside?.planOnly ?? [])].map(onlyAPlan);
+  return [...uncheckedIn(outside), ...(outside?.gaps ?? []), ...unread];
+}
+
+/** Whether a note is true of the stack for good, and so is no news. */
+export function isPlanOnly(note: string): boolean {
+  return note.startsWith(ONLY_A_PLAN);
 }
 
 /** The write-only arguments that have not been sent since one of their inputs changed. */
-function unsentIn(outside: OutsideRecord | undefined): string[] {
+export function unsentIn(outside: OutsideRecord | undefined): string[] {
   return (outside?.writeOnly ?? []).flatMap(({ address, argument, trigger, from }) => {
     const changed = outside?.inputs.filter(
       ({ name, read }) => read && Object.hasOwn(from, name) && from[name] !== read,

@@ -23,6 +23,7 @@ const ADAPTERS: { [Kind in Source["kind"]]?: () => Promise<Adapter<Extract<Sourc
   "local-state": async () => (await import("./adapters/local-state.ts")).localState,
   "kubernetes-state": async () => (await import("./adapters/kubernetes-state.ts")).kubernetesState,
   "pg-state": async () => (await import("./adapters/pg-state.ts")).pgState,
+  "s3-state": async () => (await import("./adapters/s3-state.ts")).s3State,
   git: async () => (await import("./adapters/git-ref.ts")).gitRef,
 };
 

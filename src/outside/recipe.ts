@@ -13,7 +13,7 @@ import type { Access, Recipe } from "../ledger/outside-inputs.ts";
 
 /** The arguments of providers and backends whose values are stored as they are. Any other text is taken for a secret. */
 const PLAIN =
-  /^(address|namespace|mount|path|method|role|role_name|name|username|filename|server|host|insecure|tls_server_name|skip_tls_verify|cluster_ca_certificate|load_config_file|config_\w+|\w+_(file|dir))$/;
+  /^(address|region|s3_endpoint|profile|custom_ca_bundle|namespace|mount|path|method|role|role_name|name|username|filename|server|host|insecure|tls_server_name|skip_tls_verify|cluster_ca_certificate|load_config_file|config_\w+|\w+_(file|dir))$/;
 const PATH = /^(config_paths?|filename|\w+_(file|dir))$/;
 const PATH_VARIABLE = /^(KUBE_?CONFIG\w*|VAULT_(CA\w+|CLIENT_\w+)|PGSSL(ROOTCERT|CERT|KEY))$/;
 const PLAIN_VARIABLE =

@@ -1,5 +1,5 @@
 /** What a probe's answer means for a stack's record. All of it is pure. */
-import { MOST_UNSURE_RUNS, type OutsideInput, type OutsideRecord } from "../ledger/outside-inputs.ts";
+import { MOST_UNSURE_RUNS, type OutsideInput, type OutsideRecord, onlyAPlan } from "../ledger/outside-inputs.ts";
 import { NOT_AN_INPUT } from "./adapter.ts";
 import type { Sighting } from "./prober.ts";
 
@@ -59,7 +59,7 @@ export function afterRun({
   const before = earlier?.seen ?? earlier?.read;
   if ("failure" in sighting) return { ...input, server: earlier?.server, read: before, unchecked: sighting.failure };
   const { version, server } = sighting;
-  if (version === NOT_AN_INPUT) return { gaps: [`only a plan can check ${input.name}`] };
+  if (version === NOT_AN_INPUT) return { gaps: [onlyAPlan(input.name)] };
   if (!confirmed && version !== before) {
     const unsureRuns = (earlier?.unsureRuns ?? 0) + 1;
     // Each further run would write it again, and Vault keeps only the last ten versions of a secret.

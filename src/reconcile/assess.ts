@@ -4,7 +4,7 @@ import type { Fleet, Stack } from "../fleet/stack.ts";
 import { splitId } from "../fleet/stack-id.ts";
 import { standInsAmong } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { type Finding, findingKey } from "../ledger/drift-records.ts";
-import { uncheckedIn } from "../ledger/outside-inputs.ts";
+import { allUncheckedIn, unsentIn } from "../ledger/outside-inputs.ts";
 import type { Hold, LastAttempt, StackRecord, SyncRequest } from "../ledger/records.ts";
 import { cannotPlanBefore, consumedBy, destroyIsApproved, triedDestroy, workLeft } from "../run/changes.ts";
 import { statusAt } from "./rollout/gate.ts";
@@ -63,14 +63,17 @@ export function ownStatus(stack: Stack, record: StackRecord, changes: string[], 
   const reasons = [...changes];
   if (reasons.length === 0) {
     const findings = drift?.findings ?? [];
-    const unchecked = stack.settings.follow === false ? [] : uncheckedIn(record.applied?.outside);
+    const outside = stack.settings.follow === false ? undefined : record.applied?.outside;
+    const [unchecked, unsent] = [allUncheckedIn(outside), unsentIn(outside)];
     const checked = {
       ...base,
       ...(drift?.failed && { driftCheckFailed: drift.failed }),
       ...(unchecked.length > 0 && { unchecked }),
     };
     if (drift?.failed) reasons.push("its last drift check failed");
-    if (findings.length === 0) return { ...checked, state: "converged", reasons };
+    // No plan shows a write-only argument's old value, so there is no finding for it.
+    reasons.push(...unsent);
+    if (findings.length === 0) return { ...checked, state: unsent.length > 0 ? "drifted" : "converged", reasons };
     const causes = [...new Set(findings.map(({ cause }) => cause))].join(", ");
     return { ...checked, state: "drifted", reasons: [`drift: ${causes}`, ...reasons], findings };
   }

@@ -16,6 +16,7 @@ import { type EngineSlots, engineSlots, hasFreeSlot } from "./engine-slots.ts";
 import { following, lookOutside } from "./look-outside.ts";
 import { type Driver, Loop, type Task } from "./loop.ts";
 import type { Schedule } from "./next-action.ts";
+import { overdueAmong } from "./recheck.ts";
 import { statusAt } from "./rollout/gate.ts";
 import { type WatchOptions, WaveWatch } from "./rollout/wave-watch.ts";
 import { type FleetStatus, mergeStatus, type StackStatus, statusAfter, withHealth } from "./status.ts";
@@ -81,6 +82,7 @@ class CommandDriver implements Driver {
   readonly #inventoried = new Set<string>();
   readonly #toCheck: Set<string>;
   readonly #heals = new Map<string, number>();
+  #overdue: ReadonlySet<string> | undefined;
   #looks = 0;
   #convergedSinceLook = false;
 
@@ -111,7 +113,12 @@ class CommandDriver implements Driver {
     const flags = isFirst ? this.#options.flags : undefined;
     switch (goal.do) {
       case "sync":
-        return { inventory, flags, sync: { asked: named ? "named" : undefined, force: force && isFirst } };
+        return {
+          inventory,
+          flags,
+          sync: { asked: named ? "named" : undefined, force: force && isFirst },
+          check: isFirst && this.#isOverdue(path) ? check : undefined,
+        };
       case "preview":
         return {
           flags,
@@ -145,6 +152,8 @@ class CommandDriver implements Driver {
     if (inventoryOnly) return;
     this.#note(path, result);
     this.#convergedSinceLook ||= hasConverged(result);
+    // A check may have found that someone else wrote the state, or an upstream stack may yet change its outputs.
+    if (this.#goal.do === "sync" && request.intent === "drift") this.#finished.delete(path);
     if (this.#goal.do !== "heal") return;
 
     // Healing takes several turns: check, heal, and check what the heal has left.
@@ -224,6 +233,14 @@ class CommandDriver implements Driver {
       };
     const unstarted = this.#options.signal.aborted && this.#finished.has(path) && recorded.state !== "converged";
     return unstarted ? { ...recorded, reasons: [...recorded.reasons, "not started: interrupted"] } : recorded;
+  }
+
+  #isOverdue(path: string): boolean {
+    const { stacks, force, flags } = this.#options;
+    const { settings } = this.#checkout.fleet;
+    if (force || flags) return false;
+    this.#overdue ??= overdueAmong(following(this.#checkout, stacks), this.loop.records, settings.drift, Date.now());
+    return this.#overdue.has(path);
   }
 
   #note(path: string, result: RunResult | StackStatus): void {

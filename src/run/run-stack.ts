@@ -1,6 +1,7 @@
 /** One stack, once. The same code runs on this machine, in a Kubernetes Job and for the controller. */
 
 import type { Run, RunContext, Steps } from "./context.ts";
+import { refuseFeedbackLoop } from "./feedback-loops.ts";
 import { openJournal } from "./journal.ts";
 import { held, type Outcome, outcomeOfError } from "./outcome.ts";
 import { refuseEndlessRuns } from "./own-changes.ts";
@@ -50,6 +51,7 @@ export async function runStack(
     let outcome: Outcome;
     try {
       refuseEndlessRuns(record, request);
+      await refuseFeedbackLoop(claimed);
       outcome = await withRetries(await prepare(claimed, teardown), steps);
     } catch (error) {
       claimed.journal?.noteFailure(error);

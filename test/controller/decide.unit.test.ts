@@ -8,7 +8,7 @@ import {
 import { specSchema } from "../../src/controller/api/spec.ts";
 import { planIdOf, type Terraform } from "../../src/controller/api/terraform.ts";
 import { approvedContent, pendingPlanFor } from "../../src/controller/reconcile/approval.ts";
-import { basisOf, decide, retryDelay } from "../../src/controller/reconcile/decide.ts";
+import { basisOf, decide, echoesOf, retryDelay } from "../../src/controller/reconcile/decide.ts";
 import type { Report } from "../../src/controller/runner/task.ts";
 import { advanceRevision, recordResult, setWarnings } from "../../src/controller/status/conditions.ts";
 import { StatusPatch } from "../../src/controller/status/status-patch.ts";
@@ -180,4 +180,39 @@ test("a checkpoint is ignored on a copy of its object or when corrupt, and rejec
   expect(readCheckpoint(withCheckpoint(text))).toEqual(after("converged"));
   expect([readCheckpoint(withCheckpoint(text, "copy")), readCheckpoint(withCheckpoint("{"))]).toEqual([{}, {}]);
   expect(() => readCheckpoint(withCheckpoint('{"uid":"u","version":2}'))).toThrow("newer Holdfast");
+});
+
+describe("an object whose referenced data changes after each run", () => {
+  function runsUntilStop(gap: number): [number, Checkpoint] {
+    const patch = new StatusPatch(object());
+    let runs = 0;
+    for (; runs < 20; runs++) {
+      const facts = { ...FACTS, seen: `s${runs}`, now: runs * gap };
+      if (decide(object(), patch.checkpoint, facts).do === "stop") break;
+      const basis = basisOf(object(), "plan", facts);
+      const echoes = echoesOf(patch.checkpoint, basis, facts.now);
+      recordResult(patch, {
+        object: object(),
+        basis: { ...basis, echoes },
+        report: { id: "", warnings: [] },
+        now: facts.now,
+      });
+    }
+    return [runs, { ...patch.checkpoint, looping: `s${runs}`, blocked: true }];
+  }
+
+  test("is stopped after six runs, unless the changes come at leisure", () => {
+    expect([runsUntilStop(1000)[0], runsUntilStop(HOUR)[0]]).toEqual([6, 20]);
+  });
+
+  test.each([
+    ["stays stopped past its interval", {}, { now: 2 * HOUR }, "stop"],
+    ["goes on when someone else changes the data", {}, { seen: "other" }, "compare"],
+    ["goes on at a new revision", {}, { revision: "r2" }, "compare"],
+    ["goes on when asked", { annotations: { "reconcile.fluxcd.io/requestedAt": "now" } }, {}, "compare"],
+    ["goes on after an edit", { generation: 2 }, {}, "run"],
+  ])("%s", (_what, metadata, facts, step) => {
+    const now = { ...FACTS, seen: "s6", now: 6000, ...facts };
+    expect(decide(object({}, { metadata }), runsUntilStop(1000)[1], now).do).toBe(step);
+  });
 });

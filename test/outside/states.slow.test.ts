@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { configMap, converge, drift, pathOf } from "../drift/fixtures.ts";
 import {
@@ -66,16 +66,66 @@ test("follows the state of something that is no stack of the fleet", async () =>
   expect(repository.read("app/terraform.tfstate")).toContain("10.1.0.0/16");
 });
 
-test("has `drift` ask the engine about a state on s3, and plan only once someone else has written it", async () => {
+test("notices on s3 an apply by hand, and takes its outputs to the stacks that read them", async () => {
   const s3 = await startS3();
-  const repository = createRepository({ "app/main.tf": `terraform {\n  ${s3.block("app")}\n}\n${note('"a"')}` });
-  expect((await report(repository, ["sync"], s3.env)).code).toBe(0);
-  expect(await drift(repository, [], s3.env)).toMatchObject({ code: 0, planned: [] });
+  const config = s3.block("my app+1").replace('backend "s3"', "config =");
+  const read = `data "terraform_remote_state" "app" {\n  backend = "s3"\n  ${config}\n}\n`;
+  const app = (text: string) => ({ "app/main.tf": `terraform {\n  ${s3.block("my app+1")}\n}\n${note(text)}` });
+  const repository = createRepository({
+    "holdfast.yaml": "stacks: [{ match: app, apply: manual }]",
+    ...app('"first"'),
+    "web/main.tf": BACKEND + read + note("data.terraform_remote_state.app.outputs.note"),
+  });
+  expect((await report(repository, ["sync", "app", "web"], s3.env)).code).toBe(0);
+  const quiet = await report(repository, ["sync"], s3.env);
+  expect([quiet.ran, quiet.stack("app").unchecked]).toEqual([[], undefined]);
+  const refused = await report(repository, ["sync"], { ...s3.env, AWS_SECRET_ACCESS_KEY: "mistyped" });
+  expect(refused.stack("app").unchecked).toEqual(["its state: S3 answered with SignatureDoesNotMatch"]);
+
+  repository.commit(app('"second"'));
   await tofu(repository, "app", ["init"], s3.env);
-  await tofu(repository, "app", ["state", "rm", "terraform_data.note"], s3.env);
-  const check = await drift(repository, [], s3.env);
-  expect(check).toMatchObject({ code: 2, planned: ["app"] });
-  expect((await report(repository, ["status"])).stack("app").reasons[0]).toMatch(/^its state was written by someone/);
+  await tofu(repository, "app", ["apply", "-auto-approve"], s3.env);
+  const synced = await report(repository, ["sync"], s3.env);
+  expect(synced.stack("app").reasons.join()).toContain("its state was written by someone else");
+  expect(repository.read("web/terraform.tfstate")).toContain("second");
+});
+
+test("says so of a state that only the engine can read, and has `drift` and an overdue `sync` ask the engine", async () => {
+  const s3 = await startS3();
+  const { AWS_ACCESS_KEY_ID: id, AWS_SECRET_ACCESS_KEY: key, ...rest } = s3.env;
+  const env = { ...rest, AWS_SHARED_CREDENTIALS_FILE: `${temporaryDirectory()}/credentials` };
+  writeFileSync(env.AWS_SHARED_CREDENTIALS_FILE, `[default]\naws_access_key_id=${id}\naws_secret_access_key=${key}\n`);
+  const settings = "stacks: [{ match: app, envFrom: { TF_VAR_color: echo turquoise } }]\n";
+  const repository = createRepository({ "app/main.tf": `terraform {\n  ${s3.block("app")}\n}\n${note('"a"')}` });
+  expect((await report(repository, ["sync"], env)).stack("app").unchecked).toEqual(["only a plan can check its state"]);
+  expect(await drift(repository, [], env)).toMatchObject({ code: 0, planned: [] });
+  await tofu(repository, "app", ["init"], env);
+  await tofu(repository, "app", ["state", "rm", "terraform_data.note"], env);
+  expect((await report(repository, ["sync"], env)).ran).toEqual([]);
+
+  repository.commit({ "holdfast.yaml": "drift: { recheck: 0s }" });
+  expect((await report(repository, ["sync"], env)).stack("app").reasons[0]).toMatch(
+    /^its state was written by someone/,
+  );
+  repository.commit({ "holdfast.yaml": settings });
+  expect((await report(repository, ["sync", "--force"], env)).stack("app").unchecked).toContain(
+    "only a plan can check TF_VAR_color, which a command supplies",
+  );
+});
+
+test("finds by an overdue plan that a module's version tag has moved", async () => {
+  const library = createRepository({ "note/main.tf": note('"first"') });
+  library.git("tag", "v1.4.2");
+  const repository = createRepository({
+    "app/main.tf": `${BACKEND}module "note" { source = "git::file://${library.dir}//note?ref=v1.4.2" }\n`,
+  });
+  expect((await report(repository, ["sync"])).stack("app").unchecked).toEqual([
+    expect.stringContaining("version tags"),
+  ]);
+  library.commit({ "note/main.tf": note('"second"') });
+  library.git("tag", "--force", "v1.4.2");
+  repository.commit({ "holdfast.yaml": "drift: { recheck: 0s }" });
+  expect((await report(repository, ["sync"])).stack("app").state).toBe("drifted");
 });
 
 test.each([

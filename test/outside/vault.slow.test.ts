@@ -10,7 +10,7 @@ import {
   succeed,
   type TestRepository,
 } from "../support/index.ts";
-import { report, startVaultDoor, tokenFor, type VaultDoor, writeSecret } from "./fixtures.ts";
+import { BACKEND, report, startVaultDoor, tokenFor, type VaultDoor, writeSecret } from "./fixtures.ts";
 
 let repository: TestRepository;
 let namespace: string;
@@ -131,4 +131,30 @@ test("stores no value and no credential", async () => {
   expect(stored).toContain(`secret/${shared}`);
   for (const secret of ["shared-value", "only-value", env.VAULT_TOKEN, env.PGPASSWORD])
     expect(stored).not.toContain(secret);
+});
+
+test("stops two stacks that keep rewriting each other's secret, and says why", async () => {
+  const stack = (from: string, to: string): string => `${BACKEND}data "vault_kv_secret_v2" "it" {
+  mount = "secret"
+  name  = "${namespace}/${from}"
+}
+resource "vault_kv_secret_v2" "it" {
+  mount     = "secret"
+  name      = "${namespace}/${to}"
+  data_json = jsonencode({ turn = "after ${from} \${data.vault_kv_secret_v2.it.version}" })
+}
+`;
+  await writeSecret(`${namespace}/ping`, { turn: "the very first" });
+  const fleet = createRepository({
+    "holdfast.yaml": "stacks: [{ match: b, dependsOn: a }]",
+    "a/main.tf": stack("ping", "pong"),
+    "b/main.tf": stack("pong", "ping"),
+  });
+  expect((await report(fleet, ["sync"])).code).toBe(2);
+  const reason = `stopped, because it and b keep rewriting what the other reads: secret/${namespace}/ping`;
+  expect((await report(fleet, ["sync"])).stack("a")).toMatchObject({
+    state: "failed",
+    reasons: [expect.stringContaining(reason)],
+  });
+  expect(await report(fleet, ["sync"])).toMatchObject({ code: 1, ran: [] });
 });

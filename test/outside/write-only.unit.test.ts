@@ -1,8 +1,11 @@
 import { expect, test } from "vitest";
 import type { ResourceChange } from "../../src/engine/formats/plan.ts";
-import { type OutsideRecord, uncheckedIn } from "../../src/ledger/outside-inputs.ts";
+import { parse } from "../../src/hcl/parse.ts";
+import { type OutsideRecord, unsentIn } from "../../src/ledger/outside-inputs.ts";
+import { ownStatus } from "../../src/reconcile/assess.ts";
 import { References } from "../../src/run/rounds/references.ts";
 import { writeOnlyAfter } from "../../src/run/steps/write-only.ts";
+import { appliedAt, stackOf } from "../run/in-memory.ts";
 
 const ADDRESS = "module.app.kubernetes_secret_v1.login";
 const READER = "ephemeral.vault_kv_secret_v2.db";
@@ -29,20 +32,25 @@ interface Step {
 }
 
 function notesAfter(steps: Step[], revisionIs: object = { constant_value: 1 }): string[] {
+  return unsentIn(recordAfter(steps, referencesWith(revisionIs)));
+}
+
+function recordAfter(steps: Step[], references: References, within = (values: object) => values): OutsideRecord {
   let record: OutsideRecord = { inputs: [] };
   for (const { db = 1, other = 1, revision = [1, 1], actions = ["no-op"] } of [{ actions: ["create"] }, ...steps]) {
     const inputs = Object.entries({ "secret/db": db, "secret/other": other }).map(([name, version]) => ({
       ...{ name, source: { kind: "vault", path: name } as const, access: { arguments: {} } },
       read: `version ${version}#a`,
     }));
-    const [before, after] = revision.map((number) => ({ data_wo: null, data_wo_revision: number }));
+    const [before, after] = revision.map((number) => ({ ...within({ data_wo: null, data_wo_revision: number }) }));
     const resource = { address: ADDRESS, mode: "managed", type: "kubernetes_secret_v1" } as const;
     const writeOnly = writeOnlyAfter(record.writeOnly, {
-      references: referencesWith(revisionIs),
+      references,
       changes: [{ ...resource, change: { actions, before, after } } as ResourceChange],
       resources: [{ ...resource, values: after }],
       readers: [
         { name: "secret/db", by: READER },
+        { name: "secret/db", by: `module.app.${READER}` },
         { name: "secret/db", by: "data.vault_kv_secret_v2.db" },
         { name: "secret/other", by: "data.vault_kv_secret_v2.other" },
       ],
@@ -50,7 +58,7 @@ function notesAfter(steps: Step[], revisionIs: object = { constant_value: 1 }): 
     });
     record = { inputs, writeOnly };
   }
-  return uncheckedIn(record);
+  return record;
 }
 
 const STALE = `${ADDRESS} may still have the old value of secret/db: data_wo is write-only, so raise data_wo_revision to send it`;
@@ -77,4 +85,27 @@ test.each<[string, Step[], string[]]>([
 
 test("a revision that is worked out from the secret needs no raising", () => {
   expect(notesAfter([{ db: 2 }], refers("var.version"))).toEqual([]);
+});
+
+test("a stack that may have the old value is drifted, and not converged", () => {
+  const applied = appliedAt("now", { outside: recordAfter([{ db: 2 }], referencesWith({ constant_value: 1 })) });
+  const statusOf = (follow: boolean) => ownStatus(stackOf("app", { follow }), { path: "app", applied }, [], new Map());
+  expect(statusOf(true)).toMatchObject({ state: "drifted", reasons: [STALE] });
+  expect(statusOf(false).state).toBe("converged");
+});
+
+test.each([
+  ["a nested block", { auth: [{ data_wo: refers(READER), data_wo_revision: { constant_value: 1 } }] }, ""],
+  ["an object", { auth: refers(READER) }, ""],
+  ["a dynamic block", {}, `dynamic "auth" {\n content { data_wo = ${READER}.data }\n}`],
+])("follows a write-only argument in %s", (_where, expressions, body) => {
+  const file = parse(`resource "kubernetes_secret_v1" "login" {\n${body}\n}\n`, "main.tf");
+  const child = { directory: "/", calls: ["app"], parent: undefined, files: [file], children: new Map() };
+  const root = { ...child, calls: [], files: [], children: new Map([["app", child]]) };
+  const app = { module: { resources: [{ address: "kubernetes_secret_v1.login", expressions }] } };
+  const references = new References({ configuration: { root_module: { module_calls: { app } } } }, root);
+  const notes = (...steps: Step[]) => unsentIn(recordAfter(steps, references, (values) => ({ auth: [values] })));
+  expect(notes({ db: 2 })).toEqual([expect.stringContaining("so raise auth.data_wo_revision")]);
+  expect(notes({ db: 2 }, { db: 2, revision: [1, 2], actions: ["update"] })).toEqual([]);
+  expect(notes({ other: 2 })).toEqual([]);
 });

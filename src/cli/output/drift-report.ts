@@ -80,10 +80,12 @@ function symptoms({ findings }: DriftGroup, details: boolean): string[] {
   });
 }
 
-/** The stacks that are not settled or could not be checked, grouped by state and reasons. */
+/** The stacks that are not settled, could not be checked or have drifted with no finding, grouped by state and reasons. */
 function unsettled({ stacks }: DriftScan): [ScannedStack, string[]][] {
   const groups = new Map<string, [ScannedStack, string[]]>();
-  for (const stack of stacks.filter((one) => !isSettled(one))) {
+  for (const stack of stacks.filter(
+    (one) => !isSettled(one) || (one.state === "drifted" && one.findings.length === 0),
+  )) {
     const key = JSON.stringify([stack.state, stack.reasons, stack.state !== "pending" && stack.path]);
     const group = groups.get(key) ?? [stack, []];
     groups.set(key, group);

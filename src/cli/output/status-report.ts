@@ -3,6 +3,7 @@
 import { count, shellCommand, shortRevision, some } from "../../base/words.ts";
 import { describeContents, destroyedLines } from "../../ledger/destroyed-text.ts";
 import { byFate, describeLiveChange } from "../../ledger/live-change-text.ts";
+import { isPlanOnly } from "../../ledger/outside-inputs.ts";
 import type { Hold, Objection, Pause, PlannedChange, PlanSummary } from "../../ledger/records.ts";
 import { describeWave, type Outlook } from "../../ledger/rollout-records.ts";
 import type { FleetStatus, StackState, StackStatus } from "../../reconcile/status.ts";
@@ -48,7 +49,7 @@ export function statusReport(status: FleetStatus, { plans = false, footnote = ""
         stack.state !== "converged" ||
         stack.pause ||
         stack.driftCheckFailed ||
-        stack.unchecked ||
+        stack.unchecked?.some((note) => stack.outsideInputs || !isPlanOnly(note)) ||
         stack.healthReasons ||
         readsOf(stack).length > 0 ||
         (plans && stack.plan),
@@ -165,7 +166,7 @@ function settleLines(hold: Hold | undefined): string[] {
 }
 
 function nextSteps(status: StackStatus, planShown: boolean): string[] {
-  const { path, state, approval, run, hold, driftCheckFailed } = status;
+  const { path, state, approval, run, hold, findings, driftCheckFailed } = status;
   const holdfast = (label: string, ...words: string[]): string => `${label}: ${shellCommand("holdfast", ...words)}`;
   const flags = flagWords(hold?.flags);
   const steps = [
@@ -177,7 +178,7 @@ function nextSteps(status: StackStatus, planShown: boolean): string[] {
       holdfast("to get an id for approval", "sync", path, ...flags),
     state === "failed" && run && holdfast("output", "logs", run),
     state === "manual" && holdfast("apply", "sync", path),
-    driftCheckFailed ? "check again: holdfast drift" : state === "drifted" && "causes: holdfast drift",
+    driftCheckFailed ? "check again: holdfast drift" : state === "drifted" && findings && "causes: holdfast drift",
   ].filter(Boolean);
   return steps.length > 0 ? [color.dim(printable(steps.join("    ")))] : [];
 }

@@ -28,6 +28,8 @@ const basis = z.object({
   /** The stack's fingerprint. Absent if the reconciliation failed before computing it. */
   fingerprint: z.string().optional(),
   requestedAt: z.string().optional(),
+  /** How many runs in a row have followed the one before at once, for nothing but a change in referenced data. */
+  echoes: z.int().optional(),
 });
 
 const pendingPlan = z.object({
@@ -59,6 +61,8 @@ const checkpointSchema = z.object({
   retired: z.array(z.string()).optional(),
   /** Ready has since been overwritten by something outside the object, such as a dependency that is not ready. */
   blocked: z.boolean().optional(),
+  /** The `seen` that was not run, because the runs seem to cause each other. */
+  looping: z.string().optional(),
   /** The output Secret was there when the last run ended. */
   outputs: z.boolean().optional(),
   /** The Kubernetes objects that the last run found not healthy, for as long as any is not. */

@@ -5,6 +5,9 @@ import type { Spec } from "../api/spec.ts";
 import { APPROVE, DISPOSABLE, GUARDS, PROTECT, REQUESTED_AT, type Terraform } from "../api/terraform.ts";
 
 const SHORTEST_WAIT_MS = 1000;
+const MOST_ECHOES = 5;
+/** Long enough for another object's run to answer this one's. */
+const ECHO_MS = 300_000;
 
 /** What is known about an object before its artifact is downloaded. */
 export interface Facts {
@@ -18,6 +21,8 @@ export interface Facts {
 export type Step =
   | { do: "rest"; until: number | undefined }
   | { do: "give up" }
+  /** Its runs keep changing what it reads. */
+  | { do: "stop" }
   /** Run only if the fingerprint has changed. Otherwise just record the new revision. */
   | { do: "compare"; goal: Goal }
   | { do: "run"; goal: Goal };
@@ -27,7 +32,8 @@ export function decide(object: Terraform, checkpoint: Checkpoint, facts: Facts):
   const { spec, status = {}, metadata } = object;
   const { last } = checkpoint;
   const goal = metadata.deletionTimestamp ? "delete" : spec.approvePlan === "disable" ? "check" : "plan";
-  const failures = failuresSoFar(object, checkpoint, basisOf(object, goal, facts));
+  const basis = basisOf(object, goal, facts);
+  const failures = failuresSoFar(object, checkpoint, basis);
   if (goal !== "delete" && isExhausted(spec, failures)) return { do: "give up" };
 
   const edited = last?.generation !== metadata.generation || last.consent !== approvalAnnotationsOf(object);
@@ -35,13 +41,15 @@ export function decide(object: Terraform, checkpoint: Checkpoint, facts: Facts):
   const hasPendingPlan = last.outcome === "waiting" || last.outcome === "held";
   // `tfctl replan` requests a new plan by clearing these status fields.
   if (!status.lastAttemptedRevision || (hasPendingPlan && !status.plan?.pending)) return { do: "run", goal };
+  const requested =
+    (metadata.annotations?.[REQUESTED_AT] || status.lastHandledReconcileAt) !== status.lastHandledReconcileAt;
+  const loops = checkpoint.looping === facts.seen || (echoesOf(checkpoint, basis, facts.now) ?? 0) > MOST_ECHOES;
+  if (loops && !requested && goal !== "delete" && last.revision === facts.revision) return { do: "stop" };
   if (last.revision !== facts.revision || last.seen !== facts.seen || checkpoint.blocked) {
     return { do: goal !== "delete" && (hasPendingPlan || last.outcome === "converged") ? "compare" : "run", goal };
   }
 
   const until = dueAt(spec, last, failures);
-  const requested =
-    (metadata.annotations?.[REQUESTED_AT] || status.lastHandledReconcileAt) !== status.lastHandledReconcileAt;
   const due = until !== undefined && until <= facts.now;
   if (!requested && !due && !facts.outputsGone) return { do: "rest", until };
   const settled = last.outcome === "converged" || (last.goal === "check" && !hasPendingPlan);
@@ -59,6 +67,13 @@ export function basisOf(object: Terraform, goal: Goal, { revision, seen }: Pick<
     consent: approvalAnnotationsOf(object),
     requestedAt: annotations?.[REQUESTED_AT],
   };
+}
+
+/** Whatever ends a stop starts the count again. Data that changes while nothing runs is someone else's work. */
+export function echoesOf({ last, looping }: Checkpoint, basis: Basis, now: number): number | undefined {
+  const same = last?.generation === basis.generation && last.revision === basis.revision && looping === undefined;
+  const echoes = same && last.outcome === "converged" && last.seen !== basis.seen && now - last.at < ECHO_MS;
+  return echoes ? (last.echoes ?? 0) + 1 : undefined;
 }
 
 /** A change to the spec, the source or referenced data starts the count again. */

@@ -29,7 +29,7 @@ import { StageError, stage } from "../status/failure.ts";
 import { followHealth } from "../status/healthy.ts";
 import { StatusPatch } from "../status/status-patch.ts";
 import { resumeRun, startRun } from "./active-run.ts";
-import { basisOf, decide, retryDelay } from "./decide.ts";
+import { basisOf, decide, echoesOf, retryDelay } from "./decide.ts";
 import { finalize, neverApplied, whyNoDestroy } from "./deletion.ts";
 import {
   cycleThrough,
@@ -43,6 +43,9 @@ import { validateSpec } from "./validate-spec.ts";
 
 /** Ready's reason after an error that belongs to no stage, as in Flux's own controllers. */
 const RECONCILIATION_FAILED = "ReconciliationFailed";
+const LOOPING =
+  "Stopped, because each run is followed by a change to a Secret or ConfigMap that the spec reads, and so by another run. " +
+  `Keep the module, or an object that reads its outputs, from rewriting that. To run anyway, set the annotation ${REQUESTED_AT}.`;
 
 interface Reconciliation {
   context: Context;
@@ -190,6 +193,11 @@ async function takeNextStep(
     patch.markHandled(object.metadata.annotations?.[REQUESTED_AT]);
     return undefined;
   }
+  if (step.do === "stop") {
+    patch.markBlocked("ReconciliationLoop", LOOPING, { stalls: true });
+    patch.checkpoint.looping = facts.seen;
+    return undefined;
+  }
 
   const unready =
     step.goal === "delete" ? undefined : await unreadyDependency(context.client, object, content.revision);
@@ -200,7 +208,9 @@ async function takeNextStep(
     return retry;
   }
   if (step.do === "run" && lane === "look") return waitForRunner(patch);
-  return compareOrRun(reconciliation, resolved, basisOf(object, step.goal, facts), step.do === "compare");
+  const basis = basisOf(object, step.goal, facts);
+  const echoes = echoesOf(patch.checkpoint, basis, facts.now);
+  return compareOrRun(reconciliation, resolved, { ...basis, echoes }, step.do === "compare");
 }
 
 /** The wait for a runner may be long, so Ready stops naming a problem that has since been resolved. */

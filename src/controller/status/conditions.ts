@@ -93,6 +93,7 @@ export function advanceRevision(patch: StatusPatch, object: Terraform, { revisio
     ...patch.checkpoint,
     last: checkpoint.last && { ...checkpoint.last, revision, seen },
     blocked: undefined,
+    looping: undefined,
   };
 }
 

@@ -24,7 +24,7 @@ const MOST_OBJECTS = 2000;
 /** The provider's arguments that are no secret. */
 const KUBECONFIG_CHOICE = /^(load_config_file|config_(paths?|context(_cluster|_auth_info)?))$/;
 /** These read nothing but the state, or files that the stack's fingerprint covers. */
-const CANNOT_DRIFT = [
+export const CANNOT_DRIFT = [
   "terraform_data",
   "kubectl_file_documents",
   "kubectl_path_documents",

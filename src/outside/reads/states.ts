@@ -1,11 +1,11 @@
 /** The states that a run has read: the stack's own, and those of others. */
-import { isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, posix, relative, resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { State } from "../../engine/formats/state.ts";
 import { localStateFile } from "../../engine/local-backend.ts";
 import { bearsOnConnection, providerConnection } from "../../provider/connection.ts";
-import { textAt } from "../../provider/values.ts";
+import { isEmpty, textAt } from "../../provider/values.ts";
 import { argumentsFor } from "./kubernetes.ts";
 import type { Read, Scene } from "./read.ts";
 
@@ -26,7 +26,9 @@ type Located = Pick<Extract<Read, { name: string }>, "source" | "given">;
 
 export function ownStateRead(backend: Backend | undefined, { lineage, serial }: State, site: EngineSite): Read {
   const located = (backend && locate(backend, site)) ?? { source: { kind: "engine-state" }, given: {} };
-  return { name: "its state", own: true, ...located, saw: { lineage, serial } };
+  // The engine has many ways to get credentials for S3 that a probe does not have.
+  const optional = located.source.kind === "s3-state" || undefined;
+  return { name: "its state", own: true, ...located, saw: { lineage, serial }, optional };
 }
 
 /** `isFollowed` says of some outputs that they are a dependency's, which the ledger follows already. */
@@ -71,6 +73,24 @@ function locate({ type, config, workspace }: Backend, site: EngineSite): Located
       const name = `tfstate-${workspace}-${config.secret_suffix}`;
       const given = clusterOf(config, site);
       return given && { source: { kind: "kubernetes-state", namespace, name }, given };
+    }
+    case "s3": {
+      const [bucket, key, prefix = "env:"] = ["bucket", "key", "workspace_key_prefix"].map((one) =>
+        textAt(config, one),
+      );
+      const takesRole = ["assume_role", "assume_role_with_web_identity", "role_arn"].some(
+        (one) => !isEmpty(config[one]),
+      );
+      if (!bucket || !key || takesRole) return undefined;
+      const { region, profile, access_key, secret_key, token, insecure, custom_ca_bundle } = config;
+      return {
+        source: { kind: "s3-state", bucket, key: workspace === "default" ? key : posix.join(prefix, workspace, key) },
+        given: {
+          ...{ region, profile, access_key, secret_key, token, insecure, custom_ca_bundle },
+          s3_endpoint: textAt(config, "endpoints", "s3") ?? config.endpoint,
+          use_path_style: config.use_path_style ?? config.force_path_style,
+        },
+      };
     }
     default:
       return undefined;

@@ -1,15 +1,16 @@
 /** Follows references through a stack's configuration, to the resources and data sources that a block depends on. */
 import { isObject } from "../../base/json.ts";
 import type { ConfigBlock, ConfigModule, Plan, ProviderConfig } from "../../engine/formats/plan.ts";
-import { referenceOf, walkExpression } from "../../hcl/walk.ts";
-import { argumentOf, childModule, type Module, withoutKeys } from "../../provider/configuration.ts";
+import type { Expression } from "../../hcl/ast.ts";
+import { referenceOf, walkBody, walkExpression } from "../../hcl/walk.ts";
+import { argumentOf, blocksIn, childModule, type Module, withoutKeys } from "../../provider/configuration.ts";
 
 /** One module of the configuration. */
 interface Scope {
   /** `module.a.module.b.`, or nothing for the root. */
   prefix: string;
   config: ConfigModule;
-  /** A plan leaves out locals, so they are read from the source. Absent for a module that is not local. */
+  /** A plan leaves out locals, so they are read from the source. Absent for a downloaded module that was not read. */
   source: Module | undefined;
   caller?: { scope: Scope; call: ConfigBlock };
 }
@@ -45,12 +46,21 @@ export class References {
     return this.#closure(found?.scope, found ? namesIn(keysOf(found.block)) : []);
   }
 
-  /** All that one argument of a block is worked out from. */
-  behindArgument(address: string, name: string): Set<string> {
+  /** All that one argument of a block is worked out from. `path` leads through nested blocks, and has no positions. */
+  behindArgument(address: string, path: string[]): Set<string> {
     const found = this.#blocks.get(address);
-    const names = namesIn(found?.block.expressions?.[name]);
-    const keys = found && names.some((one) => one.startsWith("each.")) ? namesIn(keysOf(found.block)) : [];
-    return this.#closure(found?.scope, [...names, ...keys], { valuesOnly: true });
+    if (!found) return new Set();
+    const { scope, block } = found;
+    const written = expressionsAt(block.expressions, path);
+    const names = written.length > 0 || path.length === 1 ? namesIn(written) : namesOfDynamic(scope, address, path[0]);
+    const keys = names.some((one) => one.startsWith("each.")) ? namesIn(keysOf(block)) : [];
+    return this.#closure(scope, [...names, ...keys], { valuesOnly: true });
+  }
+
+  /** Whether the plan has an argument's own references. For a part of an object it has those of the whole. */
+  tellsApart(address: string, path: string[]): boolean {
+    const parents = expressionsAt(this.block(address)?.expressions, path.slice(0, -1));
+    return parents.length > 0 && !parents.some(isExpression);
   }
 
   behindProvider({ module_address: module, expressions }: ProviderConfig): Set<string> {
@@ -66,7 +76,7 @@ export class References {
       this.#index({
         prefix: `${prefix}module.${name}.`,
         config: call.module ?? {},
-        source: source && childModule(source, name),
+        source: source && (childModule(source, name) ?? source.children.get(name)),
         caller: { scope, call },
       });
     }
@@ -114,6 +124,33 @@ function namesOfBlock(block: ConfigBlock): string[] {
   return [...namesIn([block.expressions, keysOf(block)]), ...(block.depends_on ?? []).map(nameOf), CALL];
 }
 
+function isExpression(node: unknown): boolean {
+  return isObject(node) && ("constant_value" in node || Array.isArray(node.references));
+}
+
+function expressionsAt(node: unknown, path: string[]): unknown[] {
+  if (Array.isArray(node)) return node.flatMap((nested) => expressionsAt(nested, path));
+  const [name, ...rest] = path;
+  if (!isObject(node)) return [];
+  return name === undefined || isExpression(node) ? [node] : expressionsAt(node[name], rest);
+}
+
+/** A plan leaves out `dynamic` blocks, so they are read from the source. */
+function namesOfDynamic({ source }: Scope, address: string, label: string | undefined): string[] {
+  const resources = source ? blocksIn(source, ["resource", ...address.split(".").slice(-2)]) : [];
+  const names: string[] = [];
+  for (const { type, labels, body } of resources.flatMap(({ node }) => node.body.blocks))
+    if (type === "dynamic" && labels[0] === label) walkBody(body, noteIn(names));
+  return names;
+}
+
+function noteIn(names: string[]): (expression: Expression) => void {
+  return (expression) => {
+    const reference = referenceOf(expression);
+    if (reference) names.push(nameOf(reference.join(".")));
+  };
+}
+
 /** The engine lists each reference with all its beginnings: `module.a.b`, and then `module.a`. */
 function namesIn(expressions: unknown): string[] {
   if (Array.isArray(expressions)) return expressions.flatMap(namesIn);
@@ -133,10 +170,7 @@ function namesOfLocal(scope: Scope, name: string): string[] {
   const value = scope.source && argumentOf(scope.source, ["locals"], name)?.node;
   if (!value) return everythingIn(scope);
   const names: string[] = [];
-  walkExpression(value, (expression) => {
-    const reference = referenceOf(expression);
-    if (reference) names.push(nameOf(reference.join(".")));
-  });
+  walkExpression(value, noteIn(names));
   return names;
 }
 

@@ -21,8 +21,10 @@ import { afterRun, keyOf } from "../../outside/sightings.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { allModules, type Module } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
+import { rewritesAfter } from "../feedback-loops.ts";
 import { References } from "../rounds/references.ts";
 import { outputHash } from "../secrets/remembered.ts";
+import { planOnlyInputs } from "./plan-only-inputs.ts";
 import { planSiteOf, unitVariablesOf } from "./plan-site.ts";
 import { writeOnlyAfter } from "./write-only.ts";
 
@@ -45,6 +47,7 @@ export async function outsideInputsOf(
   const scene: Scene = { ...given, modules: () => (modules ??= allModules(clusters.root, installedModules(places))) };
   const site = { root: run.root, working: places.working, env: planSiteOf(run).env };
   const upstream = await upstreamOf(run);
+  const modulesInGit = await moduleReads(places, run.env);
   const reads = [
     await ownState(run, state),
     ...vaultReads(scene),
@@ -53,12 +56,18 @@ export async function outsideInputsOf(
       [...upstream.values()].some((applied) => areOutputsOf(applied, outputs)),
     ),
     ...(await unitReads(run, upstream)),
-    ...(await moduleReads(places, run.env)),
+    ...modulesInGit.filter(({ isRelease }) => !isRelease),
     ...run.sources,
   ];
-  const outside = await recordOf(run, reads, state, clusters);
+  const outside = {
+    ...(await recordOf(run, reads, state, clusters)),
+    planOnly: notesOf(run, await planOnlyInputs(run, scene, modulesInGit)),
+    rewrites: rewritesAfter(run.record.applied, run.request, plan),
+  };
   const readers = reads.flatMap((read) => ("source" in read && read.by ? { name: read.name, by: read.by } : []));
   if (readers.length === 0) return outside;
+  // This reads the downloaded modules, whose locals and dynamic blocks no plan has.
+  scene.modules();
   const writeOnly = writeOnlyAfter(run.record.applied?.outside?.writeOnly, {
     references: new References(plan, clusters.root),
     changes: plan.resource_changes ?? [],
@@ -112,9 +121,7 @@ async function recordOf(run: Run, reads: Read[], state: State, clusters?: Cluste
   const earlier = new Map(record.applied?.outside?.inputs.map((input) => [JSON.stringify(input.source), input]));
   const kept = [...distinct.values()].slice(0, MOST_INPUTS);
   const probes = kept.filter(({ source }) => canProbe(source)).map((read) => ({ ...read, environment }));
-  const inputs: OutsideInput[] = kept
-    .filter(({ source }) => !canProbe(source))
-    .map(({ name, source, access, own }) => ({ name, source, access, own, read: versionOfState(state) }));
+  const inputs: OutsideInput[] = [];
   const gaps: string[] = [];
   const prober = new Prober(root, signal);
   try {
@@ -131,7 +138,8 @@ async function recordOf(run: Run, reads: Read[], state: State, clusters?: Cluste
         earlier: earlier.get(JSON.stringify(source)),
         fresh: !record.lastAttempt,
       });
-      if (optional && !("read" in found && found.read !== undefined)) continue;
+      const isRead = "read" in found && found.read !== undefined;
+      if (optional && !(own ? confirmed : isRead)) continue;
       if ("source" in found) inputs.push({ ...found, unchecked: found.unchecked && log.secrets.mask(found.unchecked) });
       else (found.gaps ? gaps : unprobed).push(...(found.gaps ?? found.unprobed ?? []));
     }
@@ -139,11 +147,22 @@ async function recordOf(run: Run, reads: Read[], state: State, clusters?: Cluste
     await prober.close();
   }
 
-  const notes = (all: string[]): string[] | undefined =>
-    all.length > 0
-      ? [...new Set(all)].slice(0, MOST_NOTES).map((note) => shorten(log.secrets.mask(note), LONGEST_NOTE))
-      : undefined;
-  return { inputs, unprobed: notes(unprobed), gaps: notes(gaps) };
+  // Where no probe has read the state, the engine has to.
+  const own = kept.find((read) => read.own);
+  if (own && !inputs.some((input) => input.own))
+    inputs.unshift({
+      name: own.name,
+      source: { kind: "engine-state" },
+      access: { arguments: {} },
+      own: true,
+      read: versionOfState(state),
+    });
+  return { inputs, unprobed: notesOf(run, unprobed), gaps: notesOf(run, gaps) };
+}
+
+function notesOf({ log }: Run, all: string[]): string[] | undefined {
+  const notes = [...new Set(all)].slice(0, MOST_NOTES).map((note) => shorten(log.secrets.mask(note), LONGEST_NOTE));
+  return notes.length > 0 ? notes : undefined;
 }
 
 /** The engine's own record of its backend comes last, since only this machine has it. */

@@ -4,6 +4,7 @@
  * All of it is pure.
  */
 import { digest } from "../../base/digest.ts";
+import { isObject } from "../../base/json.ts";
 import { actionOf, type ResourceChange } from "../../engine/formats/plan.ts";
 import type { OutsideInput, WriteOnly } from "../../ledger/outside-inputs.ts";
 import type { Scene } from "../../outside/reads/read.ts";
@@ -12,6 +13,7 @@ import { valueAt } from "../../provider/values.ts";
 import type { References } from "../rounds/references.ts";
 
 const MOST_ARGUMENTS = 100;
+const TRIGGER = /(?<=_wo)_(revision|version)$/;
 
 export interface Writes {
   references: References;
@@ -24,19 +26,32 @@ export interface Writes {
 }
 
 export function writeOnlyAfter(earlier: WriteOnly[] | undefined, writes: Writes): WriteOnly[] | undefined {
-  const { references, resources } = writes;
   const found = new Map<string, WriteOnly>();
-  for (const { address: instance, mode, values = {} } of resources) {
-    for (const trigger of mode === "managed" ? Object.keys(values) : []) {
-      const [, argument] = /^(\w+_wo)_(?:revision|version)$/.exec(trigger) ?? [];
+  for (const { address: instance, mode, values } of writes.resources) {
+    for (const trigger of mode === "managed" ? triggersIn(values) : []) {
       const address = withoutKeys(instance);
-      if (!argument || found.has(address + trigger) || !references.block(address)?.expressions?.[argument]) continue;
+      const argument = trigger.replace(TRIGGER, "");
+      if (found.has(address + trigger)) continue;
       const before = earlier?.find((one) => one.address === address && one.trigger === trigger);
       found.set(address + trigger, afterWrites({ address, argument, trigger }, before, writes));
     }
   }
   const fed = [...found.values()].filter(({ from }) => Object.keys(from).length > 0);
   return fed.length > 0 ? fed.slice(0, MOST_ARGUMENTS) : undefined;
+}
+
+/** The paths of the numbers, at any depth, with no positions in lists: `auth.password_wo_version`. */
+function triggersIn(value: unknown, prefix = ""): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => triggersIn(item, prefix));
+  if (!isObject(value)) return [];
+  return Object.entries(value).flatMap(([name, inner]) =>
+    TRIGGER.test(name) ? prefix + name : triggersIn(inner, `${prefix}${name}.`),
+  );
+}
+
+function numbersAt(value: unknown, path: string[]): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => numbersAt(item, path));
+  return path.length === 0 ? [String(value)] : numbersAt(valueAt(value, path.slice(0, 1)), path.slice(1));
 }
 
 /** Which instance of a block reads which secret is not known, so a write to any of them counts for all. */
@@ -47,7 +62,7 @@ function afterWrites(
 ): WriteOnly {
   const { address, argument, trigger } = place;
   const isInstance = (one: { address: string }): boolean => withoutKeys(one.address) === address;
-  const numbers = resources.filter(isInstance).map(({ values }) => String(values?.[trigger]));
+  const numbers = resources.filter(isInstance).flatMap(({ values }) => numbersAt(values, trigger.split(".")));
   // An earlier round or a `--target` may have changed the number, and this plan does not show that.
   const revision = digest([...new Set(numbers)].sort()).slice(0, 12);
   const planned = changes.filter(isInstance);
@@ -57,11 +72,12 @@ function afterWrites(
     planned.some((one) => rewrites(one, trigger));
 
   const namesBehind = (name: string): string[] => {
-    const blocks = references.behindArgument(address, name);
+    const blocks = references.behindArgument(address, name.split("."));
     return readers.filter(({ by }) => blocks.has(withoutKeys(by))).map((reader) => reader.name);
   };
   // A number that is worked out from the input changes whenever it has to.
-  const [fed, followed] = [new Set(namesBehind(argument)), new Set(namesBehind(trigger))];
+  const isApart = references.tellsApart(address, trigger.split("."));
+  const [fed, followed] = [new Set(namesBehind(argument)), new Set(isApart ? namesBehind(trigger) : [])];
   const from = inputs.flatMap(({ name, read, seen }) => {
     const version = (isWritten ? undefined : before?.from[name]) ?? read ?? seen;
     return version && fed.has(name) && !followed.has(name) ? [[name, version]] : [];
@@ -70,7 +86,8 @@ function afterWrites(
 }
 
 function rewrites(resource: ResourceChange, trigger: string): boolean {
-  const { before, after } = resource.change;
+  const { change } = resource;
+  const [before, after] = [change.before, change.after].map((values) => numbersAt(values, trigger.split(".")).join());
   const action = actionOf(resource);
-  return action === "replace" || (action === "update" && valueAt(before, [trigger]) !== valueAt(after, [trigger]));
+  return action === "replace" || (action === "update" && before !== after);
 }

@@ -6,6 +6,7 @@ import {
   isShared,
   type OutsideInput,
   type OutsideRecord,
+  onlyAPlan,
   uncheckedIn,
 } from "../../ledger/outside-inputs.ts";
 import type { StackRecord } from "../../ledger/records.ts";
@@ -19,7 +20,11 @@ export function outsideOf(
   stack: Following | undefined,
   outside: OutsideRecord | undefined,
 ): Pick<StackDetail, "outsideInputs" | "outsideUnchecked"> {
-  const notes = new Set([...uncheckedIn(outside), ...(outside?.gaps ?? [])]);
+  const notes = new Set([
+    ...uncheckedIn(outside),
+    ...(outside?.gaps ?? []),
+    ...(outside?.planOnly ?? []).map(onlyAPlan),
+  ]);
   if (outside?.incomplete) notes.add("what its interrupted run read from outside git is not on record");
   const outsideInputs = inputViews(outside).map((view, index) => {
     const prefix = `${view.name}: `;

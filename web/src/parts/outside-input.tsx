@@ -9,6 +9,7 @@ export const SOURCES: Record<InputView["kind"], string> = {
   "local-state": "state",
   "kubernetes-state": "state",
   "pg-state": "state",
+  "s3-state": "state",
   "engine-state": "state",
 };
 

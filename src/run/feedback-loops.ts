@@ -1,0 +1,86 @@
+/** Stops stacks that each rewrite what the next one reads. Each apply would call for another, for ever. */
+import { digest } from "../base/digest.ts";
+import { UserError } from "../base/errors.ts";
+import { shellCommand, some } from "../base/words.ts";
+import { actionOf, type Plan } from "../engine/formats/plan.ts";
+import type { OutsideInput, OutsideRecord, Selection } from "../ledger/outside-inputs.ts";
+import type { Applied, StackRecord } from "../ledger/records.ts";
+import { managedOf } from "../provider/managed.ts";
+import type { ClaimedRun } from "./context.ts";
+import type { RunRequest } from "./request.ts";
+
+/** How many runs in a row may write the same thing before that counts as part of a loop. */
+const MOST_REWRITES = 3;
+const MOST_KEPT = 50;
+const OUTPUTS = "outputs";
+
+/** The counts after a run that has applied `plan`. A commit or a forced sync starts them again. */
+export function rewritesAfter(
+  before: Applied | undefined,
+  { stack, force }: RunRequest,
+  { resource_changes = [], output_changes = {} }: Plan,
+): OutsideRecord["rewrites"] {
+  if (force || before?.fingerprint !== stack.fingerprint) return undefined;
+  const things = resource_changes.flatMap((one) => {
+    const { object, alias } = (actionOf(one) && managedOf(one.address, one.type, one.change.after)) ?? {};
+    return object ? keyOfObject(object) : alias ? keyOf(alias) : [];
+  });
+  const outputs = Object.values(output_changes).some(({ actions }) => actions[0] !== "no-op") ? [OUTPUTS] : [];
+  const counts = [...outputs, ...things].map((key) => [key, (before.outside?.rewrites?.[key] ?? 0) + 1] as const);
+  return counts.length > 0 ? Object.fromEntries(counts.sort((a, b) => b[1] - a[1]).slice(0, MOST_KEPT)) : undefined;
+}
+
+/** Call it before any hook. It lets a forced run pass, and one for any change from outside the loop. */
+export async function refuseFeedbackLoop({ record, request, ledger }: ClaimedRun): Promise<void> {
+  const { intent, force, stack, consumed } = request;
+  const { applied } = record;
+  if (intent !== "apply" || force || stack.settings.follow === false || applied?.fingerprint !== stack.fingerprint)
+    return;
+  if (rewrittenBy(record).length === 0 || digest(consumed) !== digest(applied.consumed)) return;
+  const loop = loopThrough(record, [...(await ledger.stacks()).values()]);
+  if (!loop) return;
+  const sync = shellCommand("holdfast", "sync", "--force", stack.path);
+  throw new UserError(
+    `stopped, because it and ${some(loop.stacks)} keep rewriting what the other reads: ${some(loop.inputs)}`,
+    {
+      hint: `Set \`follow: false\` for one of them, or stop the rewriting. To apply it once more: ${sync}`,
+    },
+  );
+}
+
+/** The changed inputs of a stack and their writers, if its own applies have led to every one of those changes. */
+export function loopThrough(own: StackRecord, all: StackRecord[]): { stacks: string[]; inputs: string[] } | undefined {
+  const others = all.filter((other) => other.path !== own.path && rewrittenBy(other).length > 0);
+  const reached = new Set([own]);
+  // A set's iterator also visits what is added on the way.
+  for (const writer of reached) for (const reader of others) if (feeds(writer, reader)) reached.add(reader);
+  reached.delete(own);
+  const changed = own.applied?.outside?.inputs.filter(({ seen }) => seen !== undefined) ?? [];
+  const writers = changed.map((input) => [...reached].find((writer) => rewrites(writer, input))?.path);
+  if (changed.length === 0 || !writers.every((path) => path !== undefined)) return undefined;
+  return { stacks: [...new Set(writers)], inputs: changed.map(({ name }) => name) };
+}
+
+function feeds(writer: StackRecord, { applied }: StackRecord): boolean {
+  if (rewrittenBy(writer).includes(OUTPUTS) && applied?.consumed[writer.path] !== undefined) return true;
+  return applied?.outside?.inputs.some((input) => rewrites(writer, input)) === true;
+}
+
+function rewrites(writer: StackRecord, { source }: OutsideInput): boolean {
+  if (source.kind === "kubernetes") return rewrittenBy(writer).includes(keyOfObject(source.objects));
+  return (
+    source.kind === "vault" && rewrittenBy(writer).includes(keyOf(`vault secret ${source.path.replace("/data/", "/")}`))
+  );
+}
+
+function rewrittenBy({ applied }: StackRecord): string[] {
+  return Object.entries(applied?.outside?.rewrites ?? {}).flatMap(([key, runs]) => (runs >= MOST_REWRITES ? key : []));
+}
+
+function keyOfObject({ kind, namespace = "default", name }: Selection): string {
+  return keyOf(`${kind} ${namespace}/${name}`);
+}
+
+function keyOf(name: string): string {
+  return digest(name).slice(0, 10);
+}
