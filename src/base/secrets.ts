@@ -57,7 +57,7 @@ export class Secrets {
     }
   }
 
-  /** Learns every string within `value`: as it is, line by line, in parts, and as JSON, URLs and base64 spell it. */
+  /** Learns every string within `value`: as it is, line by line, in parts, and as JSON, URLs, base64 and hex spell it. */
   add(value: unknown): void {
     for (const text of textsIn(value)) {
       if (this.#added.has(text)) continue;
@@ -213,7 +213,22 @@ function spellingsOf(text: string): string[] {
   const inJson = [escaped(text), escaped(text).replace(/[<>&\u2028\u2029]/g, (mark) => `\\u${hexOf(mark, 4)}`)];
   // An attribute that holds JSON is escaped a second time when it is shown.
   const inQuotedJson = inJson.map(escaped);
-  return [text, inUrl, byUrlencode, ...inJson, ...inQuotedJson, bytes.toString("base64")];
+  const hex = bytes.toString("hex");
+  const encoded = [bytes.toString("base64"), hex, hex.toUpperCase(), ...withinBase64(bytes)];
+  return [text, inUrl, byUrlencode, ...inJson, ...inQuotedJson, ...encoded];
+}
+
+/**
+ * How a value looks inside the base64 of a longer text, such as `user:password`, in both alphabets. That depends on
+ * where it starts among the groups of three bytes. The characters that it shares with its neighbours are left out.
+ */
+function withinBase64(bytes: Buffer): string[] {
+  if (bytes.length < 2 * SHORTEST) return [];
+  return [0, 1, 2].flatMap((before) => {
+    const shifted = Buffer.concat([Buffer.alloc(before), bytes]);
+    const [from, to] = [Math.ceil((before * 4) / 3), Math.floor((shifted.length * 4) / 3)];
+    return [shifted.toString("base64").slice(from, to), shifted.toString("base64url").slice(from, to)];
+  });
 }
 
 function escaped(text: string): string {

@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { UserError } from "../base/errors.ts";
+import { codeOf, UserError, unlessBug } from "../base/errors.ts";
 import { mindingHeldBack } from "../checkout/held-back.ts";
 import { type Checkout, openCheckout } from "../checkout/in-place.ts";
 import { WHAT_IS_A_STACK } from "../fleet/discover.ts";
@@ -8,6 +8,7 @@ import type { Stack } from "../fleet/stack.ts";
 import { type Selection, type Standpoint, selectStack, selectStacks } from "../fleet/stack-name.ts";
 import { removedFrom } from "../reconcile/assess.ts";
 import type { FleetStatus } from "../reconcile/status.ts";
+import { sweepStackHomes } from "../run/steps/stack-home.ts";
 import type { Context } from "./command.ts";
 import { printWarnings } from "./output/notices.ts";
 
@@ -20,6 +21,8 @@ export async function withCheckout<T>(
   const checkout = await mindingHeldBack(await openCheckout(context.cwd, context.env, { fetch, offline }));
   printWarnings(checkout.fleet.warnings);
   try {
+    // Someone who may only read this checkout still gets an answer.
+    await sweepStackHomes(checkout, await idsIn(checkout)).catch((error: unknown) => codeOf(error) ?? unlessBug(error));
     return await work(checkout);
   } finally {
     await checkout.ledger.close();

@@ -6,6 +6,7 @@ import { openJournal } from "./journal.ts";
 import { held, type Outcome, outcomeOfError } from "./outcome.ts";
 import { refuseEndlessRuns } from "./own-changes.ts";
 import { collectFinishedApply, recoverDeadRun } from "./recovery/dead-run.ts";
+import { restoreLocalState } from "./recovery/local-state.ts";
 import { replanLostUpdates } from "./recovery/lost-updates.ts";
 import { adoptOrphans } from "./recovery/orphans.ts";
 import { repairReleases } from "./recovery/releases.ts";
@@ -66,6 +67,7 @@ export async function runStack(
 /** A destroy takes the same steps. */
 async function planAndApply(run: Run): Promise<Outcome> {
   refuseApplyOnlyOptions(run);
+  await restoreLocalState(run);
   await init(run);
   await pushUnsavedState(run);
   const collected = await collectFinishedApply(run);

@@ -59,11 +59,17 @@ test("after a kill, one sync takes over the dead run's objects, and nobody else'
       kubectlManifest("definition", definition, later),
       kubectlManifest("widget", widget, "depends_on = [kubectl_manifest.definition]"),
     ].join(""),
-    "theirs/main.tf": BACKEND + runs(theirs.command) + kubectlManifest("taken", configMapOf("taken", namespace), later),
+    "theirs/main.tf": [
+      BACKEND + runs(theirs.command) + kubectlManifest("taken", configMapOf("taken", namespace), later),
+      kubectlManifest("by_hand", configMapOf("by-hand", namespace), `${later}\nserver_side_apply = true`),
+    ].join(""),
     "holdfast.yaml": `parallelism: 2\nledger: { kubernetes: { namespace: ${namespace} } }\n`,
   });
   const killed = repository.spawn(["sync"]);
   await Promise.all([ours.reached(), theirs.reached()]);
+  const body = configMapOf("by-hand", namespace, { color: "red" });
+  const asKubectl = { method: "PATCH", body, contentType: "application/apply-patch+yaml" };
+  await api(`${pathOf(namespace, "configmaps", "by-hand")}?fieldManager=kubectl`, asKubectl);
   killTree(killed.pid);
   await killed.done;
   // With the engines' output goes the knowledge of which creates had begun.
@@ -77,6 +83,7 @@ test("after a kill, one sync takes over the dead run's objects, and nobody else'
   const result = await sync(repository);
   expect(result.states, result.stderr).toEqual({ ours: "converged", theirs: "held" });
   expect(result.of("theirs").why).toContain("taken exists, but the interrupted run did not write it");
+  expect(result.of("theirs").why).toContain("by-hand was applied during the interrupted run, with other content");
   expect(await uids()).toEqual(before);
   expect((await api(pathOf(namespace, "configmaps", "taken"))).data).toEqual({ color: "red" });
 });

@@ -53,6 +53,30 @@ test("waits for the engine that a killed sync left running, and finishes the sta
   expect(readdirSync(repo.path(".git/holdfast/stacks", stack, "runs"))).toEqual([]);
 });
 
+test("after a kill, any command deletes the plan, and a sync puts back a state file that the engine had emptied", async () => {
+  const { command, reached, open } = gate();
+  const repo = createRepository({ "a/main.tf": LOCAL + data("one") });
+  await sync(repo);
+  const { lineage } = JSON.parse(repo.read("a/terraform.tfstate"));
+  repo.commit({ "a/main.tf": LOCAL + data("one") + runs(command) });
+  const killed = repo.spawn(["sync"]);
+  await reached();
+  killTree(killed.pid);
+  await killed.done;
+  open();
+  // The moment between the engine's emptying of the file and its write is too short to aim a kill at.
+  repo.write({ "a/terraform.tfstate": "", "a/terraform.tfstate.backup": null });
+  const left = (pattern: RegExp) =>
+    readdirSync(repo.path(".git/holdfast"), { recursive: true, encoding: "utf8" }).filter((name) => pattern.test(name));
+  expect(left(/tfplan$/)).toHaveLength(1);
+  await ask(repo, ["status"]);
+  expect([left(/tfplan$/).length, left(/apply\.out$/).length]).toEqual([0, 1]);
+
+  expect((await sync(repo)).of("a")).toMatchObject({ state: "converged", plan: { counts: { create: 1 } } });
+  expect(JSON.parse(repo.read("a/terraform.tfstate")).lineage).toBe(lineage);
+  expect(left(/^state-copies\//)).toEqual([]);
+});
+
 test("a finished apply is not collected as success if its state has gone since", async () => {
   const { command, reached, open } = gate();
   const repo = createRepository({ "a/main.tf": LOCAL + data("one") + runs(command) });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { widgetCrd } from "../../lab/widget-crd.ts";
 import { chart, read, release, stack } from "../helm/releases.ts";
 import { ask, sync } from "../reconcile/fleets.ts";
-import { api, createNamespace, createRepository, eventually, kubectl } from "../support/index.ts";
+import { api, createNamespace, createRepository, eventually, kubectl, lab } from "../support/index.ts";
 import { crd, history, namesInState, newGroup, widget } from "./fixtures.ts";
 
 const configMap = (namespace: string, name: string, value: string) => `resource "kubernetes_config_map_v1" "${name}" {
@@ -117,4 +117,32 @@ test("a Secret that never comes fails the run, and the next one does not wait", 
   const again = await ask(repo, ["sync"]);
   expect(again.of("a").why).toContain("found no Secret");
   expect(again.stderr).not.toContain("waiting up to");
+});
+
+test("a provider that would fall back on the environment gets a round, and only while its argument is unknown", async () => {
+  const namespace = await createNamespace();
+  const files = (version: number, note: string) =>
+    stack(
+      "a",
+      `resource "terraform_data" "cluster" {
+  input            = "${lab.cluster.server}"
+  triggers_replace = ${version}
+}
+resource "terraform_data" "note" { input = "${note}" }
+provider "kubernetes" { host = terraform_data.cluster.output }
+`,
+      configMap(namespace, "app", '"one"'),
+    );
+  const repo = createRepository(files(1, "a"));
+  await sync(repo);
+  repo.commit(files(1, "b"));
+  await sync(repo);
+  repo.commit(files(2, "b"));
+  expect((await sync(repo)).states).toEqual({ a: "converged" });
+  expect((await history(repo, "a")).map(({ plan }) => plan?.waits)).toEqual([
+    undefined,
+    undefined,
+    ["all that uses kubernetes must wait until its provider can be configured"],
+    undefined,
+  ]);
 });

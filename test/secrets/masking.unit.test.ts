@@ -140,3 +140,15 @@ test("a message that is withheld keeps its addresses and field paths", () => {
   secrets.withhold(message('"Planted-1"'));
   expect(secrets.mask(message('"Planted-1"'))).toBe(message("(sensitive)"));
 });
+
+const TOKEN = "s3cr?t>>va~lue???";
+test.each([
+  ...["", "a:", "me:", "app:"].map((user) => [`base64 after "${user}"`, btoa(`${user}${TOKEN}\n`)]),
+  ["base64url", Buffer.from(`{"token":"${TOKEN}"}`).toString("base64url")],
+  ["hex", Buffer.from(TOKEN).toString("hex")],
+  ["upper-case hex", Buffer.from(TOKEN).toString("hex").toUpperCase()],
+])("masks a secret in %s", (_how, encoded) => {
+  const masked = knowing(TOKEN).mask(encoded);
+  expect(masked).toContain("(sensitive)");
+  expect(encoded.length - masked.replace("(sensitive)", "").length).toBeGreaterThan(TOKEN.length);
+});

@@ -13,12 +13,12 @@ import { keyOf, type Managed, type Owner } from "../../ledger/inventory.ts";
 import type { Creation, JournalEntry, Objection } from "../../ledger/records.ts";
 import { Clusters } from "../../provider/clusters.ts";
 import { type ReleaseName, readRelease, releaseNameOf } from "../../provider/helm-release.ts";
-import { identityOf, importIdOf, TYPED_MANAGER } from "../../provider/identity.ts";
+import { identityOf, importIdOf, kubectlManagerOf, TYPED_MANAGER } from "../../provider/identity.ts";
 import { isProvidersEntry } from "../../provider/kubectl-apply.ts";
 import { kubectlObjectOf, orInDefault, sentManifest } from "../../provider/kubectl-manifest.ts";
 import { Locator } from "../../provider/locator.ts";
 import { kindOfType } from "../../provider/resource-types.ts";
-import { alike, textAt } from "../../provider/values.ts";
+import { alike, textAt, withValue } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { planSiteOf } from "../steps/plan-site.ts";
 
@@ -31,6 +31,8 @@ export interface Adoptable {
 
 /** Between the runner's clock and the API server's. */
 const CLOCK_SKEW_MS = 5000;
+
+const SERVERS_OWN = [["status"], ...["managedFields", "resourceVersion", "generation"].map((key) => ["metadata", key])];
 
 type Verdict = Adoptable | Objection | undefined;
 
@@ -172,9 +174,37 @@ async function examineApplied(suspect: Suspect, client: KubeClient): Promise<Obj
       isProvidersEntry(values, entry) && createdDuring({ ...metadata, creationTimestamp: entry.time }, suspect),
   );
   const bare = writers.length === 0 && createdDuring(metadata, suspect) && !setsFields(sentManifest(values));
-  if (written || bare) return undefined;
+  // A person's `kubectl apply --server-side` has the provider's manager, so then only the content tells.
+  const mayBeByHand = written && kubectlManagerOf(values) === "kubectl";
+  if (bare || (written && !mayBeByHand)) return undefined;
+  if (mayBeByHand) {
+    if (await isAsApplied(client, object, values, signal)) return undefined;
+    const reason = `${name} was applied during the interrupted run, with other content than git has. Approve to apply ${address} over it`;
+    return { guard: "orphan", reason };
+  }
   const reason = `${name} exists, but the interrupted run did not write it. Approve to apply ${address} over it`;
   return { guard: "orphan", reason };
+}
+
+/** Whether a server-side apply of the resource would leave the object as it is. */
+async function isAsApplied(
+  client: KubeClient,
+  object: ObjectRef,
+  values: unknown,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const manifest = sentManifest(values);
+  if (!manifest) return false;
+  const options = { dryRun: true, force: true, fieldManager: "kubectl", signal };
+  const [live, applied] = await Promise.all([
+    client.get(object, { signal }),
+    client.patch(object, "apply", manifest, options).catch((error: unknown) => {
+      if (!hasStatus(error, 400, 422)) throw error;
+    }),
+  ]);
+  const content = (whole: unknown): unknown =>
+    SERVERS_OWN.reduce((rest, path) => withValue(rest, path, undefined), whole);
+  return applied !== undefined && alike(content(live), content(applied));
 }
 
 /** An object whose name only the apply knew (`generate_name`, a random suffix) can be searched for, but not proved ours. */

@@ -14,6 +14,7 @@ import type { Run } from "../context.ts";
 import { lastApplyOf } from "../steps/baseline.ts";
 import { type Planned, plan } from "../steps/plan.ts";
 import { planSiteOf } from "../steps/plan-site.ts";
+import { withCopyOfLocalState } from "./local-state.ts";
 
 const APPLIED_HASH = /("yaml_incluster":\s*)("(?:[^"\\]|\\.)*")/g;
 
@@ -39,7 +40,7 @@ export async function replanLostUpdates(run: Run, planned: Planned): Promise<Pla
   const state = (await engine.pullState())
     .replace(APPLIED_HASH, (all, key, value) => (hashes.includes(JSON.parse(value)) ? `${key}""` : all))
     .replace(/("serial":\s*)(\d+)/, (_, key, serial) => `${key}${Number(serial) + 1}`);
-  await engine.pushState(state, { force: false });
+  await withCopyOfLocalState(run, () => engine.pushState(state, { force: false }));
   return { ...(await plan(run, planned.options)), orphans: planned.orphans };
 }
 

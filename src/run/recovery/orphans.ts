@@ -9,6 +9,7 @@ import { STATE_ONLY } from "../../provider/managed.ts";
 import type { Run } from "../context.ts";
 import { type Planned, plan } from "../steps/plan.ts";
 import type { Adoptable } from "./find-orphans.ts";
+import { withCopyOfLocalState } from "./local-state.ts";
 
 /** What an apply of this plan could leave behind unrecorded. */
 export function creationsOf({ resource_changes = [] }: Plan): Creation[] {
@@ -50,14 +51,16 @@ export async function adoptOrphans(run: Run, first: Planned): Promise<Planned> {
 }
 
 /** Gives the engine's reason if it refuses the import. */
-export async function adopt({ engine, log }: Run, { address, id }: Adoptable): Promise<string | undefined> {
+export async function adopt(run: Run, { address, id }: Adoptable): Promise<string | undefined> {
+  const { engine, log } = run;
+  const importIt = (): Promise<void> => withCopyOfLocalState(run, () => engine.import(address, id));
   log.enter("recover", `adopting ${address}, which an interrupted run created`);
   try {
-    await engine.import(address, id).catch(async (error: unknown) => {
+    await importIt().catch(async (error: unknown) => {
       if (!isEngineError(error, "already-managed")) throw error;
       // The run was replacing it, and state still names the old object, which the plan has found to be gone.
-      await engine.remove(address);
-      await engine.import(address, id);
+      await withCopyOfLocalState(run, () => engine.remove(address));
+      await importIt();
     });
     return undefined;
   } catch (error) {

@@ -13,6 +13,7 @@ import { findObstacles } from "./find-obstacles.ts";
 import { awaitedOf, describeWaits, isMistake, likelyCause, type Obstacle } from "./obstacles.ts";
 import { asPartial } from "./partial-plan.ts";
 import { isPassive } from "./suppliers.ts";
+import { unknownProviders } from "./unknown-providers.ts";
 
 /** Each round applies something new, so only keys that differ in every plan could need more. */
 const MOST_ROUNDS = 20;
@@ -20,15 +21,33 @@ const MOST_ROUNDS = 20;
 /** With `options.round` in the result, the plan is of a part, and another has to follow its apply. */
 export async function planRound(run: Run, options: PlanOptions = {}): Promise<Planned> {
   for (;;) {
+    let whole: Planned;
     try {
-      return await plan(run, options);
+      whole = await plan(run, options);
     } catch (error) {
       if (!mayBeCured(run, error)) throw error;
       const round = await roundFor(run, error);
       if (round) return await planPart(run, { ...options, round }, error);
       // A provider that is kept running remembers which kinds the cluster serves.
       await run.engine.close();
+      continue;
     }
+    const round = roundForProviders(run, whole.plan);
+    return round ? planPart(run, { ...options, round }) : whole;
+  }
+}
+
+function roundForProviders(run: Run, whole: Plan): Round | undefined {
+  const { request, rounds } = run;
+  if (request.intent === "destroy" || rounds.applied >= MOST_ROUNDS) return undefined;
+  const clusters = new Clusters(whole, planSiteOf(run));
+  try {
+    const obstacles = unknownProviders(run, whole, clusters);
+    return obstacles.length > 0
+      ? { targets: targetsFor(obstacles, whole), waits: describeWaits(obstacles), whole }
+      : undefined;
+  } finally {
+    clusters.close();
   }
 }
 
@@ -70,14 +89,14 @@ function targetsFor(obstacles: Obstacle[], { resource_changes = [] }: Plan): str
   return [...new Set([...[...suppliers, ...passive].map(({ address }) => address), ...moved])];
 }
 
-/** `failure` is that of the whole plan. */
-async function planPart(run: Run, options: PlanOptions & { round: Round }, failure: EngineError): Promise<Planned> {
+/** `failure` is that of the whole plan, if it has failed. */
+async function planPart(run: Run, options: PlanOptions & { round: Round }, failure?: EngineError): Promise<Planned> {
   const { waits, targets } = options.round;
   run.log.enter("plan", `round ${run.rounds.applied + 1}: ${waits.join("; ")}`);
   try {
     return await plan(run, options);
   } catch (error) {
-    if (!mayBeCured(run, error) || error.isTransient(run.request.settings.retry.patterns)) throw error;
+    if (!failure || !mayBeCured(run, error) || error.isTransient(run.request.settings.retry.patterns)) throw error;
     const own = error.reasons.filter((reason) => !failure.reasons.includes(reason));
     failure.reasons.push(`${some(targets)} could not be planned ahead of the rest`, ...own);
     throw failure;

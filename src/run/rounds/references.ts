@@ -63,8 +63,11 @@ export class References {
     return parents.length > 0 && !parents.some(isExpression);
   }
 
-  behindProvider({ module_address: module, expressions }: ProviderConfig): Set<string> {
-    return this.#closure(this.#scopes.get(module ? `${module}.` : ""), namesIn(expressions));
+  behindProvider(
+    { module_address: module, expressions }: ProviderConfig,
+    options?: { valuesOnly: boolean },
+  ): Set<string> {
+    return this.#closure(this.#scopes.get(module ? `${module}.` : ""), namesIn(expressions), options);
   }
 
   #index(scope: Scope): void {

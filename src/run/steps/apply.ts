@@ -6,6 +6,7 @@ import { appliedBy } from "../changes.ts";
 import type { Run } from "../context.ts";
 import { replacedBy } from "../last-good.ts";
 import { INPUTS_CHANGED, type Outcome, Stopped } from "../outcome.ts";
+import { withCopyOfLocalState } from "../recovery/local-state.ts";
 import { creationsOf } from "../recovery/orphans.ts";
 import { secrecyOf } from "../secrets/remembered.ts";
 import { deadRunsSettled, paused as pausedBy } from "../transitions.ts";
@@ -54,7 +55,7 @@ async function applySaved(
     },
     summary,
   );
-  await engine.apply(saved, plan.variables, args);
+  await withCopyOfLocalState(run, () => engine.apply(saved, plan.variables, args));
   journal?.applySucceeded();
 }
 

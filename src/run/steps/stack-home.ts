@@ -1,10 +1,13 @@
 /** Holdfast's own directory for a stack on this disk. */
+import { existsSync, readdirSync } from "node:fs";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { type FileLock, lockFile } from "../../base/file-lock.ts";
 import { sharedByKey } from "../../base/shared.ts";
+import { splitId } from "../../fleet/stack-id.ts";
+import { engineAlive } from "../changes.ts";
 import type { RunContext } from "../context.ts";
 
 /** Long enough to take over a lock whose holder is dead. */
@@ -59,7 +62,37 @@ export async function isInUse(context: RunContext, directory: string): Promise<b
   return lock === undefined;
 }
 
-function homeOf({ home }: RunContext, name: string): string {
+/**
+ * Removes the plans and raw output that killed runs have left, whichever stack they were of. The output of a command
+ * that the next sync has yet to collect stays, and so does all of a run whose engine is still at work.
+ */
+export async function sweepStackHomes(place: Pick<RunContext, "home" | "ledger">, ids: string[]): Promise<void> {
+  const sweep = async (id: string, runs: string): Promise<void> => {
+    const common = homeOf(place, splitId(id).directory);
+    const lock = await lockFile(join(common, "in-use"), new AbortController().signal, GLANCE_MS);
+    if (!lock) return;
+    try {
+      const record = await place.ledger.stack(id);
+      const { run: uncollected, step } = record.journal ?? {};
+      for (const run of await readdir(runs)) {
+        if (run !== uncollected) await rm(join(runs, run), { recursive: true, force: true });
+        else if (!engineAlive(record)) await removeAllBut(join(runs, run), `${basename(step?.files ?? "")}.`);
+      }
+    } finally {
+      await lock.release();
+    }
+  };
+  const all = ids.map((id) => [id, join(homeOf(place, id), "runs")] as const);
+  const used = all.filter(([, runs]) => existsSync(runs) && readdirSync(runs).length > 0);
+  await Promise.all(used.map(([id, runs]) => sweep(id, runs)));
+}
+
+async function removeAllBut(directory: string, prefix: string): Promise<void> {
+  for (const name of await readdir(directory))
+    if (!name.startsWith(prefix)) await rm(join(directory, name), { recursive: true, force: true });
+}
+
+function homeOf({ home }: Pick<RunContext, "home">, name: string): string {
   return join(home, "stacks", `${basename(name).slice(0, 40)}-${digest(name).slice(0, 10)}`);
 }
 
