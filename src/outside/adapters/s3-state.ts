@@ -18,7 +18,7 @@ export const s3State: Adapter<S3Object> = {
     const credentials = credentialsOf(given, site);
     const region = textAt(given, "region") ?? (env.AWS_REGION || env.AWS_DEFAULT_REGION);
     if (!region) throw new UserError("the bucket's region is not known here: set AWS_REGION");
-    const endpoint = endpointOf(given, site, region);
+    const endpoint = endpointOf(textAt(given, "s3_endpoint"), region);
     const bundle = textAt(given, "custom_ca_bundle") ?? env.AWS_CA_BUNDLE;
     const tls = {
       ca: bundle ? readFileSync(resolve(directory, bundle), "utf8") : undefined,
@@ -63,9 +63,7 @@ function credentialsOf(given: Record<string, unknown>, { env, complete }: Site):
   throw new UserError("a probe of S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and a backend with no profile");
 }
 
-function endpointOf(given: Record<string, unknown>, { env }: Site, region: string): URL {
-  const custom =
-    textAt(given, "s3_endpoint") ?? (env.AWS_ENDPOINT_URL_S3 || env.AWS_S3_ENDPOINT || env.AWS_ENDPOINT_URL);
+function endpointOf(custom: string | undefined, region: string): URL {
   const address = custom || `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
   const url = address.includes("://") ? address : `https://${address}`;
   if (!URL.canParse(url)) throw new UserError("the backend's endpoint is not a valid URL");

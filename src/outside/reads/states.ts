@@ -83,11 +83,12 @@ function locate({ type, config, workspace }: Backend, site: EngineSite): Located
       );
       if (!bucket || !key || takesRole) return undefined;
       const { region, profile, access_key, secret_key, token, insecure, custom_ca_bundle } = config;
+      const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_S3_ENDPOINT || env.AWS_ENDPOINT_URL;
       return {
         source: { kind: "s3-state", bucket, key: workspace === "default" ? key : posix.join(prefix, workspace, key) },
         given: {
           ...{ region, profile, access_key, secret_key, token, insecure, custom_ca_bundle },
-          s3_endpoint: textAt(config, "endpoints", "s3") ?? config.endpoint,
+          s3_endpoint: textAt(config, "endpoints", "s3") ?? textAt(config, "endpoint") ?? endpoint,
           use_path_style: config.use_path_style ?? config.force_path_style,
         },
       };
