@@ -25,6 +25,7 @@ test.each([
   ['terraform_binary = "./wrapper"', {}, "always"],
   ["errors {}", {}, "always"],
   ["inputs = {", {}, "always"],
+  ["", { TG_FILTER: undefined }, []],
   ["", { TG_AUTH_PROVIDER_CMD: "./a" }, "always"],
 ])("the commands that need Terragrunt: %j with %j", (code, env, commands) => {
   const root = temporaryDirectory();

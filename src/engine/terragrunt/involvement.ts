@@ -40,7 +40,8 @@ const INERT_VARIABLE = /_(LOG_\w+|NON_INTERACTIVE|NO_COLOR|TF_?PATH|TF_FORWARD_S
 
 /** `files` are all of the unit's Terragrunt files. */
 export function involvementIn(files: string[], env: NodeJS.ProcessEnv): Involvement {
-  if (Object.keys(env).some((name) => TERRAGRUNT_VARIABLE.test(name) && !INERT_VARIABLE.test(name))) return "always";
+  const set = Object.keys(env).filter((name) => env[name] !== undefined);
+  if (set.some((name) => TERRAGRUNT_VARIABLE.test(name) && !INERT_VARIABLE.test(name))) return "always";
   return combined(
     readFiles(files).map(({ filename, body, diagnostics }) =>
       diagnostics.length === 0 && !filename.endsWith(".json") ? inBody(body) : "always",
