@@ -1,4 +1,5 @@
 import { digest } from "../base/digest.ts";
+import { groupBy } from "../base/group-by.ts";
 import { shellCommand } from "../base/words.ts";
 import type { Cause, Finding } from "../ledger/drift-records.ts";
 import { isKeepable } from "./keepable.ts";
@@ -31,18 +32,10 @@ export interface DriftGroup {
 export function groupFindings(
   stacks: readonly { path: string; findings?: readonly Finding[] | undefined }[],
 ): DriftGroup[] {
-  const members = new Map<string, DriftGroup["findings"]>();
-  for (const { path, findings = [] } of stacks) {
-    for (const finding of findings) {
-      const id = groupIdOf(finding);
-      const group = members.get(id) ?? [];
-      members.set(id, group);
-      group.push({ ...finding, stack: path });
-    }
-  }
-  return [...members]
+  const all = stacks.flatMap(({ path, findings = [] }) => findings.map((finding) => ({ ...finding, stack: path })));
+  return [...groupBy(all, groupIdOf)]
     .map(([id, findings]): DriftGroup => {
-      const first = findings[0] as Finding;
+      const [first] = findings;
       const paths = [...new Set(findings.map(({ stack }) => stack))];
       return {
         ...{ id, cause: first.cause, actor: first.actor, title: titleOf(first), ...remedyFor(first, paths) },

@@ -1,16 +1,16 @@
 /** Reads one cluster for one look. Requests grow with kinds and namespaces, and not with objects. */
+
 import { UserError, unlessBug } from "../base/errors.ts";
 import { groupBy } from "../base/group-by.ts";
 import { nameOf } from "../drift/witness/compare.ts";
 import type { KubeClient, ListOptions } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
-import { EVENT } from "../kube/kinds.ts";
+import { EVENT, POD } from "../kube/kinds.ts";
 import type { Kind, KubeObject, ObjectRef } from "../kube/objects.ts";
 import { textAt } from "../provider/values.ts";
 import { groupKindOf, hasStatusToJudge, isCustom, type LiveObject, liveObjectOf } from "./live-object.ts";
 import type { ClusterEvent } from "./verdict.ts";
 
-const POD: Kind = { apiVersion: "v1", kind: "Pod", plural: "pods" };
 const REPLICA_SET: Kind = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets" };
 /** Beyond this many namespaces, one list of the whole cluster is tried first. */
 const MOST_NAMESPACES = 8;

@@ -1,4 +1,5 @@
 /** One look at the objects of any number of stacks, with no engine. */
+
 import { withDeadline } from "../base/deadline.ts";
 import { formatDuration } from "../base/duration.ts";
 import { UserError } from "../base/errors.ts";

@@ -60,7 +60,7 @@ interface Page<T> {
 
 /** Objects of any kind, as raw JSON. Idle connections do not keep the process alive. */
 export class KubeClient {
-  /** For what is not JSON, such as a pod's log. */
+  /** For an answer that is a stream, as a watch's is. */
   readonly transport: Transport;
   /** The context's namespace, or the pod's. */
   readonly namespace: string | undefined;

@@ -1,14 +1,14 @@
-import { isUtf8 } from "node:buffer";
-import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { UserError } from "../base/errors.ts";
+import { groupBy } from "../base/group-by.ts";
 import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
-import { follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
+import { follow, nameIn, type Tree } from "../git/tree.ts";
 import type { Block, Expression, HclFile } from "../hcl/ast.ts";
 import { isModuleFile, isOverrideFile } from "../hcl/module-files.ts";
 import { parse } from "../hcl/parse.ts";
 import { attributeOf, blocksOf } from "../hcl/walk.ts";
 import { callersIn, type Passed } from "./callers.ts";
+import { isOutside, submoduleOf, whyReadOnly } from "./read-only.ts";
 
 /** One configuration file, however many symlinks lead to it. */
 export interface SourceFile {
@@ -49,29 +49,14 @@ export interface SourceFiles {
   inDirectory(directory: string): SourceFile[];
 }
 
-export const GENERATED = "the file is generated: change what generates it";
-
-/** Comments at the top of a file that mark it as generated. */
-const SIGNATURES = [
-  /@generated/,
-  /^[^\w\n]{0,80}(this (file|code) (is|was|has been) )?(auto(matically)?[- ]?)?generated( (file|code|by|from)\b|\.?\r?$)/im,
-  /generated.{0,200}do not (edit|modify)|do not (edit|modify).{0,200}generated/is,
-];
-
 export function sourceFilesOf(tree: Tree): SourceFiles {
   const present = tree.files().filter(isModuleFile);
   const tracked = present.filter((name) => tree.entry(name)?.status === "tracked");
   const byPath = new Map<string, SourceFile>();
   const modules = new Map<string, Module>();
   const passedTo = callersIn(tree, moduleIn);
-  const links = new Map<string, string[]>();
-  for (const name of tracked.filter((candidate) => tree.entry(candidate)?.type === "symlink")) {
-    const path = unlessUnreadable(
-      () => follow(tree, name).path,
-      () => name,
-    );
-    links.set(path, [...(links.get(path) ?? []), name]);
-  }
+  const symlinks = tracked.filter((name) => tree.entry(name)?.type === "symlink");
+  const links = groupBy(symlinks, fileBehind);
 
   /** A file that cannot be read is an error of its own, like one that does not parse. */
   function load(name: string): SourceFile[] {
@@ -103,15 +88,14 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
     if (entry?.type !== "file") return [];
     const known = byPath.get(absolute);
     if (known) return [known];
-    const outside = !isWithin(tree.top, absolute) || entry.status === "ignored";
-    const path = outside ? name : nameIn(tree, absolute);
+    const path = isOutside(tree, absolute) ? name : nameIn(tree, absolute);
     const bytes = tree.read(absolute);
     const file = { ...parse(bytes.toString("utf8"), name), filename: path };
     const directory = posix.dirname(isModuleFile(path) ? path : name);
     const module = moduleIn(directory);
-    const readOnlyReason = outside ? "the file is not part of this repository" : whyReadOnly(name, file, bytes);
+    const readOnlyReason = whyReadOnly(tree, absolute, bytes, name);
     const names = [...new Set([path, name, ...(links.get(absolute) ?? [])])];
-    const source = { path, names, file, readOnlyReason, submodule: submoduleOf(posix.dirname(absolute)), module };
+    const source = { path, names, file, readOnlyReason, submodule: submoduleOf(tree, absolute), module };
     byPath.set(absolute, source);
     return [source];
   }
@@ -125,11 +109,6 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
       );
     modules.set(directory, module);
     return module;
-  }
-
-  function submoduleOf(directory: string): string | undefined {
-    if (directory === tree.top || !isWithin(tree.top, directory)) return undefined;
-    return existsSync(`${directory}/.git`) ? nameIn(tree, directory) : submoduleOf(posix.dirname(directory));
   }
 
   function read(names: readonly string[]): SourceFile[] {
@@ -165,18 +144,6 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
   }
 
   return { tracked, read, each, inDirectory };
-}
-
-function whyReadOnly(name: string, { text, body }: HclFile, bytes: Buffer): string | undefined {
-  if (name.endsWith(".json")) return "the file is in JSON syntax, which is not edited";
-  if (!isUtf8(bytes)) return "the file is not UTF-8, so its other bytes could not be kept";
-  const header = text.slice(0, body.blocks[0]?.start ?? 0);
-  return saysGenerated(header) ? GENERATED : undefined;
-}
-
-/** `header` is the comments at the top of a file. */
-export function saysGenerated(header: string): boolean {
-  return SIGNATURES.some((signature) => signature.test(header));
 }
 
 interface ModuleIndex {

@@ -1,22 +1,12 @@
 /** What a heal may put back, and by which means. */
-import { z } from "zod";
+
 import { digest } from "../../base/digest.ts";
+import { addressOf, parseState } from "../../engine/formats/state.ts";
 import type { Settings } from "../../fleet/settings/schema.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { type DriftRecord, type Finding, findingKey, MOST_FINDINGS } from "../../ledger/drift-records.ts";
 import { withoutKeys } from "../../provider/configuration.ts";
 import { outlivesApply } from "../report.ts";
-
-const stateSchema = z.object({
-  resources: z.array(
-    z.object({
-      module: z.string().optional(),
-      type: z.string(),
-      name: z.string(),
-      instances: z.array(z.object({ dependencies: z.array(z.string()).default([]) })),
-    }),
-  ),
-});
 
 export interface Healing {
   /** To be put back by an apply. */
@@ -79,9 +69,10 @@ export async function markEntangled(findings: Finding[], pullState: () => Promis
   const contested = findings.filter(isContested);
   if (contested.length === 0 || !findings.some(isHealable)) return findings;
   const dependencies = new Map<string, string[]>();
-  for (const { module, type, name, instances } of stateSchema.parse(JSON.parse(await pullState())).resources) {
-    const address = withoutKeys([module ?? [], type, name].flat().join("."));
-    dependencies.set(address, [...(dependencies.get(address) ?? []), ...instances.flatMap((one) => one.dependencies)]);
+  for (const resource of parseState(await pullState()).resources) {
+    const address = withoutKeys(addressOf(resource, undefined));
+    const own = resource.instances.flatMap((instance) => instance.dependencies ?? []);
+    dependencies.set(address, [...(dependencies.get(address) ?? []), ...own]);
   }
   const alsoApplies = ({ address }: Finding, other: Finding): boolean =>
     other.address === address

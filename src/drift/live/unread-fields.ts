@@ -58,7 +58,6 @@ async function unreadFields(
   const written = live ? writtenSince(live, manager, counts) : [];
   if (!live || written.length === 0) return [];
   const shape = await shapeOf(client, object);
-  if (!shape) return [];
   const sides = [change.before, change.after];
   const [set, zeroOrSet] = [sides, sides.map(withZerosAsText)].map((both) =>
     both.map((side) => toKubernetes(side, shape, "")),

@@ -4,6 +4,7 @@ import { isObject, parseJson } from "../../base/json.ts";
 const instanceSchema = z.object({
   index_key: z.union([z.string(), z.number()]).optional(),
   deposed: z.string().optional(),
+  dependencies: z.array(z.string()).optional(),
   attributes: z.record(z.string(), z.unknown()).optional(),
   /** Each is the path of one attribute, step by step. */
   sensitive_attributes: z

@@ -1,14 +1,11 @@
-import { isUtf8 } from "node:buffer";
-import { existsSync } from "node:fs";
-import { dirname } from "node:path";
-import { follow, isWithin, nameIn, type Tree } from "../../../git/tree.ts";
+import { follow, nameIn, type Tree } from "../../../git/tree.ts";
 import type { HclFile } from "../../../hcl/ast.ts";
 import { type Page, pageAt } from "../../../hcl/insert.ts";
 import { parse } from "../../../hcl/parse.ts";
 import { positionOf } from "../../../hcl/position.ts";
 import { applySplices, type Splice, spliced } from "../../../hcl/splice.ts";
 import type { FileChange } from "../../patch.ts";
-import { GENERATED, saysGenerated } from "../../sources.ts";
+import { submoduleOf, whyReadOnly } from "../../read-only.ts";
 import { type Place, refuse } from "./origin.ts";
 
 /** One version of a file's text. */
@@ -31,7 +28,6 @@ interface Manner {
 
 const originals = new WeakMap<Tree, Map<string, Source>>();
 const parsed = new WeakMap<Source, HclFile>();
-const LEADING_COMMENTS = /^\uFEFF?(\s*((#|\/\/).*|\/\*[\s\S]*?\*\/))*/;
 
 export function placeIn(source: Source, offset: number): Place {
   return { file: source.filename, line: positionOf(source, offset).line };
@@ -71,7 +67,11 @@ export class Draft {
     const source = this.#edited.get(filename) ?? this.#originals.get(filename);
     if (source) return source;
     const bytes = this.tree.read(real);
-    const original = { filename, text: bytes.toString("utf8"), readOnlyReason: whyReadOnly(this.tree, real, bytes) };
+    const submodule = submoduleOf(this.tree, real);
+    const readOnlyReason = submodule
+      ? `the file is in the submodule ${submodule}`
+      : whyReadOnly(this.tree, real, bytes);
+    const original = { filename, text: bytes.toString("utf8"), readOnlyReason };
     this.#originals.set(filename, original);
     return original;
   }
@@ -106,16 +106,4 @@ export class Draft {
     this.#edited.set(source.filename, { ...source, text });
     this.places.push(at);
   }
-}
-
-function whyReadOnly(tree: Tree, path: string, bytes: Buffer): string | undefined {
-  if (!isWithin(tree.top, path) || tree.entry(path)?.status === "ignored") {
-    return "the file is not part of this repository";
-  }
-  for (let directory = dirname(path); directory !== tree.top; directory = dirname(directory)) {
-    if (existsSync(`${directory}/.git`)) return `the file is in the submodule ${nameIn(tree, directory)}`;
-  }
-  if (/\.(tf|tofu|hcl)\.json$/.test(path)) return "the file is in JSON syntax, which is not edited";
-  if (!isUtf8(bytes)) return "the file is not UTF-8, so its other bytes could not be kept";
-  return saysGenerated(LEADING_COMMENTS.exec(bytes.toString("utf8", 0, 4096))?.[0] ?? "") ? GENERATED : undefined;
 }
