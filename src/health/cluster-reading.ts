@@ -2,11 +2,10 @@
 
 import { UserError, unlessBug } from "../base/errors.ts";
 import { groupBy } from "../base/group-by.ts";
-import { nameOf } from "../drift/witness/compare.ts";
 import type { KubeClient, ListOptions } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { EVENT, POD } from "../kube/kinds.ts";
-import type { Kind, KubeObject, ObjectRef } from "../kube/objects.ts";
+import { type Kind, type KubeObject, namespacedName, type ObjectRef } from "../kube/objects.ts";
 import { textAt } from "../provider/values.ts";
 import { groupKindOf, hasStatusToJudge, isCustom, type LiveObject, liveObjectOf } from "./live-object.ts";
 import type { ClusterEvent } from "./verdict.ts";
@@ -102,10 +101,10 @@ export class ClusterReading {
       refs.length <= MOST_BY_NAME
         ? (await Promise.all(refs.map(byName))).flat()
         : await this.#list(kind, inScope, options, cut, failed);
-    const live = new Map(found.map((object) => [nameOf(object), object]));
+    const live = new Map(found.map((object) => [namespacedName(object), object]));
     for (const ref of refs) {
       // A manifest may give a namespace to a kind that has none.
-      const object = live.get(nameOf(served.namespaced ? ref : { name: ref.name }));
+      const object = live.get(namespacedName(served.namespaced ? ref : { name: ref.name }));
       if (object) this.#objects.set(keyOf(kind, ref), object);
     }
   }
@@ -137,7 +136,7 @@ export class ClusterReading {
 }
 
 function keyOf({ apiVersion, kind }: Kind, ref: ObjectRef): string {
-  return `${apiVersion} ${kind} ${nameOf(ref)}`;
+  return `${apiVersion} ${kind} ${namespacedName(ref)}`;
 }
 
 function eventOf(event: KubeObject): ClusterEvent {

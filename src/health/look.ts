@@ -6,9 +6,8 @@ import { UserError } from "../base/errors.ts";
 import { groupBy } from "../base/group-by.ts";
 import { maskUrls } from "../base/secrets.ts";
 import { shorten } from "../base/words.ts";
-import { nameOf } from "../drift/witness/compare.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { describeObject, type ObjectRef } from "../kube/objects.ts";
+import { describeObject, namespacedName, type ObjectRef } from "../kube/objects.ts";
 import type { Health, JobFate, Judgement } from "../ledger/health.ts";
 import { ClusterReading } from "./cluster-reading.ts";
 import { DELETED, fateOf, fateOfMissing, judgeMissingJob, judgeObject, readyTimesOf } from "./judge.ts";
@@ -104,7 +103,7 @@ function findingOf({ client, object }: Target, subject: Subject, reading: Cluste
   const named = (verdict: Verdict): Verdict =>
     verdict.reason === undefined ? verdict : { ...verdict, reason: `${describeObject(object)}: ${verdict.reason}` };
   if (isJob(object) && (!live || (live.deleting && live.expires))) {
-    const fate = live ? fateOf(live) : fateOfMissing(object.name, subject.jobs?.[nameOf(object)], around);
+    const fate = live ? fateOf(live) : fateOfMissing(object.name, subject.jobs?.[namespacedName(object)], around);
     return { ...named(judgeMissingJob(fate)), fate };
   }
   if (!live) return named(DELETED);
@@ -117,7 +116,7 @@ function findingOf({ client, object }: Target, subject: Subject, reading: Cluste
 function needsEvents({ object }: Target, { jobs }: Subject, reading: ClusterReading, found?: Finding): boolean {
   if (reading.find(object)) return found?.status === "progressing" || found?.status === "unhealthy";
   // The Event of its completion can come after a TTL of zero has removed a Job.
-  return isJob(object) && (jobs?.[nameOf(object)] !== found?.fate || found?.fate === "unfinished");
+  return isJob(object) && (jobs?.[namespacedName(object)] !== found?.fate || found?.fate === "unfinished");
 }
 
 function isJob(object: ObjectRef): boolean {
@@ -135,7 +134,7 @@ function judgementOf({ targets, gaps, jobs: known, unproven }: Subject, findings
   const reasons = [...new Set(bad.map(({ reason = "" }) => shorten(reason, LONGEST_REASON)))];
   const more = reasons.length > MOST_REASONS ? [`and ${reasons.length - MOST_REASONS} more`] : [];
   const readyAt = own.flatMap(({ readyTimes = [] }) => readyTimes).reduce((a, b) => Math.max(a, b), 0);
-  const fates = targets.flatMap(({ object }, at) => (own[at]?.fate ? [[nameOf(object), own[at].fate]] : []));
+  const fates = targets.flatMap(({ object }, at) => (own[at]?.fate ? [[namespacedName(object), own[at].fate]] : []));
   const sighted = targets.map(({ object }, at) => ({ ...(own[at] as Finding), name: describeObject(object) }));
   return {
     status: bad[0]?.status ?? "healthy",

@@ -56,6 +56,11 @@ export function qualifiedKind(kind: Kind): string {
   return groupOf(kind) ? `${kind.kind}.${groupOf(kind)}` : kind.kind;
 }
 
+/** `apps/web`, or `/apps` outside any namespace. */
+export function namespacedName({ namespace = "", name }: Pick<ObjectMeta, "namespace" | "name">): string {
+  return `${namespace}/${name}`;
+}
+
 /** `Deployment apps/web`, `Namespace apps`. */
 export function describeObject({ kind, namespace, name }: ObjectRef): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;

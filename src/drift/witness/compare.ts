@@ -3,7 +3,7 @@ import { UserError } from "../../base/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { ClientPool } from "../../kube/client-pool.ts";
 import { LAST_APPLIED } from "../../kube/names.ts";
-import type { HasMetadata, Kind, ObjectMeta } from "../../kube/objects.ts";
+import { type HasMetadata, type Kind, namespacedName } from "../../kube/objects.ts";
 import type { ObjectStamp, Witness } from "../../ledger/drift-records.ts";
 import { clientAt, serverHash } from "../../provider/route.ts";
 import { hasMoved } from "./object-stamp.ts";
@@ -67,18 +67,14 @@ export function kindsToWatch(
           objects: new Map(),
         };
         ofClient.set(`${apiVersion}/${kind}`, watched);
-        watched.objects.set(nameOf(stamp), [
-          ...(watched.objects.get(nameOf(stamp)) ?? []),
+        watched.objects.set(namespacedName(stamp), [
+          ...(watched.objects.get(namespacedName(stamp)) ?? []),
           { stack, stamp, elsewhere },
         ]);
       }
     }
   }
   return { kinds: [...kinds.values()].flatMap((ofClient) => [...ofClient.values()]), unreachable };
-}
-
-export function nameOf({ namespace = "", name }: Pick<ObjectMeta, "namespace" | "name">): string {
-  return `${namespace}/${name}`;
 }
 
 /** For the `trim` of a list or watch. */
@@ -109,7 +105,7 @@ export async function compareWitnesses(
     kinds.map(async ({ client, kind, objects }) => {
       try {
         const { items } = await client.list(kind, { metadataOnly: true, trim: withoutLastApplied, signal });
-        const live = new Map(items.map(({ metadata }) => [nameOf(metadata), metadata]));
+        const live = new Map(items.map(({ metadata }) => [namespacedName(metadata), metadata]));
         for (const [name, watchers] of objects) {
           for (const { stack, stamp, elsewhere } of watchers) {
             const metadata = live.get(name);

@@ -1,10 +1,12 @@
 /** `fix --from-drift`: proposes rules, and withdraws each one that a plan or a dry run shows to do harm or no good. */
+
 import { shorten } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { actionOf } from "../../engine/formats/plan.ts";
 import { withoutKeys } from "../../provider/configuration.ts";
-import type { RuleFinding, StackFinding, Unresolved } from "../../rules/from-drift/needs.ts";
+import type { StackFinding, Unresolved } from "../../rules/from-drift/needs.ts";
 import { type Proposal, proposeRules, type RuleChoice } from "../../rules/from-drift/propose.ts";
+import type { RuleFinding } from "../../rules/from-drift/remedy.ts";
 import { flawsInRules } from "../../rules/from-drift/verdict.ts";
 import type { Observation } from "../../rules/proof/observation.ts";
 import type { Flaw } from "../../rules/proof/side-effects.ts";

@@ -12,8 +12,6 @@ import type { SourceFile, SourceFiles } from "../sources.ts";
 import { definitionOf } from "./definition.ts";
 import { isForRules, type Remedy, type RuleFinding, remediesFor } from "./remedy.ts";
 
-export type { RuleFinding };
-
 export interface StackFinding {
   stack: string;
   finding: RuleFinding;

@@ -11,8 +11,9 @@ import type { FileChange } from "../patch.ts";
 import { compileRule } from "../rule.ts";
 import { sourceFilesOf } from "../sources.ts";
 import { addRules, ruleYaml } from "./add-rules.ts";
-import { gatherNeeds, type Need, type RuleFinding, type StackFinding, type Unresolved } from "./needs.ts";
+import { gatherNeeds, type Need, type StackFinding, type Unresolved } from "./needs.ts";
 import { type Match, reachOf } from "./reach.ts";
+import type { RuleFinding } from "./remedy.ts";
 
 export interface ProposedRule {
   id: string;

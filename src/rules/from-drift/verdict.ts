@@ -1,9 +1,10 @@
 /** Judges the edits of new rules, from a stack's plans before and after them. All of it is pure. */
+
 import { formatAttribute } from "../../provider/differences.ts";
 import { identityOf } from "../../provider/identity.ts";
 import type { Observation } from "../proof/observation.ts";
 import { type Flaw, knownDifferences, resourcesIn, sideEffects } from "../proof/side-effects.ts";
-import type { RuleFinding } from "./needs.ts";
+import type { RuleFinding } from "./remedy.ts";
 
 /** `findings` are those of this stack that the rules are for. */
 export function flawsInRules(

@@ -1,14 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
-import {
-  kindsToWatch,
-  nameOf,
-  type WatchedKind,
-  type Witnessed,
-  withoutLastApplied,
-} from "../../drift/witness/compare.ts";
+import { kindsToWatch, type WatchedKind, type Witnessed, withoutLastApplied } from "../../drift/witness/compare.ts";
 import { hasMoved } from "../../drift/witness/object-stamp.ts";
 import { ClientPool } from "../../kube/client-pool.ts";
-import type { HasMetadata, ObjectMeta } from "../../kube/objects.ts";
+import { type HasMetadata, namespacedName, type ObjectMeta } from "../../kube/objects.ts";
 import type { WatchEvent } from "../../kube/watch.ts";
 import { KindWatches } from "./kind-watches.ts";
 
@@ -62,15 +56,15 @@ export class DriftWatches {
       one.error = `cannot watch ${one.kind.kind}: ${messageOf(event.error)}`;
       this.#tellTrouble();
     } else if (event.type === "listed") {
-      one.live = new Map(event.items.map(({ metadata }) => [nameOf(metadata), metadata]));
+      one.live = new Map(event.items.map(({ metadata }) => [namespacedName(metadata), metadata]));
       one.error = undefined;
       this.#tellTrouble();
       this.#announce(one, one.objects.keys());
     } else {
       const { metadata } = event.object;
-      if (event.type === "deleted") one.live?.delete(nameOf(metadata));
-      else one.live?.set(nameOf(metadata), metadata);
-      this.#announce(one, [nameOf(metadata)]);
+      if (event.type === "deleted") one.live?.delete(namespacedName(metadata));
+      else one.live?.set(namespacedName(metadata), metadata);
+      this.#announce(one, [namespacedName(metadata)]);
     }
   }
 

@@ -1,8 +1,7 @@
 /** Says which stacks' objects have changed. It keeps no objects. */
-import { nameOf } from "../../drift/witness/compare.ts";
 import { hasStatusToJudge } from "../../health/live-object.ts";
 import type { Targets } from "../../health/targets.ts";
-import type { HasMetadata } from "../../kube/objects.ts";
+import { type HasMetadata, namespacedName } from "../../kube/objects.ts";
 import type { WatchEvent } from "../../kube/watch.ts";
 import { byKind, KindWatches, type ObjectsOfKind } from "./kind-watches.ts";
 
@@ -35,7 +34,7 @@ export class HealthWatches {
     }
     const { metadata } = event.object;
     if (event.type === "modified" && !metadata.deletionTimestamp && !hasStatusToJudge(one.kind)) return;
-    const stacks = one.stacks.get(nameOf(metadata));
+    const stacks = one.stacks.get(namespacedName(metadata));
     if (stacks) this.#onChanged(stacks);
   }
 }

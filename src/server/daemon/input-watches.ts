@@ -1,6 +1,5 @@
 /** Watches the Kubernetes objects that stacks read. */
-import { nameOf } from "../../drift/witness/compare.ts";
-import type { HasMetadata } from "../../kube/objects.ts";
+import { type HasMetadata, namespacedName } from "../../kube/objects.ts";
 import type { WatchEvent } from "../../kube/watch.ts";
 import type { ClusterServer } from "../../outside/adapters/kubernetes.ts";
 import type { Prober } from "../../outside/prober.ts";
@@ -50,7 +49,7 @@ export class InputWatches {
 
   #hear({ kind, stacks }: ObjectsOfKind, event: WatchEvent<HasMetadata>): void {
     if (event.type === "error") return;
-    const names = event.type === "listed" ? [...stacks.keys()] : [nameOf(event.object.metadata)];
+    const names = event.type === "listed" ? [...stacks.keys()] : [namespacedName(event.object.metadata)];
     const read = names.filter((name) => stacks.has(name));
     for (const name of read) this.#written.add(`${kind.kind} ${name}`);
     if (read.length > 0) this.#onWritten();
@@ -60,5 +59,5 @@ export class InputWatches {
 function objectOf({ source }: StackProbe): string {
   if (source.kind !== "kubernetes") return "";
   const { kind, namespace, name = "" } = source.objects;
-  return `${kind} ${nameOf({ namespace, name })}`;
+  return `${kind} ${namespacedName({ namespace, name })}`;
 }

@@ -1,7 +1,6 @@
 /** One metadata watch for each kind in each cluster, however many stacks share it. */
-import { nameOf } from "../../drift/witness/compare.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { HasMetadata, Kind, ObjectRef } from "../../kube/objects.ts";
+import { type HasMetadata, type Kind, namespacedName, type ObjectRef } from "../../kube/objects.ts";
 import { type WatchEvent, watch } from "../../kube/watch.ts";
 
 interface Scope {
@@ -74,9 +73,9 @@ export function byKind(objects: StackObject[]): ObjectsOfKind[] {
     kinds.set(key, ofKind);
     // Rights in one namespace are enough where all the objects are in one.
     if (ofKind.namespace !== namespace) ofKind.namespace = undefined;
-    const stacks = ofKind.stacks.get(nameOf(object)) ?? [];
+    const stacks = ofKind.stacks.get(namespacedName(object)) ?? [];
     stacks.push(stack);
-    ofKind.stacks.set(nameOf(object), stacks);
+    ofKind.stacks.set(namespacedName(object), stacks);
   }
   return [...kinds.values()];
 }
