@@ -68,6 +68,16 @@ export function declarationsOf(stack: Stack, tree: Tree, { settings }: Fleet, en
   return found;
 }
 
+/** The words in the strings of a stack's HCL, and in its YAML and JSON. Code that cannot be read gets its names from these. */
+export function wordsIn({ inputs }: Stack, tree: Tree): Set<string> {
+  const texts = inputs.flatMap(({ name, kind, via }) => {
+    const isData = kind === "data" && /\.(ya?ml|json)$/.test(name);
+    const text = (isData || kind === "hcl") && !via.startsWith("widened") ? (readText(tree, name) ?? "") : "";
+    return isData ? text : (text.match(/"[^"\n]*"/g) ?? []);
+  });
+  return new Set(texts.flatMap((text) => text.match(/[\w.-]+/g) ?? []));
+}
+
 export function matches(pattern: Pattern, text: string): boolean {
   return new RegExp(`^${pattern.map((piece) => piece.replace(/\W/g, "\\$&")).join(".*")}$`, "s").test(text);
 }

@@ -19,11 +19,19 @@ export type Fixable = Objection & { fixes?: HoldFix[] };
 
 type Cure = Pick<Fixable, "fixes" | "commands">;
 
+interface Pending {
+  stack: string;
+  declares: Declarations;
+  has: Managed[];
+  /** For one that has nothing yet, the words in its files. */
+  words?: ReadonlySet<string> | undefined;
+}
+
 export interface Neighbours {
   /** By key, the stacks that have each thing that the plan touches, the earliest first. */
   owners: ReadonlyMap<string, Owner[]>;
   /** The other stacks whose code differs from what they last applied: what it declares, and what they have so far. */
-  pending: { stack: string; declares: Declarations; has: Managed[] }[];
+  pending: Pending[];
   /** The stacks that are gone from git. */
   removed: string[];
 }
@@ -124,7 +132,16 @@ function heirOf(managed: Managed, { pending }: Neighbours): { stack: string; sur
         !blocks.has(resource.block) && couldBe(resource, managed) && [resource.name, resource.namespace].some(isKnown),
     );
   });
-  return likely && { stack: likely.stack, sure: false };
+  const possible = likely ?? candidates.find((other) => mayTakeUnseen(other, managed));
+  return possible && { stack: possible.stack, sure: false };
+}
+
+/** Whether a new stack has code that hides its objects' names, and names this one's namespace, or the object if it has none. */
+function mayTakeUnseen({ declares: { partial, resources }, words }: Pending, managed: Managed): boolean {
+  const [namespace, name = ""] = nameOf(managed);
+  const hidesNames = (resource: DeclaredResource): boolean =>
+    (resource.type === "helm_release" && managed.object !== undefined) || couldBe(resource, managed);
+  return words?.has(namespace ?? name) === true && (partial || resources.some(hidesNames));
 }
 
 function handOver(former: Owner, stack: string, managed: Managed, { removed }: Neighbours): HoldFix[] | undefined {

@@ -23,6 +23,10 @@ describe("what a plan of the stack a may do to a ConfigMap", () => {
     const resources = name ? [{ block: `${TYPE}.new`, type: TYPE, namespace: ["mail"], name }] : [];
     return { pending: [{ stack: "b", declares: { resources, imports: [], partial: false, ...more }, has }] };
   };
+  const bIsNew = (more: Partial<Declarations>, ...words: string[]) => ({
+    pending: bDeclares(undefined, more).pending.map((one) => ({ ...one, words: new Set(words) })),
+  });
+  const only = (type: string) => ({ resources: [{ block: `${type}.new`, type, name: ["", ""], namespace: ["", ""] }] });
   const reserved = (stack: string): Owner => ({ stack, managed: map({ reserved: true }) });
   const imports = [{ type: TYPE, id: "mail/settings" }];
   const inTheWest = [map({ object: { apiVersion: "v1", kind: "Secret", name: "other" }, cluster: WEST })];
@@ -49,6 +53,11 @@ describe("what a plan of the stack a may do to a ConfigMap", () => {
     ["import", "it reserved after b", owned(reserved("b"), reserved("a")), /b manages/],
     ["delete", "b now declares", bDeclares(["settings"]), /gives to b/],
     ["delete", "b may now declare", bDeclares(["sett", ""]), /may give to b/],
+    ["delete", "the new b's remote module may have", bIsNew({ partial: true }, "mail"), /may give to b/],
+    ["delete", "the new b's chart may have", bIsNew(only("helm_release"), "mail"), /may give to b/],
+    ["delete", "the new b may have under a computed name", bIsNew(only(TYPE), "mail"), /may give to b/],
+    ["delete", "is in a namespace that the new b does not name", bIsNew({ partial: true }, "shop"), undefined],
+    ["delete", "is of no kind that the new b has", bIsNew(only("kubernetes_secret_v1"), "mail"), undefined],
     ["delete", "b now imports", bDeclares(undefined, { imports }), /gives to b/],
     ["delete", "b declares in another cluster", bDeclares(["settings"], {}, inTheWest), undefined],
     ["delete", "is not the one that b now declares", bDeclares(["other"]), undefined],

@@ -2,7 +2,7 @@
 
 import { setImmediate } from "node:timers/promises";
 import { priorResources } from "../../engine/formats/plan.ts";
-import { declarationsOf } from "../../fleet/declared.ts";
+import { declarationsOf, wordsIn } from "../../fleet/declared.ts";
 import { type Arrival, elsewhereIfMissing, isInForce, type Placement } from "../../guard/cluster.ts";
 import { judgeOwnership, type Neighbours } from "../../guard/ownership.ts";
 import { judgeRecreation } from "../../guard/recreation.ts";
@@ -62,7 +62,8 @@ export async function surroundingsOf(run: Run, planned: Planned): Promise<Surrou
   }
 }
 
-export async function neighboursOf({ request, ledger, readFleet }: Run, touches: Touch[]): Promise<Neighbours> {
+export async function neighboursOf(run: Run, touches: Touch[]): Promise<Neighbours> {
+  const { request, record, ledger, readFleet } = run;
   const { stack, removed } = request;
   const changing = touches.filter(({ verb }) => verb !== "keep");
   if (!readFleet || changing.length === 0) return { owners: new Map(), pending: [], removed };
@@ -73,9 +74,17 @@ export async function neighboursOf({ request, ledger, readFleet }: Run, touches:
   const wanted = new Set(request.pending.filter((path) => path !== stack.path && (deletes || owning.has(path))));
   const pending: Neighbours["pending"] = [];
   const files = wanted.size > 0 ? await readFleet() : undefined;
-  for (const other of files?.fleet.stacks.filter(({ path }) => wanted.has(path)) ?? []) {
-    const declares = files && declarationsOf(other, files.tree, files.fleet, files.env);
-    if (declares) pending.push({ stack: other.path, declares, has: (await ledger.inventory.of(other.path)).items });
+  if (!files) return { owners, pending, removed };
+  for (const other of files.fleet.stacks.filter(({ path }) => wanted.has(path))) {
+    const has = (await ledger.inventory.of(other.path)).items;
+    // To an empty ledger every stack looks new.
+    const words = deletes && record.applied && has.length === 0 ? wordsIn(other, files.tree) : undefined;
+    pending.push({
+      stack: other.path,
+      declares: declarationsOf(other, files.tree, files.fleet, files.env),
+      has,
+      words,
+    });
     // Reading a large fleet takes a while, and the claim has to be renewed meanwhile.
     await setImmediate();
   }
