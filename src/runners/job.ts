@@ -2,6 +2,8 @@
 import { messageWithHint, UserError } from "../base/errors.ts";
 import { count } from "../base/words.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
+import { dropMovedSources } from "../fleet/terragrunt/stacks/remote.ts";
+import { cacheDirectoryOf } from "../git/revision-tree.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { JobOutcome, JobWatch } from "../kube/job/follow.ts";
 import { JOB, type JobKey, KEY_NOTE, WORK_NOTE } from "../kube/job/manifest.ts";
@@ -81,6 +83,7 @@ export class JobRunner implements Runner {
           continue;
         }
         const result = known ?? (await recordWithoutResult(outcome, request, environment, startedAt));
+        await dropMovedSources(cacheDirectoryOf(environment.repo), request.stack, result.record.reasons);
         // A daemon's Job that goes on without it has not ended.
         if (!(this.#daemon && outcome.kind === "detached")) report({ ...from, type: "end", record: result.record });
         return result;

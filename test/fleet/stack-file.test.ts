@@ -1,11 +1,27 @@
-import { rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
-import { createRepository, engineEnv, type Files, succeed, type TestRepository } from "../support/index.ts";
+import { dropMovedSources, sourceMoved } from "../../src/fleet/terragrunt/stacks/remote.ts";
+import { stackOf } from "../run/in-memory.ts";
+import {
+  createRepository,
+  engineEnv,
+  type Files,
+  succeed,
+  type TestRepository,
+  temporaryDirectory,
+  writeFiles,
+} from "../support/index.ts";
 import { fingerprints, fleetAt, fleetOf, inputsOf, moves, pathsOf, stackIn } from "./fixture.ts";
 
 const block = (type: string, name: string, source: string, values: string, more = ""): string =>
   `${type} "${name}" {\n  source = "${source}"\n  path = "${name}"\n  values = ${values}\n  ${more}\n}\n`;
 const APP = block("unit", "app", "../catalog/unit", '{ name = local.name, sizes = [1, 2], tags = { team = "a" } }');
+const AUTOINCLUDE = `autoinclude {
+  dependency "beside" {
+    config_path = unit.beside.path
+  }
+  inputs = { size = 1, url = "\${local.name}.\${dependency.beside.outputs.host}", at = get_terragrunt_dir() }
+}`;
 const LIVE = [
   'locals {\n  name = "app"\n}\n',
   APP,
@@ -26,7 +42,10 @@ const FILES: Files = {
 
 async function generate(repo: TestRepository): Promise<void> {
   rmSync(repo.path("live/.terragrunt-stack"), { recursive: true, force: true });
-  await succeed("terragrunt", ["stack", "generate"], { cwd: repo.path("live"), env: engineEnv() });
+  await succeed("terragrunt", ["stack", "generate", "--experiment", "stack-dependencies"], {
+    cwd: repo.path("live"),
+    env: engineEnv(),
+  });
 }
 
 test("takes the committed copies of a terragrunt.stack.hcl under the same ids, and says when they are out of date", async () => {
@@ -76,6 +95,29 @@ test("does not take the committed copy of an included block for a leftover", () 
     "live/terragrunt.stack.hcl": 'include "units" {\n  path = "units.hcl"\n}\n',
   });
   expect(warnings).toEqual([]);
+});
+
+test("says when a committed copy lacks an edit of its autoinclude block", async () => {
+  const live = (more: string): Files => ({
+    "live/terragrunt.stack.hcl": LIVE + block("unit", "more", "../catalog/unit", '{ name = "more" }', more),
+  });
+  const repo = createRepository({ ...FILES, ...live(AUTOINCLUDE) });
+  await generate(repo);
+  repo.commit();
+  expect((await fleetAt(repo.dir)).warnings).toEqual([]);
+  for (const edited of ["", AUTOINCLUDE.replace("size = 1", "size = 2"), AUTOINCLUDE.replace(".host", ".name")]) {
+    repo.write(live(edited));
+    expect((await fleetAt(repo.dir)).warnings).toEqual([expect.stringContaining(": live/.terragrunt-stack/more. ")]);
+  }
+});
+
+test("drops the kept files of a source that a Job has found to have moved, and no others", async () => {
+  const home = temporaryDirectory();
+  writeFiles(home, { "sources/a/terragrunt.hcl": "", "sources/b/terragrunt.hcl": "" });
+  const copies = ["a", "b"].map((key) => ({ directory: `live/${key}`, block: `unit.${key}`, key, remote: { key } }));
+  const stack = { ...stackOf("live/a"), generation: [{ stackFile: "live/terragrunt.stack.hcl", places: [], copies }] };
+  await dropMovedSources(`${home}/cache`, stack, [sourceMoved("live/a")]);
+  expect(readdirSync(`${home}/sources`)).toEqual(["b"]);
 });
 
 test("merges a terragrunt.autoinclude.hcl over its unit", () => {

@@ -8,7 +8,7 @@ import { type CopiedFile, installCopy, isCurrent, sourceHash } from "../../engin
 import { withGenerated } from "../../engine/terragrunt/stack-generate.ts";
 import { chooseTerragrunt } from "../../fleet/programs.ts";
 import type { GeneratedCopy, Generation } from "../../fleet/stack.ts";
-import { fetchedDirectory } from "../../fleet/terragrunt/stacks/remote.ts";
+import { fetchedDirectory, sourceMoved } from "../../fleet/terragrunt/stacks/remote.ts";
 import { isWithin } from "../../git/tree.ts";
 import type { RunContext } from "../context.ts";
 import { needsTheClone } from "../outcome.ts";
@@ -54,12 +54,9 @@ async function refuseMovedSource(
   const tree = (await readFleet?.())?.tree;
   const kept = tree && fetchedDirectory(tree, remote.key);
   if (kept) await rm(kept, { recursive: true, force: true });
-  throw new UserError(
-    `the source of ${directory} has changed since it was fetched, and its dependencies may have too`,
-    {
-      hint: "Sync again, which fetches it anew. The daemon does so by itself.",
-    },
-  );
+  throw new UserError(sourceMoved(directory), {
+    hint: "Sync again, which fetches it anew. The daemon does so by itself.",
+  });
 }
 
 /**

@@ -1,5 +1,6 @@
 /** A unit whose source is not in this repository: what stands in for it, and where its files are kept once fetched. */
 import { existsSync, readFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { filesOfCopy, STACK_DIRECTORY } from "../../../engine/terragrunt/copies.ts";
 import { childOf, follow, isWithin, type Tree } from "../../../git/tree.ts";
@@ -15,7 +16,7 @@ const SHARED_CONFIG = /^(?!\.|terragrunt\.(stack|values|autoinclude)).*\.hcl$/;
 const SHARED_DATA = /^[^.].*\.(ya?ml|json|tfvars)$/;
 
 /** `undefined` where the tree has no place to keep anything. */
-export function fetchedDirectory({ cacheDirectory }: Tree, key: string): string | undefined {
+export function fetchedDirectory({ cacheDirectory }: Pick<Tree, "cacheDirectory">, key: string): string | undefined {
   return cacheDirectory && join(dirname(cacheDirectory), "sources", key);
 }
 
@@ -24,6 +25,23 @@ export function hasLostSource(tree: Tree, { generation = [] }: Pick<Stack, "gene
   return generation.some(({ copies }) =>
     copies.some(({ remote }) => remote?.fetched && !existsSync(fetchedDirectory(tree, remote.key) ?? "")),
   );
+}
+
+export function sourceMoved(directory: string): string {
+  return `the source of ${directory} has changed since it was fetched, and its dependencies may have too`;
+}
+
+/** For a run on another machine, which cannot delete the files that are kept here. `reasons` are those of its failure. */
+export async function dropMovedSources(
+  cacheDirectory: string,
+  { generation = [] }: Stack,
+  reasons: string[],
+): Promise<void> {
+  for (const { directory, remote } of generation.flatMap(({ copies }) => copies)) {
+    const kept = remote && fetchedDirectory({ cacheDirectory }, remote.key);
+    if (kept && reasons.some((reason) => reason.includes(sourceMoved(directory))))
+      await rm(kept, { recursive: true, force: true });
+  }
 }
 
 export function fetchedFiles(tree: Tree, key: string): Map<string, GeneratedFile> | undefined {
