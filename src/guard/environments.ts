@@ -3,8 +3,10 @@ import { count, some } from "../base/words.ts";
 import type { Objection } from "../ledger/records.ts";
 
 export interface Environments {
-  /** The backend's other workspaces that have resources, and that are no stack's. */
-  workspaces: { name: string; resources: number }[];
+  /** The backend's other workspaces that have resources or cannot be read, and that are no stack's. */
+  workspaces: { name: string; resources: number | undefined }[];
+  /** Its code goes by the workspace, none is set, and the backend does not list them. */
+  unlisted?: boolean;
   /** Var files for environments, none of which the stack is given. */
   varFiles: string[];
   /** Its id, if it is a deployment only because a file such as `common.tfvars` fits `deploymentsFrom`. */
@@ -16,15 +18,20 @@ export interface Environments {
 const ADVICE = "`holdfast init --dry-run` drafts the deployments";
 
 export function judgeEnvironments(workspace: string, environments: Environments): Objection[] {
-  const { workspaces, varFiles, accidental, library } = environments;
+  const { workspaces, unlisted, varFiles, accidental, library } = environments;
   const use = library?.readers.length
     ? `has files that are shared with ${some(library.readers)}`
     : "was a module until its last caller went";
-  const inUse = workspaces.map(({ name, resources }) => `${name} (${count(resources, "resource")})`);
+  const inUse = workspaces.map(
+    ({ name, resources }) => `${name} (${resources === undefined ? "unreadable" : count(resources, "resource")})`,
+  );
   const reasons = [
     inUse.length > 0 &&
       `the plan would create everything in the workspace ${workspace}, while no stack has ${some(inUse)}. ` +
         `Set workspace, or give each a deployment: ${ADVICE}`,
+    unlisted &&
+      `the plan would create everything in the workspace ${workspace}, its code reads terraform.workspace, and the ` +
+        "backend does not list the others. Set workspace",
     varFiles.length > 0 &&
       `the plan would create everything without ${some(varFiles)}. Set varFiles, or give each a deployment: ${ADVICE}`,
     accidental !== undefined &&

@@ -9,7 +9,7 @@ import { stacksDeclaredIn } from "../../fleet/settings/deployments.ts";
 import { SETTINGS_FILE } from "../../fleet/settings/load.ts";
 import { codeSharedWith } from "../../fleet/shared-code.ts";
 import type { Fleet, Stack, StackSettings } from "../../fleet/stack.ts";
-import type { Tree } from "../../git/tree.ts";
+import { readText, type Tree } from "../../git/tree.ts";
 import { type Environments, judgeEnvironments } from "../../guard/environments.ts";
 import { lineageOf } from "../../guard/state-identity.ts";
 import type { Objection } from "../../ledger/records.ts";
@@ -27,8 +27,6 @@ interface Files {
   tree: Tree;
 }
 
-/** Each costs a `state pull`. */
-const MOST_WORKSPACES = 20;
 const ENOUGH_TO_NAME = 3;
 
 export async function firstSyncOf(run: Run, planned: Planned): Promise<FirstSync | undefined> {
@@ -37,8 +35,10 @@ export async function firstSyncOf(run: Run, planned: Planned): Promise<FirstSync
   const { stack } = request;
   const files = await readFleet();
   const workspace = stack.settings.workspace ?? (env.TF_WORKSPACE || "default");
+  const workspaces = await workspacesInUse(run, files, workspace);
   const environments = {
-    workspaces: await workspacesInUse(run, files, workspace),
+    workspaces: workspaces ?? [],
+    unlisted: !workspaces && !stack.settings.workspace && !env.TF_WORKSPACE && readsWorkspace(stack, files.tree),
     varFiles: unusedVarFiles(stack, files),
     accidental: isAccidental(stack, files.fleet) ? stack.path : undefined,
     library: await asLibrary(run, files.fleet),
@@ -75,24 +75,34 @@ function createsEverything({ plan }: Planned): boolean {
   return creates && ![...priorResources(plan), ...(plan.resource_drift ?? [])].some(({ mode }) => mode === "managed");
 }
 
-async function workspacesInUse(run: Run, files: Files, own: string): Promise<Environments["workspaces"]> {
+/** `undefined` if the backend does not list them. */
+async function workspacesInUse(run: Run, files: Files, own: string): Promise<Environments["workspaces"] | undefined> {
   const { request, engine, ledger, signal, log } = run;
-  const found: Environments["workspaces"] = [];
-  try {
-    const claimed = new Set([own, ...claimedWorkspaces(request.stack, files)]);
-    const others = (await engine.otherWorkspaces(own)).filter((name) => !claimed.has(name));
-    for (const name of others.slice(0, MOST_WORKSPACES)) {
-      const state = await engine.stateOfWorkspace(name);
-      const [lineage, resources] = [lineageOf(state), managedCount(state)];
-      const isKnown = lineage !== undefined && (await ledger.inventory.stacksWithState(lineage)).length > 0;
-      if (resources > 0 && !isKnown && found.push({ name, resources }) === ENOUGH_TO_NAME) break;
-    }
-  } catch (error) {
-    // Some backends have no workspaces, and credentials may reach only one.
+  // Some backends have no workspaces, and credentials may reach only one.
+  const refused = (error: unknown): undefined => {
     if (!(error instanceof EngineError) || signal.aborted) throw error;
     log.write("the backend's other workspaces could not be read");
+  };
+  const listed = await engine.otherWorkspaces(own).catch(refused);
+  if (!listed) return undefined;
+  const claimed = new Set(claimedWorkspaces(request.stack, files));
+  const found: Environments["workspaces"] = [];
+  for (const name of listed.filter((one) => !claimed.has(one))) {
+    const state = await engine.stateOfWorkspace(name).catch(refused);
+    const [lineage, resources] = state ? [lineageOf(state), managedCount(state)] : [];
+    const isKnown = lineage !== undefined && (await ledger.inventory.stacksWithState(lineage)).length > 0;
+    // Backends list `default` whether or not it exists.
+    const mayBeInUse = state ? resources !== 0 && !isKnown : name !== "default";
+    if (mayBeInUse && found.push({ name, resources }) === ENOUGH_TO_NAME) break;
   }
   return found;
+}
+
+function readsWorkspace({ inputs }: Stack, tree: Tree): boolean {
+  return inputs.some(
+    ({ name, kind, via }) =>
+      kind === "hcl" && !via.startsWith("widened") && readText(tree, name)?.includes("terraform.workspace"),
+  );
 }
 
 /** Those of its directory, excluded ones too. Stacks that name their workspaces may also share one backend block. */
