@@ -137,6 +137,21 @@ describe("the work tree", () => {
     expect(await dirty(repo.dir)).toEqual({});
   });
 
+  it("counts an ignored file whose directory and extension a partly known path or a glob gives", async () => {
+    const repo = createRepository({
+      ".gitignore": "*.pem\nkeys/\n",
+      "holdfast.yaml": "stacks: [{ match: app, inputs: ['keys/*.key', 'certs/**'] }]",
+      "app/main.tf": using('file("certs/${timestamp()}.pem")'),
+    });
+    const ignored = ["app/certs/a.pem", "app/certs/cache/b.pem", "app/keys/a.key", "app/keys/a.txt"];
+    repo.write(Object.fromEntries(ignored.map((name) => [name, "secret"])));
+    expect(inputsOf(stackIn(await fleetAt(repo.dir))).filter((name) => ignored.includes(name))).toEqual([
+      "app/certs/a.pem",
+      "app/keys/a.key",
+    ]);
+    expect(await dirty(repo.dir)).toEqual({});
+  });
+
   it("is not moved by what engines write, even where it is not ignored and a glob or a scope takes it in", async () => {
     const repo = createRepository({ "app/main.tf": using('[fileset(".", "**"), file("./${timestamp()}")]') });
     repo.write({ ".git/info/exclude": "" });
