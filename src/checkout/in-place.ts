@@ -62,7 +62,7 @@ export async function openCheckout(
 }
 
 /** Linked work trees share one embedded ledger, since they share their backends. */
-function ledgerAddress(repo: Repository, { kubernetes }: Settings["ledger"]): LedgerAddress {
+export function ledgerAddress(repo: Repository, { kubernetes }: Settings["ledger"]): LedgerAddress {
   return kubernetes
     ? { kind: "kubernetes", ...kubernetes }
     : { kind: "embedded", file: join(homeIn(repo.commonDir, repo), "ledger.db") };

@@ -78,7 +78,9 @@ export async function advance(
     const earlier = [...new Set([...head.parents, ...ancestors, ...before])].filter(Boolean).slice(0, EARLIER_KEPT);
     const latest = { id: head.id, time: head.time, earlier };
     const replaced = seen.latest?.id;
-    seen = await ledger.updateFleet((record) => (record.latest?.id === replaced ? { ...record, latest } : record));
+    seen = await ledger.updateFleet((record) =>
+      record.latest?.id === replaced ? { ...record, latest, takenOver: undefined } : record,
+    );
   }
 }
 

@@ -41,6 +41,8 @@ export interface FleetRecord {
   innerFleets?: string[];
   /** The modules that declare a backend, and those that have lost their last caller and have not been applied. */
   backendModules?: string[] | undefined;
+  /** Another ledger has copied this one, which must not happen again after that one is reset. */
+  takenOver?: true | undefined;
   /** What notification receivers have been told. */
   notified?: unknown;
   /** Resources destroyed so far by each recent sync, for the fleet-wide budget. */

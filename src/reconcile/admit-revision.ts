@@ -14,6 +14,7 @@ import { triedDestroy } from "../run/changes.ts";
 import { destroyCalledOff } from "../run/transitions.ts";
 import { markCededStacks } from "./ceded-stacks.ts";
 import { markChangedBack } from "./changed-back.ts";
+import { takeOverFormerLedger } from "./former-ledger.ts";
 import { underKeptSettings } from "./kept-settings.ts";
 import { refuseUnmatched } from "./unmatched-entries.ts";
 
@@ -22,6 +23,8 @@ export interface Admission {
   stacks?: string[] | undefined;
   allowDirty?: boolean | undefined;
   allowOlder?: boolean | undefined;
+  /** Tells a person what became of a former ledger. */
+  say?: ((line: string) => void) | undefined;
 }
 
 /** The hold on a collapse, or else the checkout to run, with each stack under the settings that count for it. */
@@ -30,8 +33,9 @@ type Admitted = { hold: Hold } | { hold?: undefined; checkout: Checkout };
 /** Makes the revision the ledger's latest. Throws if it lacks the last synced one, is uncommitted, or its settings miss. */
 export async function admitRevision(checkout: Checkout, options: Admission): Promise<Admitted> {
   const { repo, head, ledger, fleet } = checkout;
-  const seen = await ledger.fleet();
-  if (!seen.latest) await fetchParent(checkout);
+  const own = await ledger.fleet();
+  if (!own.latest) await fetchParent(checkout);
+  const seen = await takeOverFormerLedger(checkout, own, options.say ?? (() => {}));
   if (!options.allowOlder) await refuseOlder(repo, head, seen);
   // A collapse comes first: it leaves most entries of the settings with nothing to match.
   const hold = await collapseHold(checkout, { record: true });

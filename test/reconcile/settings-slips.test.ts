@@ -159,3 +159,16 @@ test("with an empty ledger, a loosening does not count for a change in the same 
   repo.commit({ "holdfast.yaml": "", "a/main.tf": LOCAL + data("two") });
   expect((await ask(repo, ["status"])).states).toEqual({ a: "manual", b: "pending" });
 });
+
+test("a new ledger takes over pauses and what the guards compare with, and says so", async () => {
+  const repo = createRepository({ "a/main.tf": LOCAL + data("one"), "b/main.tf": LOCAL + data("one") });
+  await sync(repo, "a");
+  await repo.holdfast(["pause", "b"]);
+  repo.commit({ "holdfast.yaml": `ledger: { kubernetes: { namespace: ${await createNamespace()} } }` });
+  repo.write({ "a/terraform.tfstate": null });
+  const { json, stderr } = await repo.holdfast(["sync", "--json"]);
+  expect(stderr).toContain("took over 2 stacks from the embedded ledger");
+  expect(json).toMatchObject({
+    stacks: [{ hold: { objections: [{ guard: "state" }] } }, { path: "b", paused: true, ran: false }],
+  });
+});

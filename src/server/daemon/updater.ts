@@ -136,6 +136,7 @@ export class Updater {
       await executor.prepare(checkout);
       const admitted = await admitRevision(checkout, {
         allowDirty: true,
+        say: (line) => this.#context.log.warn(line),
         allowOlder: await this.#branchWentBack(checkout),
       });
       revisions.checkout = admitted.hold ? await withAcceptedForge(checkout) : admitted.checkout;

@@ -1,0 +1,100 @@
+/** When a commit changes `ledger` in the settings, the new ledger takes over what the former one knew. */
+import { posix } from "node:path";
+import { canonicalJson } from "../base/digest.ts";
+import { messageOf, UserError, unlessBug } from "../base/errors.ts";
+import { count, some } from "../base/words.ts";
+import { type Checkout, ledgerAddress } from "../checkout/in-place.ts";
+import { SETTINGS_FILE, settingsAt } from "../fleet/settings/load.ts";
+import { tryGit } from "../git/run.ts";
+import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
+import { openLedger } from "../ledger/open.ts";
+import type { FleetRecord, StackRecord } from "../ledger/records.ts";
+
+/** A ledger that was left long ago knows too little of the present. */
+const RECENT = ["--since=30.days", "--max-count=20"];
+const LOST = "so its pauses, halts and baselines do not count here";
+
+/** Gives the fleet's record as it then is. A former ledger that is out of reach stops nothing: its address may have been wrong. */
+export async function takeOverFormerLedger(
+  checkout: Checkout,
+  seen: FleetRecord,
+  say: (line: string) => void,
+): Promise<FleetRecord> {
+  const address = await formerAddress(checkout, seen);
+  if (!address) return seen;
+  const name = address.kind === "embedded" ? "the embedded ledger" : `the ledger ${address.namespace}/${address.name}`;
+  let former: Ledger | undefined;
+  try {
+    let theirs: FleetRecord;
+    try {
+      former = await openLedger(address, checkout.env);
+      theirs = await former.fleet();
+    } catch (error) {
+      unlessBug(error);
+      say(`the settings named ${name} before. It cannot be read, ${LOST}: ${messageOf(error)}`);
+      return seen;
+    }
+    if (!theirs.latest) say(`the settings named ${name} before. It is empty here, so nothing is taken over`);
+    if (!theirs.latest || theirs.takenOver || (theirs.latest.time ?? "") < (seen.latest?.time ?? "")) return seen;
+    const stacks = await copyStacks(former, checkout.ledger, name);
+    // Last, so that a copy which is cut short is made again.
+    const now = await checkout.ledger.updateFleet((own) => (own.latest?.id === seen.latest?.id ? theirs : own));
+    await former.updateFleet((record) => ({ ...record, takenOver: true })).catch(unlessBug);
+    say(`took over ${count(stacks, "stack")} from ${name}, without their history`);
+    return now;
+  } finally {
+    await former?.close();
+  }
+}
+
+/** The latest other ledger that the settings have named since this one's last sync. */
+async function formerAddress(
+  { repo, head, ledger }: Checkout,
+  { latest }: FleetRecord,
+): Promise<LedgerAddress | undefined> {
+  // A ledger that has synced the parent commit was the fleet's until this one.
+  if (latest && [head.id, ...head.parents].includes(latest.id)) return undefined;
+  const range = latest ? `${latest.id}..${head.id}` : head.id;
+  const log = ["log", ...RECENT, "--first-parent", "--no-show-signature", "--no-follow", "--format=%P", range];
+  const { stdout } = await tryGit(repo, [...log, "--", `:(literal)${posix.join(repo.prefix, SETTINGS_FILE)}`]);
+  for (const parent of stdout.toString().match(/^[0-9a-f]+/gm) ?? []) {
+    const settings = await settingsAt(repo, parent);
+    const address = settings && ledgerAddress(repo, settings.ledger);
+    if (address && placeOf(address) !== placeOf(ledger.address)) return address;
+  }
+  return undefined;
+}
+
+function placeOf(address: LedgerAddress): string {
+  return canonicalJson(
+    address.kind === "embedded" ? [address.file] : [address.context, address.namespace, address.name],
+  );
+}
+
+async function copyStacks(from: Ledger, to: Ledger, name: string): Promise<number> {
+  const running = [...(await from.claims()).keys()];
+  if (running.length > 0)
+    throw new UserError(`${name}, which was used before, still has runs of ${some(running)}`, {
+      hint: "Sync again once they have ended.",
+    });
+  const records = await from.stacks();
+  for (const [path, record] of records) {
+    const isNewer = (own: StackRecord): boolean =>
+      !!own.journal || (own.applied?.at ?? "") > (record.applied?.at ?? "");
+    if (isNewer(await to.stack(path))) continue;
+    await to.putBaseline(path, await from.baseline(path));
+    await to.updateStack(path, (own) =>
+      isNewer(own) ? own : { ...toCheck(record), paused: own.paused ?? record.paused },
+    );
+  }
+  return records.size;
+}
+
+/** The new ledger may be that of a copy of the fleet, in another cluster, so no stack counts as converged before its plan. */
+function toCheck(record: StackRecord): StackRecord {
+  if (!record.applied) return record;
+  const { inventory: _notCopied, ...applied } = record.applied;
+  const { at, run, fingerprint } = applied;
+  const pending = { state: "pending" as const, at, run, fingerprint, reasons: ["the ledger has changed"], failures: 0 };
+  return { ...record, applied, lastAttempt: record.lastAttempt ?? pending };
+}
