@@ -26,7 +26,7 @@ describe("list", () => {
     });
     const edited = await repo.holdfast(["list"]);
     expect(edited.code).toBe(1);
-    expect(edited.stdout).toMatch(/^app .* after base\nold +terraform +error$/m);
+    expect(edited.stdout).toMatch(/^app .* after base\nold +root module +error$/m);
     expect(edited.stderr).toMatch(/old\/main\.tf:4:.*\n +stops old/);
   });
 

@@ -359,7 +359,7 @@ test("with the ledger lost, every stack is planned again and nothing is applied 
   repo.write({ ".git/holdfast": null });
   expect(await repo.holdfast(["plan"])).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/never applied\n +the plan has no changes, so a sync will only record that/),
+    stdout: expect.stringMatching(/not yet synced\n +the plan has no changes, so a sync will only record that/),
   });
   expect(await sync(repo)).toMatchObject({ code: 0, ran: ["a"] });
   expect(repo.read("a/terraform.tfstate")).toBe(state);

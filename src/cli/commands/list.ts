@@ -39,9 +39,11 @@ export const listCommand: Handler<{ ref?: string }> = async ({ cwd, env, json },
 
 function row({ path, kind, fingerprint, dependencies, leftOut, error }: Stack): string[] {
   const upstream = dependencies.map((dependency) => dependency.path);
+  // Which engine runs a root module is not known until it runs.
+  const what = kind === "terraform" ? "root module" : kind;
   return [
     printable(path),
-    color.dim(leftOut ? `${kind}, left out` : kind),
+    color.dim(leftOut ? `${what}, left out` : what),
     error === undefined ? color.dim(fingerprint.slice(0, 8)) : color.red("error"),
     upstream.length > 0 ? `after ${printable(some(upstream))}` : "",
   ];

@@ -74,10 +74,13 @@ function endLine({ stack, outcome, plan, startedAt, endedAt, approvedBy, earlier
       : counts;
   const details = [
     done && earlierRounds ? `${done} in round ${earlierRounds + 1}` : done,
+    outcome === "held" && "not applied",
     approvedBy && `approved by ${approvedBy}`,
     formatDuration(Date.parse(endedAt) - Date.parse(startedAt)),
   ];
-  return `${(good ? color.green : color.red)(outcome.padEnd(9))}  ${printable(stack)}  ${color.dim(printable(details.filter(Boolean).join(", ")))}`;
+  // The report that follows has the `held` line, with its reasons.
+  const label = outcome === "held" ? "planned" : outcome;
+  return `${(good ? color.green : color.red)(label.padEnd(9))}  ${printable(stack)}  ${color.dim(printable(details.filter(Boolean).join(", ")))}`;
 }
 
 function print(line: string): void {

@@ -1,5 +1,7 @@
 /** What a sync would do with a stack: the same plan and guards, with no lock, and nothing spent or applied. */
 
+import { managedCount } from "../../engine/formats/state.ts";
+import { NEVER_APPLIED } from "../../ledger/records.ts";
 import type { Run } from "../context.ts";
 import { held, type Outcome } from "../outcome.ts";
 import { refuseUnmatchedFlags } from "../rounds/plan-flags.ts";
@@ -14,6 +16,7 @@ import { withLiveChanges } from "./live-changes.ts";
 import { mockedInputs } from "./mock-outputs.ts";
 import { approvalFor, verdictOn } from "./verdict.ts";
 
+const NEVER_SYNCED = "applied before, but not yet synced";
 const NOTHING_TO_APPLY = "the plan has no changes, so a sync will only record that";
 
 /** Of a stack that needs several rounds, it shows the first. */
@@ -39,7 +42,10 @@ async function planAndJudge(run: Run): Promise<Outcome> {
     const approval = hold.approval === run.record.lastAttempt?.hold?.approval ? hold.approval : undefined;
     return { ...held({ ...hold, approval }, summary), outcome: "planned", planId };
   }
-  const { reasons } = run.request;
+  const hasResources = planned.state !== undefined && managedCount(planned.state) > 0;
+  const reasons = run.request.reasons.map((reason) =>
+    reason === NEVER_APPLIED && hasResources ? NEVER_SYNCED : reason,
+  );
   if (saved.changes || planned.plan.leftOut) return { outcome: "planned", reasons, plan: summary, planId };
   const noted = reasons.length > 0 ? [...reasons, NOTHING_TO_APPLY] : [];
   return { outcome: "unchanged", reasons: noted, plan: summary, planId };
