@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { declarationsOf } from "../../src/fleet/declared.ts";
+import { declarationsOf, wordsIn } from "../../src/fleet/declared.ts";
 import { loadFleet } from "../../src/fleet/load.ts";
 import { openRepository } from "../../src/git/repository.ts";
 import { workTree } from "../../src/git/work-tree.ts";
@@ -42,4 +42,12 @@ test.each<[string, string, Record<string, string>?]>([
   expect(declarationsOf(fleet.stacks[0], tree, fleet, env).resources).toContainEqual(
     expect.objectContaining({ kind: ["ConfigMap"], namespace: ["shop"], name: ["web"] }),
   );
+});
+
+test("a stack's words are those in its strings and its YAML, and not its code's own", async () => {
+  const call = 'module "m" {\n  source = "acme/app/helm"\n  namespace = "shop"\n  values = file("values.yaml")\n}\n';
+  const repo = createRepository({ "app/main.tf": LOCAL + call, "app/values.yaml": "into: mail-2\n" });
+  const tree = await workTree(await openRepository(repo.dir, engineEnv()));
+  const words = loadFleet(tree, { env: {} }).stacks.flatMap((stack) => [...wordsIn(stack, tree)]);
+  expect(["shop", "mail-2", "mail", "namespace"].filter((word) => words.includes(word))).toEqual(["shop", "mail-2"]);
 });
