@@ -178,7 +178,9 @@ function nextSteps(status: StackStatus, planShown: boolean): string[] {
       holdfast("to get an id for approval", "sync", path, ...flags),
     state === "failed" && run && holdfast("output", "logs", run),
     state === "manual" && holdfast("apply", "sync", path),
-    driftCheckFailed ? "check again: holdfast drift" : state === "drifted" && findings && "causes: holdfast drift",
+    driftCheckFailed
+      ? "check again: holdfast drift"
+      : state === "drifted" && !!findings?.length && "causes: holdfast drift",
   ].filter(Boolean);
   return steps.length > 0 ? [color.dim(printable(steps.join("    ")))] : [];
 }
