@@ -20,10 +20,12 @@ export async function planOnlyInputs(run: Run, { resources }: Scene, modules: Mo
     ({ mode, type, values }) => mode === "data" && !isInert(type) && !readsVault(type) && !readsObjects(type, values),
   );
   const variables = Object.keys(stack.settings.envFrom).filter((name) => name.startsWith("TF_VAR_"));
+  const isRemote = stack.generation?.some(({ copies }) => copies.some(({ remote }) => remote));
   return [
     ...variables.map((name) => `${name}, which a command supplies`),
     ...((await callsRunCmd(run)) ? ["the output of run_cmd"] : []),
     ...(modules.some(({ isRelease }) => isRelease) ? ["that the version tags of its modules have not moved"] : []),
+    ...(isRemote && run.sources.length === 0 ? ["that its remote source has not changed"] : []),
     ...data.map(({ type }) => `data.${type}`).sort(),
   ];
 }
