@@ -27,3 +27,8 @@ export function shortRevision(revision: string): string {
 export function splitList(text = ""): string[] {
   return text.split(/[,\n]/).flatMap((item) => item.trim() || []);
 }
+
+/** An ISO time to the minute: `2026-03-01 14:05 UTC`. */
+export function utcMinute(time: string): string {
+  return `${time.slice(0, 16).replace("T", " ")} UTC`;
+}

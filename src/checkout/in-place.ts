@@ -6,7 +6,7 @@ import { requireWholeStacks } from "../fleet/sparse.ts";
 import type { Fleet } from "../fleet/stack.ts";
 import { requireSubmodules } from "../fleet/submodules.ts";
 import { wholeWorkTree } from "../git/patched-tree.ts";
-import { type Commit, type Repository, resolveCommit } from "../git/repository.ts";
+import { type Commit, type Repository, resolveCommit, revisionOf } from "../git/repository.ts";
 import type { Tree } from "../git/tree.ts";
 import { beforeCollapse } from "../guard/collapse-git.ts";
 import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
@@ -57,7 +57,7 @@ export async function openCheckout(
     ledgerAddress(repo, settings?.ledger ?? former?.ledger ?? fleet.settings.ledger),
     env,
   );
-  const revision = { id: head.id, time: head.time, subject: head.subject.slice(0, 200) };
+  const revision = revisionOf(head);
   return { repo, root: repo.root, home: homeOf(repo), tree, fleet, head, revision, ledger, env };
 }
 

@@ -31,6 +31,11 @@ export interface Commit {
   parents: string[];
 }
 
+/** What a record or a message keeps of a commit. */
+export function revisionOf({ id, time, subject }: Commit): Pick<Commit, "id" | "time" | "subject"> {
+  return { id, time, subject: subject.slice(0, 200) };
+}
+
 /** The same repository from another of its directories, which need not exist. */
 export function seenFrom(repo: Repository, root: string): Repository {
   return { ...repo, root, prefix: relative(repo.top, root) };

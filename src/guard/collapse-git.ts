@@ -6,7 +6,7 @@ import { pastSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import { emptyBlobLike } from "../git/blobs.ts";
 import { tryFetch } from "../git/fetch.ts";
-import { findCommit, type Repository, seenFrom } from "../git/repository.ts";
+import { findCommit, type Repository, revisionOf, seenFrom } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
 import { git } from "../git/run.ts";
 import { follow, isWithin, type Tree } from "../git/tree.ts";
@@ -56,7 +56,7 @@ export function collapseGate(
       if (!parent) return undefined;
       const before = await revisionTree(repo, parent.id);
       if (!dropsAny(before, await tree())) return undefined;
-      return { id: parent.id, time: parent.time, subject: parent.subject, census: censusOf(before) };
+      return { ...revisionOf(parent), census: censusOf(before) };
     },
     async evidence(good) {
       if (record && repo.shallow && !(await findCommit(repo, good.id))) await tryFetch(repo, [good.id], ["--depth=1"]);

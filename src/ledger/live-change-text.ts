@@ -1,5 +1,5 @@
 /** A live change in words, the same in a hold, a plan, a comment and the dashboard. */
-import { shorten } from "../base/words.ts";
+import { shorten, utcMinute } from "../base/words.ts";
 import { describeObject } from "../kube/objects.ts";
 import type { LiveChange } from "./drift-records.ts";
 
@@ -23,7 +23,7 @@ export function describeLiveChange(change: LiveChange): string {
   const { wanted, found } = part ?? change;
   const thing = object ? describeObject(object) : address;
   if (path === "") return `${thing} is gone`;
-  const when = changedAt ? `, ${changedAt.slice(0, 16).replace("T", " ")} UTC` : "";
+  const when = changedAt ? `, ${utcMinute(changedAt)}` : "";
   const who = actor ? ` (${cause === "admission" ? "admission: " : "set by "}${actor}${when})` : "";
   const field = fieldOf(change);
   if (field === undefined) return `${thing} was added${who}, git does not have it`;

@@ -147,7 +147,7 @@ export function sourceFilesOf(tree: Tree): SourceFiles {
 }
 
 interface ModuleIndex {
-  definitions: Map<string, Expression | undefined>;
+  definitions: Map<string, Expression>;
   overrides: Map<string, Override[]>;
 }
 
@@ -170,7 +170,8 @@ function indexModule(sources: SourceFile[]): ModuleIndex {
       definitions.set(`local.${name}`, value);
     }
     for (const { labels, body } of blocksOf(file.body, "variable")) {
-      definitions.set(`var.${labels[0]}`, attributeOf(body, "default")?.value);
+      const preset = attributeOf(body, "default");
+      if (preset) definitions.set(`var.${labels[0]}`, preset.value);
     }
     for (const block of isOverrideFile(path) ? blocksOf(file.body, "resource") : []) {
       const address = block.labels.join(".");

@@ -139,6 +139,7 @@ describe("leaving alone", () => {
     const { fixed, after } = sweep(ignoring('metadata[0].labels["tier"]'), {
       "main.tf": resource("t", nested("metadata", `labels = ${labels}`)),
       "more.tf": 'locals {\n  labels = { tier = 1 }\n}\nvariable "labels" { default = { tier = 1 } }\n',
+      "override.tf": 'variable "labels" { description = "It keeps its default" }\n',
     });
     const counts = { fixed: fixed.length, skipped: after.skipped.length, reported: after.violations.length };
     expect(counts).toEqual({ fixed: 0, skipped: 0, reported: 0, [outcome]: 1 });

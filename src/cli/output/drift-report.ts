@@ -1,5 +1,5 @@
 /** The report of `drift`: findings grouped by cause, with the affected resources under each. */
-import { count, shorten, shortRevision, some } from "../../base/words.ts";
+import { count, shorten, shortRevision, some, utcMinute } from "../../base/words.ts";
 import type { DriftGroup } from "../../drift/report.ts";
 import { code, codeBlock } from "../../forge/markdown.ts";
 import { describeObject } from "../../kube/objects.ts";
@@ -67,7 +67,7 @@ function symptoms({ findings }: DriftGroup, details: boolean): string[] {
   const brief = (value = "(none)"): string => (details ? value : shorten(value, LONGEST_VALUE));
   return shown.flatMap(({ stack, address, object, path, cause, wanted, found, changedAt, evidence }, at) => {
     const values = path === "" || cause === "unstable" ? "" : `: ${brief(wanted)} in git, ${brief(found)} found`;
-    const when = changedAt ? `, ${changedAt.slice(0, 16).replace("T", " ")} UTC` : "";
+    const when = changedAt ? `, ${utcMinute(changedAt)}` : "";
     const where = `${stack}  ${address}${object && (details || address.includes("helm_release")) ? ` (${describeObject(object)})` : ""}`;
     const last = at === shown.length - 1;
     const more =

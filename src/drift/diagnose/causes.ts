@@ -164,5 +164,7 @@ function describeRejection({ status, reason, message }: KubeError): string {
 
 /** Tells whether a field manager is a person's tool. */
 export function personMatcher(manualManagers: readonly string[]): (manager: string) => boolean {
-  return picomatch([...PEOPLE, ...manualManagers], { nocase: true });
+  const matches = picomatch([...PEOPLE, ...manualManagers], { nocase: true });
+  // Given a second argument, as by `filter`, picomatch answers with an object.
+  return (manager) => matches(manager);
 }

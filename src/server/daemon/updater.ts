@@ -7,7 +7,7 @@ import { turnsByKey } from "../../base/turns.ts";
 import { shortRevision } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import type { Settings } from "../../fleet/settings/schema.ts";
-import type { Commit } from "../../git/repository.ts";
+import { type Commit, revisionOf } from "../../git/repository.ts";
 import { contains } from "../../guard/revision-order.ts";
 import { admitRevision } from "../../reconcile/admit-revision.ts";
 import { withAcceptedForge } from "../pull-requests/repair.ts";
@@ -120,7 +120,7 @@ export class Updater {
       };
       return this.#showIncoming(commit, error);
     }
-    this.#context.log.info({ revision: commit.id, subject: subjectOf(commit) }, "revision in force");
+    this.#context.log.info({ revision: commit.id, subject: revisionOf(commit).subject }, "revision in force");
     this.#showIncoming(undefined, undefined);
     this.#rereads = undefined;
     reconciler.retryNow({ holds: guardsIn(before) !== guardsIn(revisions.checkout?.fleet.settings) });
@@ -173,13 +173,9 @@ export class Updater {
   #showIncoming(commit: Commit | undefined, refusal: UserError | undefined): void {
     showProblem(this.#context, "revision", refusal);
     this.#context.live.describe({
-      incoming: commit && { id: commit.id, time: commit.time, subject: subjectOf(commit) },
+      incoming: commit && revisionOf(commit),
     });
   }
-}
-
-function subjectOf({ subject }: Commit): string {
-  return subject.slice(0, 200);
 }
 
 function notInForce({ id }: Commit, error: unknown): UserError {
