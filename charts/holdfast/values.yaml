@@ -25,6 +25,8 @@ controller:
   # Flux's notification-controller, to post Events to.
   eventsAddr: ""
   allowCrossNamespaceRefs: false
+  # Refuses to delete a namespace while it has an object with `destroyResourcesOnDeletion`. Needs Kubernetes 1.30.
+  protectNamespaces: true
   # Each CRD is installed only where the cluster does not have it from elsewhere. Tools that only render the chart,
   # such as Argo CD, cannot tell: there, turn off those that you have.
   crds:
@@ -32,7 +34,7 @@ controller:
     gitRepository: true
 
 serve:
-  # Required. Credentials belong in `secret`, not here.
+  # Required. Keep a password in `secret`, and name its key here: https://bot:$(GIT_PASSWORD)@git.example.com/fleet.git
   repo: ""
   branch: ""
   # The fleet's directory in the repository.
@@ -66,6 +68,11 @@ serve:
     annotations: {}
     # In the shape of `jobs.podTemplate`, for resources, volumes and the like.
     podTemplate: {}
+    # Keeps plans from the node's cloud identity, and takes no connection to them.
+    networkPolicy:
+      enabled: true
+      # Further rules. GKE's Workload Identity and EKS Pod Identity need one, since they answer at link-local addresses.
+      egress: []
   # Holds the clone, the embedded ledger and any local state. It is kept on uninstall.
   storage:
     size: 5Gi

@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
+import { BlockList } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
+import { parse, parseAllDocuments } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
-import { createNamespace, engineEnv, holdfast, run } from "../support/index.ts";
+import { Tenant } from "../controller/tenant.ts";
+import { createNamespace, engineEnv, holdfast, kubectl, run } from "../support/index.ts";
 import { CHART, helm, installChart } from "./install.ts";
 
 const image = { repository: "holdfast" };
@@ -50,4 +52,38 @@ test("gives a controller of one namespace no rights in another, and its runners 
     may(runner, watched, "patch terraforms.infra.contrib.fluxcd.io"),
   ]);
   expect(answers).toEqual([true, true, true, false, false, false, false, false, false]);
+});
+
+test("has the cluster refuse to delete a namespace before an object that asks for a destroy", async () => {
+  const tenant = await Tenant.create();
+  const { namespace } = tenant;
+  await installChart(await createNamespace(), { controller: { namespace, replicas: 0 } });
+  const deleting = (): Promise<string> => kubectl(["delete", "namespace", namespace, "--dry-run=server"]).catch(String);
+  await tenant.terraform("keeps");
+  await tenant.terraform("destroys", { destroyResourcesOnDeletion: true });
+  await expect.poll(deleting, { interval: 500 }).toContain(`kubectl delete terraform -n ${namespace} destroys`);
+  await tenant.delete("terraforms", "destroys");
+  await expect.poll(deleting, { interval: 500 }).toContain("deleted (server dry run)");
+});
+
+test("keeps plans from metadata services, and the repository's address out of the daemon's arguments", async () => {
+  const text = await helm(["template", CHART], { image, mode: "serve", serve: { repo: "https://a:$(B)@c/d.git" } });
+  const objects = parseAllDocuments(text).map((document) => document.toJS());
+  const specOf = (kind: string) => objects.find((object) => object?.kind === kind).spec;
+  const { args, env } = specOf("Deployment").template.spec.containers[0];
+  expect(args.join()).not.toContain("$(B)");
+  expect(env.at(-1)).toEqual({ name: "HOLDFAST_REPO", value: "https://a:$(B)@c/d.git" });
+
+  // The lab has no network plugin, so this reads the rules. Nothing is dialled.
+  const [anyPort, ...others] = specOf("NetworkPolicy").egress;
+  const familyOf = (address: string) => (address.includes(":") ? "ipv6" : "ipv4");
+  const denied = new BlockList();
+  for (const range of anyPort.to.flatMap(({ ipBlock }: { ipBlock?: { except: string[] } }) => ipBlock?.except ?? [])) {
+    const [network, prefix] = range.split("/");
+    denied.addSubnet(network, Number(prefix), familyOf(network));
+  }
+  const isDenied = (address: string): boolean => denied.check(address, familyOf(address));
+  const metadata = ["169.254.169.254", "169.254.170.23", "100.100.100.200", "fd00:ec2::254", "fe80::1"];
+  expect([...metadata, "10.96.0.1", "100.64.0.1", "192.0.2.1", "fd00::1"].filter(isDenied)).toEqual(metadata);
+  expect(others).toMatchObject([{ ports: [53, 53, 443, 6443].map((port) => ({ port })) }]);
 });

@@ -8,6 +8,13 @@
   verbs: [get, list, create, update, patch, delete]
 {{- end }}
 
+{{- /* The daemon watches what its stacks manage, and with no further rights those are of these kinds. */}}
+{{- define "holdfast.watchRules" -}}
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [watch]
+{{- end }}
+
 {{- /* Starting and following Jobs. Pods, accounts and Events are read to say why one did not start. */}}
 {{- define "holdfast.jobRules" -}}
 - apiGroups: [batch]

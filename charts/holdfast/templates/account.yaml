@@ -15,7 +15,7 @@ metadata:
 {{- else if eq .Values.mode "pipeline" }}
 {{- include "holdfast.grant" (dict "root" . "name" $name "namespace" $here "rules" (list "job" "storage")) }}
 {{- else if eq .Values.mode "serve" }}
-{{- include "holdfast.grant" (dict "root" . "name" $name "namespace" $here "rules" (ternary (list "job" "storage") (list "storage") (eq .Values.serve.runner "job"))) }}
+{{- include "holdfast.grant" (dict "root" . "name" $name "namespace" $here "rules" (ternary (list "job" "storage" "watch") (list "storage" "watch") (eq .Values.serve.runner "job"))) }}
 {{- with .Values.serve.clusterRole }}
 {{- include "holdfast.binding" (dict "root" $ "name" (print $wide ":" .) "role" .) }}
 {{- end }}

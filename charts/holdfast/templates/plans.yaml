@@ -26,6 +26,30 @@ metadata:
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- if $plans.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $account | quote }}
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "holdfast.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchExpressions: [{ key: holdfast.dev/plans, operator: Exists }]
+  policyTypes: [Ingress, Egress]
+  egress:
+    # All but link-local addresses, and the other ones at which Alibaba, Azure, AWS and Google give out a node's identity.
+    - to:
+        - ipBlock: { cidr: 0.0.0.0/0, except: [169.254.0.0/16, 100.100.100.200/32, 168.63.129.16/32] }
+        - ipBlock: { cidr: "::/0", except: ["fe80::/10", "fd00:ec2::/32", "fd20:ce::254/128"] }
+        - namespaceSelector: {}
+    # A node's DNS cache is link-local. Under Cilium no ipBlock matches a node, where the API server may be.
+    - ports: [{ port: 53, protocol: UDP }, { port: 53 }, { port: 443 }, { port: 6443 }]
+    {{- with $plans.networkPolicy.egress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- end }}
 {{- include "holdfast.grant" (dict "root" . "name" $name "namespace" $namespace "rules" (list "job" "planStarter")) }}
 {{- $subject := dict "root" $ "account" $account "accountNamespace" $namespace }}
 {{- range $read := uniq $plans.readNamespaces }}

@@ -47,7 +47,6 @@ spec:
             {{- if $serving }}
             - --data
             - /data/holdfast
-            - {{ print "--repo=" (required "set serve.repo to the fleet's git URL" .Values.serve.repo) | quote }}
             - --allow-host={{ $name }},{{ $name }}.{{ .Release.Namespace }},{{ $name }}.{{ .Release.Namespace }}.svc
             {{- range $flag, $value := pick .Values.serve "branch" "path" "url" "runner" }}
             {{- with $value }}
@@ -102,6 +101,11 @@ spec:
             {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
+            {{- end }}
+            {{- if $serving }}
+            # Not an argument, which `ps` would show with its password. It is last, so that it can name any other variable.
+            - name: HOLDFAST_REPO
+              value: {{ required "set serve.repo to the fleet's git URL" .Values.serve.repo | quote }}
             {{- end }}
           {{- $envFrom := .Values.envFrom }}
           {{- if and $serving .Values.serve.secret }}
