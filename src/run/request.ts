@@ -74,6 +74,8 @@ export interface RunEnvironment {
   readFleet?(): Promise<{ fleet: Fleet; tree: Tree; env: NodeJS.ProcessEnv }>;
   /** Set in a Job, whose files all go when the run ends. */
   inPod?: boolean;
+  /** Keeps that Job from being ended at its deadline. */
+  liftDeadline?: () => void;
   /** Set where `root` is in a spare checkout: the top of that checkout, which must not get into state. */
   spare?: string;
   /** Set where `root` is in a copy of the work tree that is thrown away. */

@@ -56,7 +56,8 @@ export const stackJob: JobHandler<RunResult> = async ({ payload, files, director
   };
   const ledger = kubernetesLedger(client, address, env);
   try {
-    const result = await runStack(request, { ...places, ledger, env, signal, report, readFleet, inPod: true });
+    const inJob = { inPod: true, liftDeadline: pod.liftDeadline };
+    const result = await runStack(request, { ...places, ...inJob, ledger, env, signal, report, readFleet });
     if (JSON.stringify(result).length <= MAX_RESULT_CHARS) return result;
     return { ...result, record: (await ledger.run(request.id))?.run ?? result.record };
   } finally {

@@ -157,6 +157,17 @@ test("has Kubernetes stop a runner at its deadline, with nobody watching", async
   expect(await pool.attach(order, watching())).toEqual({ kind: "done", result: { stopped: true } });
 });
 
+test("takes the deadline from a Job whose pod has the only copy of a state", async () => {
+  const { until, open } = gate();
+  const watch = watching();
+  const running = new JobPool(client, 1).run(request({ until, stays: true }), watch);
+  await eventually(() => watch.events.length > 0);
+  const deadlines = ["-n", namespace, "get", "jobs", "-ojsonpath={.items[*].spec.activeDeadlineSeconds}"];
+  await expect.poll(() => kubectl(deadlines), { interval: 500 }).toBe("");
+  open();
+  expect(await running).toEqual({ kind: "done", result: { stopped: false } });
+});
+
 test("says why a pod never starts", async () => {
   const pool = new JobPool(client, 2);
   const unknown = request({});

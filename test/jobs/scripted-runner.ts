@@ -11,10 +11,12 @@ export interface Script {
   until?: string;
   events?: number;
   fail?: string;
+  stays?: boolean;
 }
 
-const handler: JobHandler = async ({ payload, files, emit, signal, env }) => {
-  const { until, events = 1, fail } = payload as Script;
+const handler: JobHandler = async ({ payload, files, emit, signal, env, liftDeadline }) => {
+  const { until, events = 1, fail, stays } = payload as Script;
+  if (stays) liftDeadline();
   for (let n = 0; n < events; n++) emit(`event ${n}`);
   while (until && !existsSync(until) && !signal.aborted) await pause(50);
   if (fail) throw new UserError(fail);

@@ -9,7 +9,8 @@ import { runTask } from "./run-task.ts";
 import { failedReport, type Report, type Task } from "./task.ts";
 
 /** The pod's side of `--runner job`. Its one event says that the apply has begun; the engine's output is its log. */
-export const terraformJob: JobHandler<Report> = async ({ payload, files, directory, env, signal, client, emit }) => {
+export const terraformJob: JobHandler<Report> = async (site) => {
+  const { payload, files, directory, env, signal, client, emit, liftDeadline } = site;
   const task = payload as Task;
   const archive = join(directory, "artifact.tar.gz");
   try {
@@ -18,7 +19,7 @@ export const terraformJob: JobHandler<Report> = async ({ payload, files, directo
     return failedReport(task.id, { reason: "ArtifactFailed", message: messageWithHint(error) });
   }
   const say = (line: string): void => void process.stderr.write(`${line}\n`);
-  const rescue = (state: StateFile): Promise<void> => keepStateOrWait(client, state, say);
+  const rescue = (state: StateFile): Promise<void> => keepStateOrWait(client, state, { say, liftDeadline });
   const report = (event: RunEvent): void => {
     if (event.type === "log") say(event.line);
     if (event.type === "phase" && event.phase === "apply") emit("apply");

@@ -79,6 +79,9 @@ export class JobFollower<Result, Event> {
       const reason = `the Job ${namespace}/${name} ${problem}`;
       return { kind: this.#started || !status ? "lost" : "failed", reason };
     }
+    if (status?.progress?.mustStay && job?.spec.activeDeadlineSeconds) {
+      await this.#client.patch(refOf(job), "merge", { spec: { activeDeadlineSeconds: null } }).catch(ifNotFound);
+    }
     if (this.#watch.signal.aborted && this.#watch.onAbort === "stop" && !job?.spec.suspend) {
       // Kubernetes ends the pods of a suspended Job gracefully, and keeps the Job, and with it the status Secret.
       await this.#client.patch(refOf(this.#job), "merge", { spec: { suspend: true } }).catch(ifNotFound);

@@ -38,6 +38,8 @@ export interface JobSite {
   client: KubeClient;
   /** Passes plain JSON to whoever follows the Job. Events that come too fast for that are dropped, oldest first. */
   emit(event: unknown): void;
+  /** Asks whoever follows the Job to take its deadline away. */
+  liftDeadline(): void;
 }
 
 /** Its result is plain JSON of at most 16 MiB, and must compress to 800 KiB. */
@@ -55,7 +57,7 @@ export async function serveJob(pod: Pod, name: string, handlers: Handlers): Prom
   await reporter.deliver({});
   const finished = new AbortController();
   const reporting = reporter.reportUntil(finished.signal);
-  const ending = await carryOut(assignment, pod, handlers, (event) => reporter.add(event)).catch(failure);
+  const ending = await carryOut(assignment, pod, handlers, reporter).catch(failure);
   finished.abort();
   await reporting;
   await reporter.deliver({ ending }).catch((error: unknown) => reporter.deliver({ ending: failure(error) }));
@@ -72,7 +74,7 @@ async function awaitAssignment({ client, signal }: Pod, ref: ObjectRef): Promise
   throw new UserError(`the Secret ${ref.namespace}/${ref.name} with this Job's work did not arrive`);
 }
 
-async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, emit: JobSite["emit"]): Promise<Ending> {
+async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, reporter: Reporter): Promise<Ending> {
   const { format } = assignment;
   const own = JOB_FORMATS[assignment.handler];
   if (format !== own) {
@@ -85,7 +87,8 @@ async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, em
   const files = assignment.files && (await readChunks(pod.client, assignment.files));
   const directory = join(tmpdir(), "holdfast");
   await mkdir(directory, { mode: 0o700 });
-  return { kind: "done", result: await handler({ ...pod, payload, files, directory, emit }) };
+  const reports = { emit: (event: unknown) => reporter.add(event), liftDeadline: () => reporter.askToStay() };
+  return { kind: "done", result: await handler({ ...pod, ...reports, payload, files, directory }) };
 }
 
 function failure(error: unknown): Ending {
@@ -117,6 +120,11 @@ class Reporter {
     for (; this.#size > MAX_PROGRESS_CHARS; this.#progress.first++) {
       this.#size -= JSON.stringify(this.#progress.events.shift()).length;
     }
+    this.#changed = true;
+  }
+
+  askToStay(): void {
+    this.#progress.mustStay = true;
     this.#changed = true;
   }
 

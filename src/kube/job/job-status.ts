@@ -30,6 +30,8 @@ export interface Progress {
   /** How many came before these. */
   first: number;
   events: unknown[];
+  /** The pod has the only copy of something, which it would lose at the Job's deadline. */
+  mustStay?: true;
 }
 
 export type Ending<Result = unknown> = { kind: "done"; result: Result } | { kind: "failed"; reason: string };

@@ -57,7 +57,7 @@ export interface PodTemplate {
 }
 
 export interface Job extends HasMetadata {
-  spec: { suspend?: boolean };
+  spec: { suspend?: boolean; activeDeadlineSeconds?: number };
   status?: { conditions?: { type: string; status: string; reason?: string; message?: string }[] };
 }
 

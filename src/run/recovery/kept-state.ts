@@ -60,11 +60,12 @@ export async function keepState(client: KubeClient, { owner, file }: StateFile):
 export async function keepStateOrWait(
   client: KubeClient,
   state: StateFile,
-  say: (line: string) => void,
+  { say, liftDeadline }: { say(line: string): void; liftDeadline?: (() => void) | undefined },
 ): Promise<void> {
   for (let said = ""; ; await pause(RETRY_MS)) {
     const problem = await keepState(client, state).then(() => undefined, messageOf);
     if (problem === undefined) return;
+    liftDeadline?.();
     if (problem !== said) say(`${problem}\nThis pod stays, and keeps trying.`);
     said = problem;
   }

@@ -80,12 +80,12 @@ function execCommand({ stack }: RunRequest, ...args: string[]): string {
 
 /** After a failure: moves any state that this run's engine could not save into Secrets, and says so in the outcome. */
 export async function keepUnsavedState(run: ClaimedRun, outcome: Outcome): Promise<Outcome> {
-  const { journal, inPod, log } = run;
+  const { journal, inPod, liftDeadline, log } = run;
   if (journal && outcome.abrupt)
     await setAside(run, journal.entry).catch((error: unknown) => log.write(messageOf(error)));
   // A pod's files go when it ends, so it keeps trying. Elsewhere the file stays for the next run on this disk.
   const keep: typeof keepState = inPod
-    ? (client, state) => keepStateOrWait(client, state, (line) => log.write(line))
+    ? (client, state) => keepStateOrWait(client, state, { say: (line) => log.write(line), liftDeadline })
     : keepState;
   const kept = await moveToSecrets(run, journal ? [journal.entry] : [], keep).catch((error: unknown) =>
     log.write(messageOf(error)),
