@@ -3,14 +3,16 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { repositoryAt } from "../../lab/repository.ts";
 import { Footprints } from "../../src/checkout/footprints.ts";
+import type { Checkout } from "../../src/checkout/in-place.ts";
 import { loadFleet } from "../../src/fleet/load.ts";
 import { patchedWorkTree } from "../../src/git/patched-tree.ts";
 import { openRepository } from "../../src/git/repository.ts";
 import { workTree } from "../../src/git/work-tree.ts";
 import { Clone } from "../../src/server/daemon/clone.ts";
+import { Pins } from "../../src/server/daemon/pins.ts";
 import { parseRemote } from "../../src/server/daemon/remote.ts";
 import { createRepository, type Files, temporaryDirectory } from "../support/index.ts";
-import { BACKEND } from "./served.ts";
+import { BACKEND, stackRunning } from "./served.ts";
 
 const { env } = process;
 const calls = (name: string): string => `${BACKEND}module "it" {\n  source = "../../modules/${name}"\n}\n`;
@@ -52,6 +54,30 @@ test("a run pins its inputs, its directory, its hooks and whatever is nobody's",
     "+infra/new/main.tf": "free",
   };
   expect(Object.fromEntries(Object.keys(expected).map((name) => [name, verdict(name)]))).toEqual(expected);
+});
+
+test("a stack that is bound to the clone waits for a file that is no input only if a command could read it", async () => {
+  const bound = "locals {\n  here = abspath(path.root)\n}\n";
+  const { dir } = createRepository({
+    "holdfast.yaml": "stacks: [{ match: hooked, hooks: { before: make } }]",
+    "free/main.tf": stackRunning("1", "make"),
+    "hooked/main.tf": BACKEND + bound,
+    "plain/main.tf": BACKEND + bound,
+    "scripted/main.tf": stackRunning("1", "make") + bound,
+    "lib/rules.mk": "",
+  });
+  const tree = await workTree(await openRepository(dir, env));
+  const checkout = { root: dir, tree, fleet: loadFleet(tree, { env }) } as Checkout;
+  const pins = new Pins();
+  pins.heldBack = [{ path: "lib/rules.mk", added: false }];
+  const places = checkout.fleet.stacks.map((stack) => [stack.path, pins.placeFor(checkout, stack, "local")]);
+  const waits = { waits: expect.stringContaining("lib/rules.mk") };
+  expect(Object.fromEntries(places)).toEqual({
+    free: { in: "spare" },
+    hooked: waits,
+    plain: { in: "clone" },
+    scripted: waits,
+  });
 });
 
 test.each<[string, Files]>([

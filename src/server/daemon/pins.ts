@@ -19,6 +19,7 @@ export type Place = { in: "clone" | "spare" } | { waits: string };
 type Pin = (file: ChangedFile) => boolean;
 
 const ASKS_FOR_ITS_PATH = /\babspath\s*\(|\bpath\.cwd\b/;
+const RUNS_A_COMMAND = /\b(provisioner|run_cmd|(before|after|error)_hook|postrender|external|shell_script)\b/;
 
 export class Pins {
   /** The files of the clone that are still those of an earlier revision. */
@@ -77,9 +78,10 @@ export class Pins {
     // A Job is sent every file. They are pinned only while they are packed.
     if (runner === "job") return this.#waitFor(this.heldBack);
     const footprints = this.#footprintsOf(checkout);
-    if (!this.heldBack.some((file) => footprints.mayRead(stack, file))) return { in: "clone" };
+    const inReach = this.heldBack.filter((file) => footprints.mayRead(stack, file));
+    if (inReach.length === 0) return { in: "clone" };
     if (this.#isMovable(checkout, stack)) return { in: "spare" };
-    const needed = this.heldBack.filter((file) => footprints.reads(stack, file));
+    const needed = mayReadUnseen(checkout, stack) ? inReach : inReach.filter((file) => footprints.reads(stack, file));
     return needed.length === 0 ? { in: "clone" } : this.#waitFor(needed);
   }
 
@@ -125,5 +127,16 @@ function dependsOnItsPath({ root, tree, fleet }: Checkout, stack: Stack): boolea
   return (
     [stack, ...fleet.stacks.filter(({ path }) => read.has(path))].some(stateInCache) ||
     stack.inputs.some(({ kind, name }) => kind === "hcl" && ASKS_FOR_ITS_PATH.test(readText(tree, name) ?? ""))
+  );
+}
+
+/** A command, or a module that Holdfast has not read, can open files that are no inputs. */
+function mayReadUnseen({ tree, fleet }: Checkout, { settings, inputs, downloadsModules }: Stack): boolean {
+  const commands = [...Object.values(settings.hooks).flat(), ...Object.values(settings.envFrom)];
+  return (
+    commands.length > 0 ||
+    fleet.settings.guard.policy !== undefined ||
+    downloadsModules === true ||
+    inputs.some(({ kind, name }) => kind === "hcl" && RUNS_A_COMMAND.test(readText(tree, name) ?? ""))
   );
 }
