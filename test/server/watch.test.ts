@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
+import { accountEnv } from "../ledger/service-account.ts";
 import { api, createNamespace, createRepository, eventually, kubectl, temporaryDirectory } from "../support/index.ts";
 import { BACKEND, type Served, serve, stackRunning } from "./served.ts";
 
@@ -64,14 +65,18 @@ test("plans only the stack whose object was edited, and names the actor", async 
   expect(await runsOf("healed")).toEqual(others);
 });
 
-test("after a restart, sees what changed while it was down, and plans nothing else", async () => {
+test("after a restart with rights in one namespace only, sees what changed while it was down, and plans nothing else", async () => {
   const others = await runsOf("healed");
   await daemon.process.kill();
   await paint("shown", "blue");
-  daemon = await serve(origin, { data });
+  const create = (...args: string[]): Promise<string> => kubectl(["-n", namespace, "create", ...args]);
+  await create("serviceaccount", "daemon");
+  await create("rolebinding", "daemon", "--clusterrole=cluster-admin", `--serviceaccount=${namespace}:daemon`);
+  daemon = await serve(origin, { data, env: await accountEnv(namespace, "daemon") });
   await daemon.reaches("shown", "converged");
   await idle();
   expect(await runsOf("healed")).toEqual(others);
+  expect((await daemon.get("/api/fleet")).daemon.problems).toEqual([]);
 });
 
 test("puts back a deleted object where the stack says so, but not while it is paused", async () => {

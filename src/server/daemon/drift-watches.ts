@@ -2,11 +2,14 @@ import { messageOf } from "../../base/errors.ts";
 import { kindsToWatch, type WatchedKind, type Witnessed, withoutLastApplied } from "../../drift/witness/compare.ts";
 import { hasMoved } from "../../drift/witness/object-stamp.ts";
 import { ClientPool } from "../../kube/client-pool.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import { type HasMetadata, namespacedName, type ObjectMeta } from "../../kube/objects.ts";
 import type { WatchEvent } from "../../kube/watch.ts";
 import { KindWatches } from "./kind-watches.ts";
 
 interface Watch extends WatchedKind {
+  /** Set where the kind may not be watched across the cluster. `objects` are then those of this namespace. */
+  namespace?: string | undefined;
   /** By stack, the names of its objects of this kind. */
   names: Map<string, string[]>;
   /** Every object of the kind, since a witness may name one after its last change. Absent while the watch is down. */
@@ -25,6 +28,9 @@ export class DriftWatches {
   readonly #listener: Listener;
   readonly #pool = new ClientPool();
   readonly #watches = new KindWatches<Watch>((one, event) => this.#hear(one, event), withoutLastApplied);
+  #kinds: WatchedKind[] = [];
+  /** The `keyOf` each kind whose watch across the cluster was forbidden. */
+  readonly #confined = new Set<string>();
 
   constructor(listener: Listener) {
     this.#listener = listener;
@@ -32,8 +38,8 @@ export class DriftWatches {
 
   /** Makes these the witnesses that objects are compared with. Those of the `fresh` stacks are compared at once. */
   cover(witnessed: Witnessed[], root: string, fresh: ReadonlySet<string>): void {
-    const { kinds } = kindsToWatch(witnessed, root, this.#pool);
-    this.#watches.cover(kinds.map((watched) => ({ ...watched, names: namesByStack(watched) })));
+    this.#kinds = kindsToWatch(witnessed, root, this.#pool).kinds;
+    this.#arrange();
     for (const one of this.#watches.all) this.#announce(one, one.objects.keys(), (stack) => fresh.has(stack));
     this.#tellTrouble();
   }
@@ -46,14 +52,24 @@ export class DriftWatches {
   }
 
   close(): void {
-    this.#watches.cover([]);
+    this.#kinds = [];
+    this.#arrange();
     this.#pool.close();
+  }
+
+  #arrange(): void {
+    const parts = this.#kinds.flatMap((whole) => (this.#confined.has(keyOf(whole)) ? byNamespace(whole) : [whole]));
+    this.#watches.cover(parts.map((part) => ({ ...part, names: namesByStack(part) })));
   }
 
   #hear(one: Watch, event: WatchEvent<HasMetadata>): void {
     if (event.type === "error") {
       one.live = undefined;
       one.error = `cannot watch ${one.kind.kind}: ${messageOf(event.error)}`;
+      if (one.namespace === undefined && hasStatus(event.error, 403)) {
+        this.#confined.add(keyOf(one));
+        this.#arrange();
+      }
       this.#tellTrouble();
     } else if (event.type === "listed") {
       one.live = new Map(event.items.map(({ metadata }) => [namespacedName(metadata), metadata]));
@@ -77,6 +93,22 @@ export class DriftWatches {
   #tellTrouble(): void {
     this.#listener.troubled(this.#watches.all.flatMap(({ error }) => error ?? []));
   }
+}
+
+function keyOf({ client, kind }: WatchedKind): string {
+  return [client.server, kind.apiVersion, kind.kind].join(" ");
+}
+
+/** A kind whose objects are in no namespace stays whole. */
+function byNamespace(whole: WatchedKind): Omit<Watch, "names">[] {
+  const parts = new Map<string | undefined, Omit<Watch, "names">>();
+  for (const [name, watchers] of whole.objects) {
+    const namespace = name.split("/")[0] || undefined;
+    const part = parts.get(namespace) ?? { ...whole, namespace, objects: new Map() };
+    part.objects.set(name, watchers);
+    parts.set(namespace, part);
+  }
+  return [...parts.values()];
 }
 
 function namesByStack({ objects }: WatchedKind): Map<string, string[]> {
