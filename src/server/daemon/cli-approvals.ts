@@ -5,14 +5,20 @@ import { Alarm } from "./alarm.ts";
 import { attempt, type DaemonContext } from "./context.ts";
 import type { FleetCache } from "./fleet-cache.ts";
 
-/** Looks after each reading of the ledger. */
+const LONGEST_REST_MS = 30_000;
+
+/** Looks as soon as there is a ledger, and then once for each poll. */
 export async function auditCliApprovals(context: DaemonContext, cache: FleetCache, audit: Audit): Promise<void> {
   const alarm = new Alarm(context.signal);
-  cache.listen(() => alarm.ring());
+  let ledger: Ledger | undefined;
+  cache.listen(({ checkout }) => {
+    if (ledger !== checkout.ledger) alarm.ring();
+    ledger = checkout.ledger;
+  });
   let clean = false;
-  while (await alarm.sleep()) {
-    const ledger = cache.snapshot?.checkout.ledger;
-    if (ledger) clean = await attempt(context, "audit", () => moveNotes(ledger, audit, { mayBeRecorded: !clean }));
+  while (await alarm.sleep(Math.min(context.options.pollMs, LONGEST_REST_MS))) {
+    const current = ledger;
+    if (current) clean = await attempt(context, "audit", () => moveNotes(current, audit, { mayBeRecorded: !clean }));
   }
 }
 

@@ -73,6 +73,8 @@ class Sandbox {
   readonly #host: Host;
   /** An empty directory at the path of the daemon's home, so that `~/…` finds what is made readable there. */
   readonly #home: string;
+  /** Worked out at the first use. Each pull request has a sandbox of its own. */
+  #mounts: Mount[] | undefined;
 
   constructor(options: BubblewrapOptions, host: Host) {
     this.#options = options;
@@ -115,9 +117,10 @@ class Sandbox {
 
   /** Each use has a new scratch directory, which is all that it can write. */
   async use<Result>(command: string[], work: (program: Program) => Promise<Result>): Promise<Result> {
-    const readable = this.#readable();
+    const readable = this.#mounts ?? this.#readable();
     // With nothing to write to, a failure is bubblewrap's own, and no directory is left that it would have to empty.
-    await execute(this.#program(readable, ["/bin/sh", "-c", ":"]));
+    if (!this.#mounts) await execute(this.#program(readable, ["/bin/sh", "-c", ":"]));
+    this.#mounts = readable;
     if (this.#host.data !== undefined) await this.#removeLeftovers(readable);
     const scratch = await newScratch(this.#host);
     try {
