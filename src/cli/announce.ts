@@ -28,8 +28,16 @@ export async function announce(checkout: Checkout, command: Command): Promise<vo
 async function pushMetrics({ env, ledger, fleet }: Checkout, command: Command, status: FleetStatus): Promise<void> {
   const startedAt = Math.floor(performance.timeOrigin);
   const { createMetrics, LAST_SUCCESS } = await import("../server/metrics.ts");
-  const metrics = createMetrics();
+  const known = (await ledger.fleet()).pendingSince;
+  let pendingSince = known;
+  const metrics = createMetrics({
+    read: () => known,
+    write(times) {
+      pendingSince = times;
+    },
+  });
   metrics.update({ status, records: await ledger.stacks() });
+  if (pendingSince !== known) await ledger.updateFleet((record) => ({ ...record, pendingSince }));
   const recent = await ledger.runs({ limit: 2 * status.stacks.length });
   for (const run of recent) if (Date.parse(run.startedAt) >= startedAt) metrics.observeRun(run);
   if (command === "sync") metrics.observeSync(status);

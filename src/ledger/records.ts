@@ -43,6 +43,8 @@ export interface FleetRecord {
   backendModules?: string[] | undefined;
   /** Another ledger has copied this one, which must not happen again after that one is reset. */
   takenOver?: true | undefined;
+  /** By stack, since when git has been ahead of it, in milliseconds. Kept by the commands that push metrics. */
+  pendingSince?: Record<string, number>;
   /** What notification receivers have been told. */
   notified?: unknown;
   /** Resources destroyed so far by each recent sync, for the fleet-wide budget. */
@@ -74,6 +76,8 @@ export interface StackRecord {
   approval?: Approval;
   paused?: Pause;
   requested?: SyncRequest;
+  /** The `shownKey` of each finding that a person has asked to have patched back, until a drift check has done so. */
+  toPatch?: string[];
   destroyRequest?: DestroyRequest;
   /** The root of the fleet that has taken the stack over. */
   cededTo?: string;

@@ -254,6 +254,15 @@ export function syncRequested(record: StackRecord, request: SyncRequest): StackR
 }
 
 /** It asks for a plan. So an approval that a failed try has left behind must not let that plan through. */
+export function patchRequested(record: StackRecord, keys: string[]): StackRecord {
+  return { ...record, toPatch: [...new Set([...(record.toPatch ?? []), ...keys])] };
+}
+
+export function patchAnswered(record: StackRecord, keys: string[]): StackRecord {
+  const left = record.toPatch?.filter((key) => !keys.includes(key));
+  return { ...record, toPatch: left?.length ? left : undefined };
+}
+
 export function destroyRequested(record: StackRecord, destroyRequest: DestroyRequest): StackRecord {
   const approval = destroyIsApproved(record) ? record.approval : undefined;
   return record.applied || record.attempted ? { ...record, destroyRequest, approval } : record;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { Histogram, Registry } from "prom-client";
 import { gaugesIn, type Sample } from "../base/gauge.ts";
 import type { Cause } from "../ledger/drift-records.ts";
@@ -5,6 +6,7 @@ import type { Health } from "../ledger/health.ts";
 import type { RunSummary, StackRecord } from "../ledger/records.ts";
 import type { FleetStatus, StackState, StackStatus } from "../reconcile/status.ts";
 import type { DaemonView } from "./api-types.ts";
+import type { JsonFile } from "./json-file.ts";
 
 export interface FleetFacts {
   status: FleetStatus;
@@ -51,11 +53,12 @@ const NO_FINDINGS: Record<Cause, number> = {
 
 const seconds = (time: string | number): number => Math.floor(new Date(time).getTime() / 1000);
 
-export function createMetrics(): Metrics {
+/** `memory` keeps, by stack, since when git has been ahead of it, for the next process. */
+export function createMetrics(memory?: JsonFile<Record<string, number>>): Metrics {
   const registry = new Registry();
   let fleet: FleetFacts = { status: { revision: "", stacks: [] }, records: new Map() };
   let daemon: Pick<DaemonView, "problems" | "fetchedAt"> = { problems: [] };
-  let pendingSince = new Map<string, number>();
+  let pendingSince = new Map(Object.entries(memory?.read() ?? {}));
   let succeededAt: number | undefined;
 
   const gauge = gaugesIn(registry);
@@ -113,11 +116,16 @@ export function createMetrics(): Metrics {
     update(facts, now = Date.now()) {
       fleet = facts;
       const since = ({ path }: StackStatus): number => {
-        const attempt = facts.records.get(path)?.lastAttempt;
-        return pendingSince.get(path) ?? (attempt ? Date.parse(attempt.at) : now);
+        const { applied, lastAttempt } = facts.records.get(path) ?? {};
+        const known = pendingSince.get(path);
+        // Someone else may have applied it since.
+        if (known !== undefined && !(applied && Date.parse(applied.at) > known)) return known;
+        return lastAttempt ? Date.parse(lastAttempt.at) : now;
       };
       const unapplied = facts.status.stacks.filter(({ state }) => UNAPPLIED[state]);
+      const before = pendingSince;
       pendingSince = new Map(unapplied.map((stack) => [stack.path, since(stack)]));
+      if (!isDeepStrictEqual(before, pendingSince)) memory?.write(Object.fromEntries(pendingSince));
     },
     updateDaemon(view) {
       daemon = view;

@@ -39,6 +39,20 @@ it("keeps the state and the time pending of a stack through its retries", async 
   ]);
 });
 
+it("keeps the time pending through a restart, unless the stack was applied meanwhile", async () => {
+  let kept: Record<string, number> | undefined;
+  const memory = { read: () => kept, write: (times: typeof kept) => (kept = times) };
+  createMetrics(memory).update(fleet({ a: "pending", b: "pending", c: "pending" }), 100_000);
+  const metrics = createMetrics(memory);
+  const applied = { at: at(200) } as StackRecord["applied"];
+  metrics.update(fleet({ a: "blocked", b: "pending", c: "converged" }, { path: "b", applied }), 300_000);
+  expect(await series(metrics, "holdfast_stack_pending_since_timestamp_seconds")).toEqual([
+    '{stack="a"} 100',
+    '{stack="b"} 300',
+  ]);
+  expect(kept).toEqual({ a: 100_000, b: 300_000 });
+});
+
 it("gives the number and the age of findings by cause", async () => {
   const found = (seconds: number): Finding => ({
     address: "",

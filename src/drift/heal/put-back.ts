@@ -15,7 +15,7 @@ export function shownKey(finding: Finding): string {
 }
 
 /** `undefined` for what would come back by itself, fail, or run a Job again. */
-export function wayBack(finding: Finding, stack: Stack, { guard }: Settings): "apply" | "patch" | undefined {
+export function wayBack(finding: Finding, stack: Stack, settings: Settings): "apply" | "patch" | undefined {
   const { cause, byHand, latent, release, object, type, path, field, wanted, entangled } = finding;
   if (!isKeepable(finding) || finding.unread || object?.kind === "Job" || (cause === "conflict" && !byHand))
     return undefined;
@@ -24,8 +24,12 @@ export function wayBack(finding: Finding, stack: Stack, { guard }: Settings): "a
   const isBeyondThePlan = type === "kubectl_manifest" && entangled && path !== "" && cause !== "conflict";
   if (!release && !latent && !isAddition && !isBeyondThePlan) return "apply";
 
-  // A patch has no plan for an approver or a policy to judge.
-  if (stack.settings.apply === "approve" || guard.policy !== undefined) return undefined;
+  if (!mayPatch(stack, settings)) return undefined;
   if (latent) return isHandEditedMetadata(finding) ? "patch" : undefined;
   return release?.madeBy === undefined && (field !== undefined || cause === "deleted") ? "patch" : undefined;
+}
+
+/** A patch has no plan for an approver or a policy to judge. */
+export function mayPatch(stack: Stack, { guard }: Settings): boolean {
+  return stack.settings.apply !== "approve" && guard.policy === undefined;
 }

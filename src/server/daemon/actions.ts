@@ -9,7 +9,7 @@ import { approve } from "../../reconcile/approve.ts";
 import { pauseStacks, resumeStacks, updateStacks } from "../../reconcile/pause.ts";
 import { rolloutIn } from "../../reconcile/rollout/rollout.ts";
 import { isSettled } from "../../reconcile/status.ts";
-import { syncRequested } from "../../run/transitions.ts";
+import { patchRequested, syncRequested } from "../../run/transitions.ts";
 import type { Actions } from "../api-types.ts";
 import { offerRules } from "../pull-requests/drift-fix.ts";
 import { offerToKeep } from "../pull-requests/keep.ts";
@@ -160,12 +160,13 @@ async function requestPutBack(
     const requested = { by, at, force: true, fingerprint: stack.fingerprint, putBack: apply };
     await snapshot.checkout.ledger.updateStack(stack.path, (record) => syncRequested(record, requested));
   }
+  const patches = restorations.filter(({ patch }) => patch.length > 0);
+  for (const { stack, patch } of patches)
+    await snapshot.checkout.ledger.updateStack(stack.path, (record) => patchRequested(record, patch));
   const paths = restorations.map(({ stack }) => stack.path);
   reconciler.retryNow({ stacks: paths });
-  // Applies come first: what a patch creates may belong in a namespace that only an apply brings back.
   await cache.refresh();
-  for (const { stack, patch } of restorations)
-    if (patch.length > 0) triggers.ask([stack.path], { urgent: true, patch });
+  for (const { stack } of patches) triggers.retryNow(stack.path);
   return `putting back ${count(request.findings.length, "finding")} in ${some(paths)}`;
 }
 

@@ -1,8 +1,10 @@
 import { join } from "node:path";
+import { z } from "zod";
 import manifest from "../../../package.json" with { type: "json" };
 import { siteOfRemote } from "../../forge/address.ts";
 import type { Audit } from "../auth/audit.ts";
 import { EventHub } from "../event-hub.ts";
+import { jsonFile } from "../json-file.ts";
 import { createMetrics } from "../metrics.ts";
 import { fixProposer } from "../pull-requests/drift-fix.ts";
 import { Offers } from "../pull-requests/offers.ts";
@@ -45,7 +47,8 @@ export function createDaemon(
     problems: [],
     forge: false,
   });
-  const context = { ...given, live, metrics: createMetrics() };
+  const pending = jsonFile(join(data, "pending.json"), z.record(z.string(), z.number()));
+  const context = { ...given, live, metrics: createMetrics(pending) };
 
   const clone = new Clone({ top: join(data, "clone"), env: runEnv }, options, signal);
   const pins = new Pins();

@@ -4,6 +4,7 @@ import { UserError } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { planHealing } from "../../drift/heal/plan.ts";
+import { mayPatch } from "../../drift/heal/put-back.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { currentWitness, witnessedIn } from "../../reconcile/drift-scan.ts";
@@ -18,8 +19,6 @@ import type { Snapshot } from "./views.ts";
 /** A heal that has waited longer than this since its check is checked again first. */
 const FRESH_MS = 2 * 60_000;
 
-/** With `patch`, it also puts those findings back. */
-type AskedCheck = Check & Pick<RunRequest, "patch">;
 type Records = ReadonlyMap<string, StackRecord>;
 
 export class DriftTriggers {
@@ -29,8 +28,10 @@ export class DriftTriggers {
   readonly #moved = new MovedObjects();
   /** By stack, when the witness that the watches compare with was taken. */
   #watched = new Map<string, string | undefined>();
-  readonly #asked = new Map<string, AskedCheck>();
-  readonly #failing = new Map<string, Failing & Pick<RunRequest, "patch">>();
+  readonly #asked = new Map<string, Check>();
+  readonly #failing = new Map<string, Failing>();
+  /** The stacks that have no apply due or held. */
+  #applied = new Set<string>();
   /** By stack, when this daemon last checked it. */
   readonly #checkedAt = new Map<string, number>();
 
@@ -46,7 +47,7 @@ export class DriftTriggers {
 
   scheduleOf(stack: Stack, checkout: Checkout, records: Records): Pick<Schedule, "check" | "heal"> {
     const { path } = stack;
-    const check = this.#nextCheck(stack, checkout, records);
+    const check = this.#checkToPatch(stack, checkout, records) ?? this.#nextCheck(stack, checkout, records);
     const findings = records.get(path)?.drift?.findings ?? [];
     // A check that is called for comes before a heal, whose findings it may change.
     const unsure = this.#asked.has(path) || this.#failing.has(path) || this.#moved.checkOf(path) !== undefined;
@@ -56,9 +57,15 @@ export class DriftTriggers {
   }
 
   /** A check of the whole fleet is not `urgent`, or it would hold up those that watches call for. */
-  ask(stacks: string[], check: Omit<AskedCheck, "at">): void {
+  ask(stacks: string[], check: Pick<Check, "urgent">): void {
     for (const stack of stacks) this.#add(stack, check);
     this.#review(stacks);
+  }
+
+  /** Ends the wait after a check that has failed. */
+  retryNow(stack: string): void {
+    this.#failing.delete(stack);
+    this.#review([stack]);
   }
 
   runStarts({ stack: { path }, intent }: RunRequest): void {
@@ -73,23 +80,21 @@ export class DriftTriggers {
     checkout: Checkout,
   ): void {
     const { path } = request.stack;
-    const succeeded = ["applied", "unchanged", "planned"].includes(record.outcome);
+    const succeeded = hasSucceeded(record);
     // Only another check tells what a heal has left.
     if ((request.heal || request.targets || request.patch) && succeeded) this.#add(path, { urgent: true });
     if (request.intent !== "drift" || deferred === "paused") return;
-    if (deferred === "spare") this.#add(path, { urgent: false, patch: request.patch });
-    else if (!succeeded) this.checkFailed(path, record.reasons[0] ?? record.outcome, checkout, request.patch);
+    if (deferred === "spare") this.#add(path, { urgent: false });
+    else if (!succeeded) this.checkFailed(path, record.reasons[0] ?? record.outcome, checkout);
     else {
       this.#failing.delete(path);
       this.#checkedAt.set(path, Date.now());
     }
   }
 
-  checkFailed(stack: string, why: string, { fleet }: Checkout, patch?: RunRequest["patch"]): void {
+  checkFailed(stack: string, why: string, { fleet }: Checkout): void {
     const reason = `cannot check ${stack} for drift: ${why}`;
-    const before = this.#failing.get(stack);
-    const failing = failedAgain(before, reason, fleet.settings.serve.backoff);
-    this.#failing.set(stack, { ...failing, patch: patch ?? before?.patch });
+    this.#failing.set(stack, failedAgain(this.#failing.get(stack), reason, fleet.settings.serve.backoff));
   }
 
   /** Points the watches at the witnesses in the ledger. */
@@ -102,32 +107,39 @@ export class DriftTriggers {
     if (fresh.length > 0 || this.#watched.size !== before.size) this.#watches.cover(witnessed, root, new Set(fresh));
 
     // Only what is applied can drift. A stack that is running may be in a heal, whose check is still to come.
-    const applied = new Set(
+    this.#applied = new Set(
       status.stacks.flatMap((row) => (isSettled(row) || row.state === "running" ? [row.path] : [])),
     );
     for (const waiting of [this.#asked, this.#failing]) {
-      for (const stack of waiting.keys()) if (!applied.has(stack)) waiting.delete(stack);
+      for (const stack of waiting.keys()) if (!this.#applied.has(stack)) waiting.delete(stack);
     }
     showProblem(this.#context, "drift", troubleOf([...this.#failing.values()].map(({ reason }) => reason)));
-    this.#review(fresh);
+    this.#review([...fresh, ...[...this.#applied].filter((stack) => records.get(stack)?.toPatch)]);
   }
 
   close(): void {
     this.#watches.close();
   }
 
-  #add(stack: string, { urgent, patch = [] }: Omit<AskedCheck, "at">): void {
-    const all = [...(this.#asked.get(stack)?.patch ?? []), ...patch];
-    this.#asked.set(stack, all.length > 0 ? { at: 0, urgent: true, patch: all } : { at: 0, urgent });
+  #add(stack: string, { urgent }: Pick<Check, "urgent">): void {
+    this.#asked.set(stack, { at: 0, urgent });
   }
 
-  #nextCheck(stack: Stack, { fleet }: Checkout, records: Records): AskedCheck | undefined {
+  /** Applies come first: what a patch creates may belong in a namespace that only an apply brings back. */
+  #checkToPatch(stack: Stack, { fleet }: Checkout, records: Records): Schedule["check"] {
+    const { path } = stack;
+    const { toPatch: patch, paused } = records.get(path) ?? {};
+    if (!patch || paused || !this.#applied.has(path) || !mayPatch(stack, fleet.settings)) return undefined;
+    return { at: this.#failing.get(path)?.until ?? 0, urgent: !this.#failing.has(path), patch };
+  }
+
+  #nextCheck(stack: Stack, { fleet }: Checkout, records: Records): Check | undefined {
     const { path } = stack;
     const { applied, drift } = records.get(path) ?? {};
     const { watch, fullPlan } = fleet.settings.serve;
     const called = this.#asked.get(path) ?? this.#checkForMoves(path, drift);
     const failing = this.#failing.get(path);
-    if (failing) return { at: failing.until, urgent: false, patch: failing.patch, ...called };
+    if (failing) return { at: failing.until, urgent: false, ...called };
     if (called) return called;
     // Where an apply has left no witness, there is nothing to watch until one plan has taken it.
     if (watch && applied?.kubernetes && !currentWitness(stack, fleet, records)) return { at: 0, urgent: false };
@@ -143,6 +155,10 @@ export class DriftTriggers {
     this.#moved.forget(stack);
     return undefined;
   }
+}
+
+export function hasSucceeded({ outcome }: RunResult["record"]): boolean {
+  return ["applied", "unchanged", "planned"].includes(outcome);
 }
 
 function troubleOf(reasons: string[]): UserError | undefined {

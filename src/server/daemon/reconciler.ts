@@ -15,8 +15,9 @@ import type { Schedule, Sync } from "../../reconcile/next-action.ts";
 import { windowsAt } from "../../reconcile/sync-windows.ts";
 import { engineAlive } from "../../run/changes.ts";
 import type { RunRequest } from "../../run/request.ts";
+import { patchAnswered } from "../../run/transitions.ts";
 import type { DaemonContext } from "./context.ts";
-import type { DriftTriggers } from "./drift-triggers.ts";
+import { type DriftTriggers, hasSucceeded } from "./drift-triggers.ts";
 import type { Executor } from "./executor.ts";
 import type { Pins } from "./pins.ts";
 import { RetryTimes } from "./retry-times.ts";
@@ -258,6 +259,9 @@ export class Reconciler implements Driver {
     const isAskedPlan = intent === "preview" && !request.inventoryOnly && this.#toPlan.delete(stack.path);
     triggers.runStarts(request);
     const { record, deferred } = await executor.run(checkout, request, place.in, this.loop.records);
+    const { patch } = request;
+    if (patch && !deferred && hasSucceeded(record))
+      await checkout.ledger.updateStack(stack.path, (before) => patchAnswered(before, patch));
     triggers.runEnded(request, { record, deferred }, checkout);
     if (deferred === "spare" && isAskedPlan) this.#toPlan.add(stack.path);
     if (deferred === "spare") pins.noteUnmovable(stack);
