@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { EngineError } from "../../src/engine/errors.ts";
-import { type Message, parseMessage } from "../../src/engine/formats/output.ts";
+import { abridged, type Message, parseMessage } from "../../src/engine/formats/output.ts";
 import type { CommandResult } from "../../src/engine/process/result.ts";
 
 const LOCK = "Lock Info:\n  ID:        1234\n  Operation: OperationTypeApply\n  Who:       ada@desk";
@@ -70,4 +70,16 @@ test("takes colours out of a message, and leaves the user's code as it is", () =
     summary: "[reset]",
     detail: "red",
   });
+});
+
+test("a huge error keeps whole lines of its start and its end, and says what is missing", () => {
+  const detailOf = (detail: string): string => {
+    const line = JSON.stringify({ "@message": "Error", diagnostic: { severity: "error", summary: "Failed", detail } });
+    return abridged(parseMessage(line)).diagnostic?.detail ?? "";
+  };
+  expect(detailOf(`first\n${"x".repeat(1e6)}\nlast`)).toBe("first\n(1000000 characters left out)\nlast");
+  expect(detailOf("x".repeat(1e6))).toBe("(1000000 characters left out)");
+  const lines = detailOf(`first\n${"a whole line\n".repeat(1e5)}last`).split("\n");
+  expect(lines.length).toBeLessThan(11_000);
+  expect([...new Set(lines)]).toEqual(["first", "a whole line", expect.stringContaining("left out"), "last"]);
 });

@@ -7,6 +7,7 @@ import { parseJson } from "../../base/json.ts";
 
 /** The largest plan or state that Holdfast reads, as JSON. */
 export const DOCUMENT_LIMIT = 256 << 20;
+const CHARS_AT_EACH_END = 64 << 10;
 
 const diagnosticSchema = z.object({
   severity: z.string(),
@@ -69,6 +70,22 @@ function plannedIn({ type, change, outputs = {} }: z.output<typeof messageSchema
     return Object.values(outputs).some(({ action = "noop" }) => action !== "noop") ? "change" : undefined;
   // An ephemeral resource is opened, and the data source of a `check` block is read, by every apply.
   return change?.action === "open" || change?.reason?.startsWith("read_because_check_nested") ? "routine" : "change";
+}
+
+/**
+ * Leaves out the middle of a huge message, as of a program whose whole output is its error. Masking it would take
+ * minutes. Only whole lines stay, since a piece of a secret would not be recognised.
+ */
+export function abridged(message: Message): Message {
+  const cut = (text: string): string => {
+    if (text.length <= 2 * CHARS_AT_EACH_END) return text;
+    const head = text.slice(0, text.lastIndexOf("\n", CHARS_AT_EACH_END) + 1);
+    const end = text.slice(-CHARS_AT_EACH_END).replace(/^[^\n]*/, "");
+    return `${head}(${text.length - head.length - end.length} characters left out)${end}`;
+  };
+  const { text, diagnostic } = message;
+  const short = diagnostic && { ...diagnostic, summary: cut(diagnostic.summary), detail: cut(diagnostic.detail) };
+  return { ...message, text: cut(text), ...(short && { diagnostic: short }) };
 }
 
 /** `locate` turns a file name as the engine gives it into one that the user can open. */

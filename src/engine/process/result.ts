@@ -1,4 +1,4 @@
-import { type Diagnostic, type Message, parseMessage, tail } from "../formats/output.ts";
+import { abridged, type Diagnostic, type Message, parseMessage, tail } from "../formats/output.ts";
 import { valueLineFilter } from "../formats/value-lines.ts";
 import { type Ending, type EngineProcess, follow, type Watch } from "./process.ts";
 
@@ -20,7 +20,7 @@ export async function followCommand(
   const stderr: string[] = [];
   const withoutValueLines = valueLineFilter();
   const read = (line: string, kept?: string[]): void => {
-    const message = withoutValueLines(parseMessage(line));
+    const message = abridged(withoutValueLines(parseMessage(line)));
     if (message.text.trim() === "") return;
     if (message.diagnostic?.severity === "error") errors.push(message.diagnostic);
     if (kept && kept.push(message.text) > STDERR_LINES) kept.shift();
