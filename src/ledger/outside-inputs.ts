@@ -182,13 +182,16 @@ export interface InputView extends Pick<OutsideInput, "name" | "unchecked"> {
   read?: string;
   /** What has become of it since. */
   change?: string;
+  /** Set unless it is the stack's own state or cluster. */
+  shared?: true;
 }
 
 export function inputViews(outside: OutsideRecord | undefined): InputView[] {
   return (outside?.inputs ?? []).map((input) => {
     const { name, source, read, seen, unchecked } = input;
     const change = seen && describeChange(input, seen);
-    return { name, kind: source.kind, read: labelOf(read ?? "") || undefined, change, unchecked };
+    const shared = isShared(input) || undefined;
+    return { name, kind: source.kind, read: labelOf(read ?? "") || undefined, change, unchecked, shared };
   });
 }
 

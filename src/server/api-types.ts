@@ -245,8 +245,7 @@ export interface StackDetail extends Omit<StackRow, "findings"> {
   /** The commands that its reasons name, where no hold has them. */
   commands: string[];
   applied?: Pick<Applied, "at" | "run" | "revision" | "resources">;
-  /** `shared`: other stacks may read it too, unlike its own state and its cluster. */
-  outsideInputs: (InputView & { shared?: true })[];
+  outsideInputs: InputView[];
   /** What else it reads from beyond git that no probe vouches for, each with why. */
   outsideUnchecked: string[];
   hold?: Hold;

@@ -115,7 +115,7 @@ function grouped(stacks: StackStatus[], plans: boolean): string[] {
 /** Every stack has a state and a cluster, so those go without saying. */
 function readsOf({ outsideInputs = [] }: StackStatus): string[] {
   return outsideInputs
-    .filter(({ name }) => !name.startsWith("its "))
+    .filter(({ shared }) => shared)
     .map(({ name, read }) => `reads ${name}${read ? ` (${read})` : ""}`);
 }
 

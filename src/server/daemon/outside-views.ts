@@ -33,7 +33,7 @@ export function outsideOf(
     const input = outside?.inputs[index] as OutsideInput;
     const unprobed = !canProbe(input.source) ? "only a drift check reads it" : undefined;
     const unchecked = whyNotFollowed(stack) ?? view.unchecked ?? note?.slice(prefix.length) ?? unprobed;
-    return { ...view, unchecked, shared: isShared(input) || undefined };
+    return { ...view, unchecked };
   });
   return { outsideInputs, outsideUnchecked: [...notes] };
 }
