@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { pause } from "../../src/base/pause.ts";
+import { parseSettings } from "../../src/fleet/settings/load.ts";
 import type { PullRequest } from "../../src/forge/forge.ts";
 import { planComment } from "../../src/forge/plan-comment.ts";
 import { daemonAdmits, engineSlots, withPreviewSlots } from "../../src/reconcile/engine-slots.ts";
@@ -7,6 +8,7 @@ import type { StackStatus } from "../../src/reconcile/status.ts";
 import { failIfUnfinished, problemOf, Unplannable } from "../../src/server/pull-requests/failures.ts";
 import { askWorker } from "../../src/server/pull-requests/isolation/local-worker.ts";
 import { isolationOptions } from "../../src/server/pull-requests/isolation/options.ts";
+import { forbiddenAccess } from "../../src/server/pull-requests/isolation/rights.ts";
 import { whileOpen } from "../../src/server/pull-requests/while-open.ts";
 import { type Order, readPlans, readSurvey } from "../../src/server/pull-requests/worker/messages.ts";
 
@@ -120,4 +122,11 @@ test.each<[Partial<StackStatus>, string, string[]]>([
 ])("when time is up, only an unfinished plan is failed for it (%#)", (given, state, reasons) => {
   const stack: StackStatus = { path: "app", directory: "app", state: "pending", ran: true, reasons: [], ...given };
   expect(failIfUnfinished(stack, 3_600_000)).toMatchObject({ state, reasons });
+});
+
+test("plans may read Secrets beside the ledger, unless the files of Jobs are among them", () => {
+  const host = { data: "", id: "", env: {}, settings: parseSettings("ledger: { kubernetes: { namespace: books } }") };
+  const read = { verb: "get", resource: "secrets", namespace: "books" };
+  expect(forbiddenAccess(host)).not.toContainEqual(read);
+  expect(forbiddenAccess({ ...host, runsJobs: true })).toContainEqual(read);
 });

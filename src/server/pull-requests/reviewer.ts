@@ -167,7 +167,7 @@ export class Reviewer {
     const { data, remote, branch, path, runEnv: env } = options;
     const id = digest([remote.url, branch, path]).slice(0, 16);
     try {
-      const isolation = openIsolation(options.plans, { data, id, env, settings });
+      const isolation = openIsolation(options.plans, { data, id, env, settings, runsJobs: options.runner === "job" });
       await isolation.check();
       return isolation;
     } catch (error) {

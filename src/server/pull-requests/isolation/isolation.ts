@@ -32,6 +32,8 @@ export interface Host {
   id: string;
   /** Without Holdfast's own secrets. */
   env: NodeJS.ProcessEnv;
+  /** Whether its own runs are Jobs, whose files and variables lie in Secrets beside the ledger. */
+  runsJobs?: boolean;
   /** Those in force. */
   settings: Settings;
 }

@@ -24,13 +24,14 @@ const WRITES: Right[] = [
 ];
 const SECRET_READS: Right[] = ["get", "list", "watch"].map((verb) => ({ verb, resource: "secrets" }));
 
-/** State may lie beside the ledger, so reading Secrets is refused only where the daemon has its own. */
-export function forbiddenAccess({ env, settings }: Host): Access[] {
+/** State may lie beside the ledger, so reading Secrets is refused only where the daemon or its Jobs have their own. */
+export function forbiddenAccess({ env, settings, runsJobs }: Host): Access[] {
   const own = env.POD_NAMESPACE || inClusterConnection(env)?.namespace;
   const within = (namespace: string | undefined, rights: Right[]): Access[] =>
     namespace ? rights.map((right) => ({ ...right, namespace })) : [];
   const ledger = settings.ledger.kubernetes?.namespace;
-  return [...within(own, [...WRITES, ...SECRET_READS]), ...within(ledger === own ? undefined : ledger, WRITES)];
+  const all = [...WRITES, ...SECRET_READS];
+  return [...within(own, all), ...within(ledger === own ? undefined : ledger, runsJobs ? all : WRITES)];
 }
 
 /** `who` names the client's credentials. */
