@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { killTree } from "../../lab/chaos/kill.ts";
@@ -121,6 +122,9 @@ test("an upgrade by hand is held after a refresh has stored it and Helm has prun
   expect((await drift(repo, "a")).findings).toMatchObject([{ path: "revision", cause: "manual" }]);
   repo.commit(code({ greeting: "one", colour: "green" }));
   await commandFor(repo, /would upgrade helm_release.app over revision 3: helm made .* no longer has the one applied/);
+  // With no ledger, its values give it away.
+  rmSync(repo.path(".git/holdfast"), { recursive: true });
+  await commandFor(repo, /over revision 3: helm made .* no longer has the one applied/);
   expect(await greeting()).toBe("hotter");
   expect((await sync(repo, "--force", "a")).states).toEqual({ a: "converged" });
   expect([await greeting(), (await drift(repo, "a")).findings]).toEqual(["one", []]);
