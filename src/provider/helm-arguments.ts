@@ -2,7 +2,6 @@
 import { unlessBug } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { parseGoYaml } from "./go-yaml.ts";
-import { overlay } from "./helm-chart.ts";
 import type { Release } from "./helm-release.ts";
 import { alike, isAbsent, isEmpty, startsWith, textAt, valueAt } from "./values.ts";
 
@@ -22,6 +21,13 @@ interface Given {
   sets: { path: Path; value: string | undefined }[];
   /** Whether these are known to be all that the arguments give. */
   isWhole: boolean;
+}
+
+/** Helm merges maps key by key, and replaces all else. */
+export function overlay(under: unknown, over: unknown): unknown {
+  if (!isObject(under) || !isObject(over)) return over;
+  const merged = Object.entries(over).map(([key, value]) => [key, overlay(valueAt(under, [key]), value)]);
+  return { ...under, ...Object.fromEntries(merged) };
 }
 
 /** Helm merges maps, so a list counts as one value. */

@@ -6,6 +6,7 @@ import { unlessBug } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { childrenOnDisk } from "../git/disk.ts";
 import { firstGoDocument, parseGoYaml } from "./go-yaml.ts";
+import { overlay } from "./helm-arguments.ts";
 import type { History } from "./helm-history.ts";
 import { helmIgnores, ignoredPaths } from "./helm-ignore.ts";
 import type { Release } from "./helm-release.ts";
@@ -54,13 +55,6 @@ export function subchartDefaults(chart: string): Record<string, unknown> {
       return name ? [[name, overlay(subchartDefaults(directory), read(directory, "values.yaml") ?? {})]] : [];
     }),
   );
-}
-
-/** Helm merges maps key by key, and replaces all else. */
-export function overlay(under: unknown, over: unknown): unknown {
-  if (!isObject(under) || !isObject(over)) return over;
-  const merged = Object.entries(over).map(([key, value]) => [key, overlay(valueAt(under, [key]), value)]);
-  return { ...under, ...Object.fromEntries(merged) };
 }
 
 /** Whether the description of a release with these arguments ends in what `sha1` gives. */

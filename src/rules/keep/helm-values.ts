@@ -4,7 +4,7 @@ import { looksSecret } from "../../base/secrets.ts";
 import type { RawLiveChange } from "../../drift/live/live-changes.ts";
 import { type Data, enclose, printAssignment, printKey } from "../../hcl/print.ts";
 import { APPEND } from "../../provider/differences.ts";
-import { overlay } from "../../provider/helm-chart.ts";
+import { overlay } from "../../provider/helm-arguments.ts";
 import {
   alike,
   includes,
