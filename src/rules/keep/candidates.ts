@@ -141,6 +141,7 @@ function draftOf(tree: Tree, ways: readonly Way[]): Draft | Refusal {
 function whyNotWritten(change: RawLiveChange, secrets: Secrets): string | undefined {
   if (change.fate === "overwritten") return "a commit that is not applied yet changes it too";
   if (isSecret(change, secrets)) return "the value is a secret, which is never written";
+  if (change.unread) return "the provider has no argument for it: undo it by hand";
   if (holdsGeneratedSecret(change.found, change.path))
     return "the value looks like a secret: if it is none, write it by hand";
   if (change.part) return "a commit that is not applied yet changes another part of it: add the live part by hand";
