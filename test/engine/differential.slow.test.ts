@@ -89,6 +89,11 @@ test.each<[string, Files, RegExp]>([
     /"more" gives -exclude a.b, -var role(,| and) KUBE_CTX to apply/,
   ],
   [
+    "a cluster that only its plan gets",
+    { "a/terragrunt.hcl": unit(extraArguments('env_vars = { KUBE_CTX = "other" }', '["plan"]')) },
+    /"values" gives KUBE_CTX to plan and not to apply/,
+  ],
+  [
     "variables in TF_CLI_ARGS_apply alone",
     {
       "a/terragrunt.hcl": unit(""),

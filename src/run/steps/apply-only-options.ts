@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
-import { planningOptions } from "../../engine/planning-options.ts";
-import { extraArgumentsIn } from "../../engine/terragrunt/extra-arguments.ts";
+import { namesServer, planningOptions } from "../../engine/planning-options.ts";
+import { type ExtraArguments, extraArgumentsIn } from "../../engine/terragrunt/extra-arguments.ts";
 import type { Run } from "../context.ts";
 
 /** By hand, `apply` plans with them. Holdfast's plan would be made without, and so would apply something else. */
@@ -10,6 +10,7 @@ export function refuseApplyOnlyOptions({ request: { stack }, root, env }: Run): 
   const inVariable = (name: string): string[] => planningOptions((env[name] ?? "").replace(/["']/g, "").split(/\s+/));
   const blocks = extraArgumentsIn(stack.terragruntFiles?.map((file) => resolve(root, file)) ?? []);
   const ofPlan = blocks.filter(({ commands }) => commands?.includes("plan") ?? true);
+  refusePlanOnlyServers(blocks);
   if (ofPlan.some(({ computed }) => computed)) return;
   const planned = [
     ...ofPlan.flatMap(({ options }) => options),
@@ -26,4 +27,17 @@ export function refuseApplyOnlyOptions({ request: { stack }, root, env }: Run): 
   refuse("TF_CLI_ARGS_apply", inVariable("TF_CLI_ARGS_apply"), "Put that in TF_CLI_ARGS_plan too.");
   for (const { name, options } of blocks.filter(({ commands }) => commands?.includes("apply")))
     refuse(`extra_arguments "${name}"`, options, 'Add "plan" to its commands.');
+}
+
+/** The guards would judge one cluster, and the apply would write to another. */
+function refusePlanOnlyServers(blocks: ExtraArguments[]): void {
+  const ofApply = blocks.filter(({ commands }) => commands?.includes("apply") ?? true);
+  const applyGets = (name: string): boolean => ofApply.some(({ variables }) => variables?.includes(name) ?? true);
+  for (const { name, variables = [] } of blocks.filter(({ commands }) => commands?.includes("plan"))) {
+    const lost = variables.filter((variable) => namesServer(variable) && !applyGets(variable));
+    if (lost.length === 0) continue;
+    throw new UserError(`extra_arguments "${name}" gives ${some(lost)} to plan and not to apply`, {
+      hint: 'Add "apply" to its commands.',
+    });
+  }
 }
