@@ -65,3 +65,8 @@ function startOf(pid: number): string | undefined {
   const [, state, started] = /^(\S+)\s+(.+)$/.exec(stdout.trim()) ?? [];
   return state?.startsWith("Z") ? undefined : started;
 }
+
+/** As a claim names its holder. */
+export function thisProcess(): string {
+  return `${whoAmI()} (pid ${process.pid})`;
+}

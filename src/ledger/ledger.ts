@@ -5,6 +5,9 @@ import type { RunFilter, RunSearch } from "./history.ts";
 import type { Inventory } from "./inventory.ts";
 import type { FleetRecord, RunRecord, RunSummary, StackRecord, StartedPlan } from "./records.ts";
 
+/** Each stack's record, by its path. */
+export type Records = ReadonlyMap<string, StackRecord>;
+
 /** Enough to open the same ledger in another process. */
 export type LedgerAddress = { kind: "embedded"; file: string } | KubernetesAddress;
 

@@ -2,7 +2,7 @@ import { UserError } from "../base/errors.ts";
 import { type ConfigModule, type Plan, type ProviderConfig, priorResources } from "../engine/formats/plan.ts";
 import type { Block } from "../hcl/ast.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { ClientPool } from "../kube/client-pool.ts";
+import type { ClientPool } from "../kube/client-pool.ts";
 import { KubeError } from "../kube/errors.ts";
 import { callsOf, type Module, rootModule, withoutKeys } from "./configuration.ts";
 import { bearsOnConnection, prefersInheritedPaths, providerConnection, type Rules } from "./connection.ts";
@@ -20,8 +20,8 @@ export interface PlanSite {
   env: NodeJS.ProcessEnv;
   /** The engine may have had other variables for its cluster, so only a `host` or a uid tells which that is. */
   unseen?: boolean;
-  /** Connections and sign-ins that outlast one use. Whoever gives it closes it. */
-  pool?: ClientPool;
+  /** Whoever gives it closes it. */
+  pool: ClientPool;
   signal?: AbortSignal | undefined;
 }
 
@@ -37,13 +37,12 @@ interface Resource {
   type: string;
 }
 
-/** Finds the cluster that each resource of one plan is sent to. It never guesses. Close it when done. */
+/** Finds the cluster that each resource of one plan is sent to. It never guesses. */
 export class Clusters {
   /** The files that the arguments of providers have been read from so far. */
   readonly filesRead = new Set<string>();
   readonly #plan: Plan;
   readonly #site: PlanSite;
-  readonly #pool: ClientPool;
   readonly #found = new Map<ProviderConfig, Promise<Cluster>>();
   readonly #implied = new Map<string, ProviderConfig>();
   #root: Module | undefined;
@@ -51,7 +50,6 @@ export class Clusters {
   constructor(plan: Plan, site: PlanSite) {
     this.#plan = plan;
     this.#site = site;
-    this.#pool = site.pool ?? new ClientPool();
   }
 
   /** The stack's source, as the engine read it. */
@@ -88,10 +86,6 @@ export class Clusters {
     return Object.values(this.#plan.configuration?.provider_config ?? {}).some((config) => isOfType(config, name));
   }
 
-  close(): void {
-    if (!this.#site.pool) this.#pool.close();
-  }
-
   /** The provider block that a resource uses, where the plan tells. */
   configOf({ address, mode, type }: Resource): ProviderConfig | undefined {
     const { provider_config: configs = {}, root_module } = this.#plan.configuration ?? {};
@@ -126,7 +120,7 @@ export class Clusters {
     let doubt: string;
     try {
       const given = connectionArguments(written);
-      const client = this.#pool.clientFor(
+      const client = this.#site.pool.clientFor(
         providerConnection(given, { ...rules, directory: this.root.directory, env }),
         env,
       );
@@ -141,7 +135,7 @@ export class Clusters {
       if (!(error instanceof UserError) || error instanceof KubeError) throw error;
       doubt = error.message;
     }
-    const client = this.#pool.ambient(env);
+    const client = this.#site.pool.ambient(env);
     const named = textAt(written.known, "host")?.replace(/\/+$/, "") === client?.server;
     if (client && ((await this.#hasOurObjects(client, config)) ?? named)) return { client, ...rules, given: undefined };
     const name = [config.name, config.alias ?? []].flat().join(".");

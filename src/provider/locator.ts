@@ -23,7 +23,7 @@ export interface Located {
   given: Record<string, unknown> | undefined;
 }
 
-/** What it cannot tell is `undefined`, and never a guess. Close it when done. */
+/** What it cannot tell is `undefined`, and never a guess. */
 export class Locator {
   readonly #plan: Plan;
   readonly #site: PlanSite;
@@ -57,10 +57,6 @@ export class Locator {
     const config = this.#clusters.configOf({ ...managed, mode: "managed" });
     if (config && !this.#scopes.has(config)) this.#scopes.set(config, this.#scopeOf(config));
     return { ...managed, scope: config && this.#scopes.get(config) };
-  }
-
-  close(): void {
-    this.#clusters.close();
   }
 
   #scopeOf(config: ProviderConfig): string | undefined {

@@ -4,14 +4,14 @@ import type { Fleet, Stack } from "../fleet/stack.ts";
 import { splitId } from "../fleet/stack-id.ts";
 import { standInsAmong } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { type Finding, findingKey } from "../ledger/drift-records.ts";
+import type { Records } from "../ledger/ledger.ts";
 import { allUncheckedIn, unsentIn } from "../ledger/outside-inputs.ts";
 import type { Hold, LastAttempt, StackRecord, SyncRequest } from "../ledger/records.ts";
-import { cannotPlanBefore, consumedBy, destroyIsApproved, triedDestroy, workLeft } from "../run/changes.ts";
+import { cannotPlanBefore, destroyIsApproved, triedDestroy, workLeftIn } from "../run/changes.ts";
 import { statusAt } from "./rollout/gate.ts";
 import type { Rollout } from "./rollout/rollout.ts";
 import type { StackState, StackStatus } from "./status.ts";
 
-type Records = ReadonlyMap<string, StackRecord>;
 type Claims = ReadonlyMap<string, string>;
 
 /** The state of every stack, from its fingerprint and the ledger alone. Removed stacks come last. */
@@ -41,7 +41,7 @@ function wordsFor({ force, plan, putBack }: SyncRequest): string {
 /** A stack's own state, whatever that of its dependencies. */
 export function assessStack(stack: Stack, records: Records, claims: Claims): StackStatus {
   const record = records.get(stack.path) ?? { path: stack.path };
-  return ownStatus(stack, record, workLeft(stack, record, consumedBy(stack, records)), claims);
+  return ownStatus(stack, record, workLeftIn(stack, records), claims);
 }
 
 /** As `assessStack`, for a caller that knows the stack's `workLeft`. */

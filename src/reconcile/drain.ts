@@ -5,14 +5,14 @@ import type { Healing } from "../drift/heal/plan.ts";
 import type { Stack } from "../fleet/stack.ts";
 import { changesIn } from "../ledger/outside-inputs.ts";
 import type { PlanFlags, StackRecord } from "../ledger/records.ts";
-import { consumedBy, workLeft } from "../run/changes.ts";
+import { workLeftIn } from "../run/changes.ts";
 import type { RunResult } from "../run/request.ts";
 import { newId } from "../run/run-id.ts";
 import { localRunner } from "../runners/local.ts";
 import { environmentIn, type Runner, type Watcher } from "../runners/runner.ts";
 import { assessRemoved, assessStack, removedFrom } from "./assess.ts";
 import { withBlame } from "./blame/commits.ts";
-import { type EngineSlots, engineSlots, hasFreeSlot } from "./engine-slots.ts";
+import { commandSlots, type EngineSlots } from "./engine-slots.ts";
 import { following, lookOutside } from "./look-outside.ts";
 import { type Driver, Loop, type Task } from "./loop.ts";
 import type { Schedule } from "./next-action.ts";
@@ -94,7 +94,7 @@ class CommandDriver implements Driver {
     this.#chosen = stacks && new Set(stacks);
     this.#globbed = new Set(options.globbed);
     this.#toCheck = new Set(goal.do === "heal" ? goal.unsure : []);
-    this.slots = options.slots ?? engineSlots((_lane, active) => hasFreeSlot(parallelism, active));
+    this.slots = options.slots ?? commandSlots(parallelism);
     this.parallelism = parallelism;
     this.loop = new Loop(this);
     this.waves = new WaveWatch(checkout, options);
@@ -122,7 +122,7 @@ class CommandDriver implements Driver {
       case "preview":
         return {
           flags,
-          preview: named || force || workLeft(stack, record, consumedBy(stack, this.loop.records)).length > 0,
+          preview: named || force || workLeftIn(stack, this.loop.records).length > 0,
         };
       case "check":
         return { check: { ...check, firstContact: true, stateOnly: goal.stateOnly.has(path) } };

@@ -8,9 +8,10 @@ import type { Fleet, Stack } from "../fleet/stack.ts";
 import { isOlder } from "../guard/revision-order.ts";
 import { ClientPool } from "../kube/client-pool.ts";
 import type { Finding, Witness } from "../ledger/drift-records.ts";
+import type { Records } from "../ledger/ledger.ts";
 import { changesIn, type OutsideRecord, uncheckedIn } from "../ledger/outside-inputs.ts";
 import type { StackRecord } from "../ledger/records.ts";
-import { consumedBy, isCheckable, isUnknown, workLeft } from "../run/changes.ts";
+import { consumedBy, isCheckable, isUnknown, workLeftIn } from "../run/changes.ts";
 import { assess, knownFindings } from "./assess.ts";
 import { type DrainOptions, drain } from "./drain.ts";
 import { heldByCollapse } from "./fleet-status.ts";
@@ -45,8 +46,6 @@ export interface ScannedStack extends StackStatus {
 export interface DriftScan extends FleetStatus {
   stacks: ScannedStack[];
 }
-
-type Records = ReadonlyMap<string, StackRecord>;
 
 export async function scanForDrift(checkout: Checkout, options: ScanOptions): Promise<DriftScan> {
   const { fleet, ledger, revision } = checkout;
@@ -139,7 +138,7 @@ export function currentWitness(stack: Stack, { settings }: Fleet, records: Recor
 /** Any other difference is pending work, and no drift. */
 function isApplied(stack: Stack, records: Records): boolean {
   const record = records.get(stack.path) ?? { path: stack.path };
-  return stack.error === undefined && isCheckable(record, workLeft(stack, record, consumedBy(stack, records)));
+  return stack.error === undefined && isCheckable(record, workLeftIn(stack, records));
 }
 
 function onlyEngineReadsState(record: StackRecord | undefined): boolean {

@@ -16,7 +16,11 @@ export function engineSlots(admits: (lane: Lane, active: Active) => boolean): En
 }
 
 /** For a command, which does one kind of work at a time. */
-export function hasFreeSlot(parallelism: number, { drift, apply, preview, routine }: Active): boolean {
+export function commandSlots(parallelism: number): EngineSlots {
+  return engineSlots((_lane, active) => hasFreeSlot(parallelism, active));
+}
+
+function hasFreeSlot(parallelism: number, { drift, apply, preview, routine }: Active): boolean {
   return drift + apply + preview + routine < parallelism;
 }
 

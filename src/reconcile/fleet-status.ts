@@ -1,6 +1,7 @@
 /** Where a checkout's stacks stand, from the ledger. No engine runs. */
 import type { Checkout } from "../checkout/in-place.ts";
-import type { Hold, StackRecord } from "../ledger/records.ts";
+import type { Records } from "../ledger/ledger.ts";
+import type { Hold } from "../ledger/records.ts";
 import { engineAlive } from "../run/changes.ts";
 import { collapseHold } from "./admit-revision.ts";
 import { assess } from "./assess.ts";
@@ -10,7 +11,7 @@ import { rolloutIn } from "./rollout/rollout.ts";
 import { type FleetStatus, type StackStatus, withHealth } from "./status.ts";
 
 interface LedgerReading {
-  records: ReadonlyMap<string, StackRecord>;
+  records: Records;
   claims: ReadonlyMap<string, string>;
 }
 

@@ -8,11 +8,11 @@ import type { Fleet, Stack } from "../fleet/stack.ts";
 import { tryFetch } from "../git/fetch.ts";
 import { findCommit } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
-import type { FleetRecord, StackRecord } from "../ledger/records.ts";
+import type { Records } from "../ledger/ledger.ts";
+import type { FleetRecord } from "../ledger/records.ts";
 import type { FleetStrictness, Strictness, StrictnessRecord } from "../ledger/strictness.ts";
-import { consumedBy, workLeft } from "../run/changes.ts";
+import { workLeftIn } from "../run/changes.ts";
 
-type Records = ReadonlyMap<string, StackRecord>;
 type Kept = Map<string, { strictness: Strictness; fingerprint: string }>;
 
 /**
@@ -78,7 +78,7 @@ function unsettledIn(fleet: Fleet, records: Records, fingerprintOf: (stack: Stac
   for (const stack of fleet.stacks) {
     const { path, dependencies, settings, kept } = stack;
     const fingerprint = fingerprintOf(stack) ?? stack.fingerprint;
-    const left = workLeft({ ...stack, fingerprint }, records.get(path) ?? { path }, consumedBy(stack, records));
+    const left = workLeftIn({ ...stack, fingerprint }, records);
     if (left.length === 0 && !dependencies.some((one) => one.consumes.length > 0 && changing.has(one.path))) continue;
     unsettled.add(path);
     if ((kept?.declared ?? settings.apply) !== "manual") changing.add(path);

@@ -10,14 +10,12 @@ import type { KubeClient } from "../kube/client.ts";
 import { ClientPool } from "../kube/client-pool.ts";
 import { changeOf, currentHealth, healthSeen, isJudgeable, type Judgement, unprovenIn } from "../ledger/health.ts";
 import type { ClusterId, Managed } from "../ledger/inventory.ts";
-import type { Ledger } from "../ledger/ledger.ts";
+import type { Ledger, Records } from "../ledger/ledger.ts";
 import type { Applied, StackRecord } from "../ledger/records.ts";
 import type { ClusterServer } from "../outside/adapters/kubernetes.ts";
 import { identify } from "../provider/locator.ts";
 import { clientAt } from "../provider/route.ts";
 import { OutsideView } from "./look-outside.ts";
-
-type Records = ReadonlyMap<string, StackRecord>;
 
 /** Beyond this many stacks, one reading of all inventories is cheaper than one of each. */
 const MOST_SINGLE_READS = 10;

@@ -6,13 +6,11 @@ import { runShell } from "../base/shell.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import type { Stack } from "../fleet/stack.ts";
 import { stackEnvironment } from "../fleet/stack-environment.ts";
-import type { Ledger } from "../ledger/ledger.ts";
+import type { Ledger, Records } from "../ledger/ledger.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import { canProbe, type Environment, type Probe, Prober, type Sighting } from "../outside/prober.ts";
 import { keyOf } from "../outside/sightings.ts";
 import { probed } from "../run/transitions.ts";
-
-type Records = ReadonlyMap<string, StackRecord>;
 
 /** One input of one stack, as `run` has read it. */
 export type StackProbe = Probe & { stack: string; run: string };

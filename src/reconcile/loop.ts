@@ -5,7 +5,7 @@ import { settingsFor } from "../fleet/settings/strictness.ts";
 import type { Stack } from "../fleet/stack.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import type { RolloutApproval } from "../ledger/rollout-records.ts";
-import { consumedBy, healTargets, workLeft } from "../run/changes.ts";
+import { consumedBy, healTargets, workLeftIn } from "../run/changes.ts";
 import { newRequest, type RunRequest } from "../run/request.ts";
 import { healPlanned } from "../run/transitions.ts";
 import { blockers, isRemoved, ownStatus, removedFrom, unplannable } from "./assess.ts";
@@ -312,7 +312,7 @@ export class Loop {
   }
 
   #changesOf(stack: Stack): string[] {
-    return workLeft(stack, this.#recordOf(stack.path), consumedBy(stack, this.records));
+    return workLeftIn(stack, this.records);
   }
 
   #recordOf(path: string): StackRecord {

@@ -1,8 +1,8 @@
 /** Which stacks a `sync` checks for drift, because no probe can say that what they read is unchanged. It is pure. */
 import type { DriftSettings } from "../fleet/settings/drift.ts";
 import type { Stack } from "../fleet/stack.ts";
+import type { Records } from "../ledger/ledger.ts";
 import { allUncheckedIn } from "../ledger/outside-inputs.ts";
-import type { StackRecord } from "../ledger/records.ts";
 
 /** A fleet that was applied in one go comes due in one go, which must not keep a commit's sync waiting. */
 const MOST_IN_ONE_SYNC = 8;
@@ -10,7 +10,7 @@ const MOST_IN_ONE_SYNC = 8;
 /** Those that have gone longest without a plan. One whose check has failed comes last, so that it crowds out no other. */
 export function overdueAmong(
   stacks: Stack[],
-  records: ReadonlyMap<string, StackRecord>,
+  records: Records,
   { recheck }: Pick<DriftSettings, "recheck">,
   now: number,
 ): Set<string> {

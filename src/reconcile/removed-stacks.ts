@@ -1,6 +1,6 @@
 /** Settles stacks that are in the ledger but gone from git. */
 import { UserError } from "../base/errors.ts";
-import { whoAmI } from "../base/process-id.ts";
+import { thisProcess } from "../base/process-id.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { count, shellCommand, shortRevision } from "../base/words.ts";
 import { cachedState } from "../checkout/cached-state.ts";
@@ -12,6 +12,7 @@ import type { Stack } from "../fleet/stack.ts";
 import { splitId } from "../fleet/stack-id.ts";
 import { standInsAmong } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { judgeState, lineageOf } from "../guard/state-identity.ts";
+import type { Records } from "../ledger/ledger.ts";
 import type { StackRecord } from "../ledger/records.ts";
 import { consumedBy, isUnknown, workLeft } from "../run/changes.ts";
 import type { Steps } from "../run/context.ts";
@@ -61,7 +62,7 @@ export function refuseDestroy(checkout: Checkout, path: string): Promise<void> {
 async function unlessTakenOver<T>(
   checkout: Checkout,
   path: string,
-  work: (past: Checkout, stack: Stack, records: ReadonlyMap<string, StackRecord>) => Promise<T>,
+  work: (past: Checkout, stack: Stack, records: Records) => Promise<T>,
 ): Promise<T> {
   const record = await removedRecord(checkout, path);
   const records = new Map(await checkout.ledger.stacks()).set(path, record);
@@ -92,7 +93,7 @@ export function destroyOrFail(...[checkout, path, options]: Parameters<typeof de
 }
 
 /** A stack that has never been synced may be the removed one under a new name, with the same state. */
-function refuseUnplanned({ fleet }: Checkout, records: ReadonlyMap<string, StackRecord>): void {
+function refuseUnplanned({ fleet }: Checkout, records: Records): void {
   const unknown = fleet.stacks.find(
     ({ path, settings, error }) => isUnknown(records.get(path)) && settings.apply !== "manual" && error === undefined,
   );
@@ -126,7 +127,7 @@ function mayBeRenamed(path: string, command: string): UserError {
 
 /** Drops a stack's record and leaves its resources. A stack that is still in git is planned again by the next sync. */
 export async function forgetStack({ ledger }: Checkout, path: string, heir?: string): Promise<void> {
-  const claim = await ledger.claim(path, whoAmI());
+  const claim = await ledger.claim(path, thisProcess());
   if ("heldBy" in claim) throw new UserError(`${path} is being run by ${claim.heldBy}`);
   try {
     await ledger.forgetStack(path, heir);

@@ -1,14 +1,8 @@
 import type { Finding } from "../ledger/drift-records.ts";
 import { type Health, healthOf } from "../ledger/health.ts";
+import type { Records } from "../ledger/ledger.ts";
 import type { InputView } from "../ledger/outside-inputs.ts";
-import {
-  type Hold,
-  NEVER_APPLIED,
-  type Pause,
-  type PlanSummary,
-  type RunRecord,
-  type StackRecord,
-} from "../ledger/records.ts";
+import { type Hold, NEVER_APPLIED, type Pause, type PlanSummary, type RunRecord } from "../ledger/records.ts";
 import type { Outlook } from "../ledger/rollout-records.ts";
 
 export type StackState =
@@ -55,10 +49,7 @@ export interface FleetStatus {
 }
 
 /** Health is a fact beside the state, so it is added once a report's states are known. */
-export function withHealth<Status extends FleetStatus>(
-  status: Status,
-  records: ReadonlyMap<string, StackRecord>,
-): Status {
+export function withHealth<Status extends FleetStatus>(status: Status, records: Records): Status {
   const stacks = status.stacks.map((stack) => {
     // Nobody looks at the objects of a stack that is gone from git.
     const { status: health, reasons } = healthOf(stack.state === "removed" ? undefined : records.get(stack.path));

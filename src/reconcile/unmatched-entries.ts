@@ -5,7 +5,8 @@ import type { Checkout } from "../checkout/in-place.ts";
 import { matchesStack } from "../fleet/globs.ts";
 import type { Fleet } from "../fleet/stack.ts";
 import type { Census } from "../guard/collapse.ts";
-import type { FleetRecord, StackRecord } from "../ledger/records.ts";
+import type { Records } from "../ledger/ledger.ts";
+import type { FleetRecord } from "../ledger/records.ts";
 import { isUnknown } from "../run/changes.ts";
 
 /** With `record`, the entries that deleted stacks have left behind are noted, so that they outlast those stacks' records. */
@@ -34,7 +35,7 @@ export async function refuseUnmatched(
  */
 function faultyEntries(
   { stacks, unmatched = [] }: Fleet,
-  records: ReadonlyMap<string, StackRecord>,
+  records: Records,
   { accepted, leftoverEntries = [] }: FleetRecord,
 ): NonNullable<Fleet["unmatched"]> {
   const arrival = stacks.some(({ path, settings }) => isUnknown(records.get(path)) && settings.apply !== "manual");

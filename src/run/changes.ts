@@ -8,6 +8,7 @@ import type { Stack } from "../fleet/stack.ts";
 import { unfetchedSource } from "../fleet/terragrunt/stacks/stand-ins.ts";
 import { signatureOf } from "../guard/rename.ts";
 import { lineageOf } from "../guard/state-identity.ts";
+import type { Records } from "../ledger/ledger.ts";
 import { changesIn, isStateWrite } from "../ledger/outside-inputs.ts";
 import { type Applied, NEVER_APPLIED, type Since, type StackRecord } from "../ledger/records.ts";
 import { directoryHashes, inputHashes } from "./input-versions.ts";
@@ -44,7 +45,7 @@ export function appliedBy({ id, stack, revision, consumed }: RunRequest, state: 
 }
 
 /** By upstream stack, a hash of the outputs that `stack` reads, as they were last applied. */
-export function consumedBy(stack: Stack, records: ReadonlyMap<string, StackRecord>): Record<string, string> {
+export function consumedBy(stack: Stack, records: Records): Record<string, string> {
   const consumed: Record<string, string> = {};
   for (const { path, consumes } of stack.dependencies) {
     if (consumes.length === 0) continue;
@@ -76,6 +77,11 @@ export function workLeft(stack: Stack, record: StackRecord, consumed: Record<str
   if (lastAttempt && reasons.length === 0)
     return lastAttempt.state === "pending" ? lastAttempt.reasons : ["its last run did not converge"];
   return reasons;
+}
+
+/** The same, for a stack among the records of its fleet. */
+export function workLeftIn(stack: Stack, records: Records): string[] {
+  return workLeft(stack, records.get(stack.path) ?? { path: stack.path }, consumedBy(stack, records));
 }
 
 /** Release 0.1 left no mark on such an attempt but the guard in its hold. */

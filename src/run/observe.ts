@@ -6,7 +6,7 @@ import { overwrittenMetadata } from "../drift/conflicts/overwritten-metadata.ts"
 import { isKeepable } from "../drift/keepable.ts";
 import type { RawLiveChange } from "../drift/live/live-changes.ts";
 import type { Plan, ResourceChange } from "../engine/formats/plan.ts";
-import { Clusters } from "../provider/clusters.ts";
+import type { Clusters } from "../provider/clusters.ts";
 import { overlay } from "../provider/helm-arguments.ts";
 import { localChartOf, subchartDefaults } from "../provider/helm-chart.ts";
 import { objectsIn, readRelease, releaseNameOf } from "../provider/helm-release.ts";
@@ -19,7 +19,7 @@ import { init } from "./steps/init.ts";
 import { findLiveChanges } from "./steps/live-changes.ts";
 import { mockedInputs } from "./steps/mock-outputs.ts";
 import { type Planned, plan } from "./steps/plan.ts";
-import { planSiteOf } from "./steps/plan-site.ts";
+import { clustersOf } from "./steps/plan-site.ts";
 import { renderRelease } from "./steps/release-changes.ts";
 
 export interface Questions {
@@ -52,22 +52,18 @@ export async function observeStack(
 
 async function answer(run: Run, planned: Planned, questions: Questions): Promise<Observation> {
   const { signal, log, engineEnvironment } = run;
-  const clusters = new Clusters(planned.plan, planSiteOf(run));
-  try {
-    const live = questions.live ? await everyLiveChange(run, planned, clusters) : [];
-    const changed = live.filter((change) => change.release && change.field && isKeepable(change));
-    const releases = questions.charts ?? changed.map(({ address }) => address);
-    const charts = new Map<string, Chart>();
-    for (const release of among(planned.plan, releases)) {
-      const chart = await chartOf(run, release, clusters, questions.live === true).catch(unlessBug);
-      if (chart) charts.set(release.address, chart);
-    }
-    const failures = await failingApplies(among(planned.plan, questions.applies ?? []), clusters, signal);
-    const fromEnvironment = Object.keys(engineEnvironment.env).flatMap((name) => /^TF_VAR_(.+)/.exec(name)?.[1] ?? []);
-    return { plan: planned.plan, live, charts, failures, secrets: log.secrets, fromEnvironment };
-  } finally {
-    clusters.close();
+  const clusters = clustersOf(run, planned.plan);
+  const live = questions.live ? await everyLiveChange(run, planned, clusters) : [];
+  const changed = live.filter((change) => change.release && change.field && isKeepable(change));
+  const releases = questions.charts ?? changed.map(({ address }) => address);
+  const charts = new Map<string, Chart>();
+  for (const release of among(planned.plan, releases)) {
+    const chart = await chartOf(run, release, clusters, questions.live === true).catch(unlessBug);
+    if (chart) charts.set(release.address, chart);
   }
+  const failures = await failingApplies(among(planned.plan, questions.applies ?? []), clusters, signal);
+  const fromEnvironment = Object.keys(engineEnvironment.env).flatMap((name) => /^TF_VAR_(.+)/.exec(name)?.[1] ?? []);
+  return { plan: planned.plan, live, charts, failures, secrets: log.secrets, fromEnvironment };
 }
 
 async function everyLiveChange(run: Run, planned: Planned, clusters: Clusters): Promise<RawLiveChange[]> {

@@ -7,6 +7,7 @@ import { describeLock, EngineError, type StateLock } from "../engine/errors.ts";
 import { destroysOf } from "../ledger/destroyed-text.ts";
 import type { Witness } from "../ledger/drift-records.ts";
 import type { HoldFix } from "../ledger/hold-fixes.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import type { Applied, Hold, PlanSummary, RunRecord } from "../ledger/records.ts";
 import type { RunEnvironment, RunRequest, RunResult } from "./request.ts";
 import type { RunLog } from "./run-log.ts";
@@ -56,6 +57,11 @@ export class AlreadyExists extends UserError {
 
 export function stoppedByPause(): Stopped {
   return new Stopped("it was paused before its apply", "paused");
+}
+
+/** For a step that changes something before an apply's own look for a pause. */
+export async function stopIfPaused({ ledger, request }: { ledger: Ledger; request: RunRequest }): Promise<void> {
+  if ((await ledger.stack(request.stack.path)).paused) throw stoppedByPause();
 }
 
 export function needsTheClone(why: string): Stopped {

@@ -3,14 +3,15 @@ import { Histogram, Registry } from "prom-client";
 import { gaugesIn, type Sample } from "../base/gauge.ts";
 import type { Cause } from "../ledger/drift-records.ts";
 import type { Health } from "../ledger/health.ts";
-import type { RunSummary, StackRecord } from "../ledger/records.ts";
+import type { Records } from "../ledger/ledger.ts";
+import type { RunSummary } from "../ledger/records.ts";
 import type { FleetStatus, StackState, StackStatus } from "../reconcile/status.ts";
 import type { DaemonView } from "./api-types.ts";
 import type { JsonFile } from "./json-file.ts";
 
 export interface FleetFacts {
   status: FleetStatus;
-  records: ReadonlyMap<string, StackRecord>;
+  records: Records;
 }
 
 export interface Metrics {

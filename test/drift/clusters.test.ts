@@ -4,6 +4,7 @@ import { kubeconfigText } from "../../lab/cluster.ts";
 import { Secrets } from "../../src/base/secrets.ts";
 import { findingsOf } from "../../src/drift/diagnose/diagnose.ts";
 import type { Plan, ValuesResource } from "../../src/engine/formats/plan.ts";
+import { ClientPool } from "../../src/kube/client-pool.ts";
 import { Clusters } from "../../src/provider/clusters.ts";
 import { api, lab, temporaryDirectory, writeFiles } from "../support/index.ts";
 
@@ -36,14 +37,16 @@ function planOf({ prior = [], name = "kubernetes" }: Case): Plan {
 async function serverFor(hcl: string, given: Case = {}): Promise<string> {
   const directory = temporaryDirectory();
   writeFiles(directory, { "main.tf": hcl, ...given.files });
+  const pool = new ClientPool();
   const clusters = new Clusters(planOf(given), {
+    pool,
     directory,
     unseen: given.unseen,
     env: { HOME: join(directory, "home"), ...given.env },
   });
   const type = { helm: "helm_release", kubectl: "kubectl_manifest" }[given.name ?? ""] ?? RESOURCE.type;
   const resource = { ...RESOURCE, address: `${type}.a`, type };
-  return (await clusters.of(resource).finally(() => clusters.close())).client.server;
+  return (await clusters.of(resource).finally(() => pool.close())).client.server;
 }
 
 describe("the cluster of a provider", () => {
@@ -160,7 +163,14 @@ test("falls back to the plan's plain differences where there is no cluster, and 
   const side = (labels: object): object => ({ metadata: [{ name: "a", labels }] });
   const change = { actions: ["update" as const], before: side({ team: "ops" }), after: side({}) };
   const plan = { ...planOf({}), resource_changes: [{ ...RESOURCE, change }] };
-  expect(await findingsOf(plan, { directory: temporaryDirectory(), env: {}, secrets: new Secrets() })).toMatchObject([
+  expect(
+    await findingsOf(plan, {
+      directory: temporaryDirectory(),
+      env: {},
+      pool: new ClientPool(),
+      secrets: new Secrets(),
+    }),
+  ).toMatchObject([
     {
       path: 'metadata[0].labels["team"]',
       cause: "unknown",

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { Secrets } from "../../src/base/secrets.ts";
 import { findingsOf } from "../../src/drift/diagnose/diagnose.ts";
 import type { Plan, ResourceChange } from "../../src/engine/formats/plan.ts";
+import { ClientPool } from "../../src/kube/client-pool.ts";
 import { LAST_APPLIED } from "../../src/kube/names.ts";
 import { jsonWithoutSecrets } from "../../src/provider/secret-names.ts";
 import { summarizePlan } from "../../src/run/plan-summary.ts";
@@ -17,7 +18,12 @@ function planOf(type: string, before: object, after: object): Plan {
 }
 
 async function told(plan: Plan): Promise<string[]> {
-  const findings = await findingsOf(plan, { directory: temporaryDirectory(), env: {}, secrets: new Secrets() });
+  const findings = await findingsOf(plan, {
+    directory: temporaryDirectory(),
+    env: {},
+    pool: new ClientPool(),
+    secrets: new Secrets(),
+  });
   return [JSON.stringify(findings), JSON.stringify(summarizePlan(plan, new Secrets()))];
 }
 

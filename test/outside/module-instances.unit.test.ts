@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { ClientPool } from "../../src/kube/client-pool.ts";
 import { vaultReads } from "../../src/outside/reads/vault.ts";
 import { Clusters } from "../../src/provider/clusters.ts";
 import { allModules } from "../../src/provider/configuration.ts";
@@ -25,7 +26,7 @@ test.each([
   writeFileSync(join(directory, "reader/main.tf"), READER);
   writeFileSync(join(directory, "main.tf"), `module "reader" {\nsource = "./reader"\n${call}\n}\n`);
   const plan = { configuration: { provider_config: { vault: { name: "vault" } } } };
-  const clusters = new Clusters(plan, { directory, env: {}, signal: new AbortController().signal });
+  const clusters = new Clusters(plan, { directory, env: {}, pool: new ClientPool() });
   const modules = () =>
     allModules(clusters.root, [{ key: "reader", source: "./reader", directory: join(directory, "reader") }]);
   const reads = vaultReads({ resources: [], clusters, since: 0, modules });

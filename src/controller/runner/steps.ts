@@ -1,5 +1,4 @@
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import type { Secrets } from "../../base/secrets.ts";
 import { shorten } from "../../base/words.ts";
 import { findingsOf } from "../../drift/diagnose/diagnose.ts";
@@ -19,6 +18,7 @@ import { apply, finishApply } from "../../run/steps/apply.ts";
 import { gatherEvidence } from "../../run/steps/guards.ts";
 import { init } from "../../run/steps/init.ts";
 import { withLiveChanges } from "../../run/steps/live-changes.ts";
+import { planSiteOf } from "../../run/steps/plan-site.ts";
 import { approvalFor, holdFor, objectionsTo } from "../../run/steps/verdict.ts";
 import { DISPOSABLE, GUARDS, PROTECT, planIdOf } from "../api/terraform.ts";
 import type { Prepared } from "../module/prepare.ts";
@@ -49,6 +49,8 @@ interface Planned {
   waits: string[];
   /** Masked. */
   text(): Promise<string>;
+  /** A line for each, masked. */
+  findings(): Promise<string[]>;
 }
 
 /** A task whose files have been laid out. */
@@ -105,6 +107,7 @@ async function takeRound(task: TaskRun, run: Run): Promise<RoundEnd> {
     objections: objectionsTo(evidence),
     waits: planned.summary.waits ?? [],
     text: () => run.engine.showText(planned.saved.file),
+    findings: () => findings(run, planned.plan),
   });
   if (objections.length > 0) {
     const state = planned.state ?? (await run.engine.state());
@@ -149,7 +152,7 @@ async function reviewPlan(run: TaskRun, planned: Planned): Promise<Objection[]> 
     if (changes)
       report.drift = {
         plan: shorten(await planned.text(), MAX_MESSAGE),
-        findings: await findings(run, plan),
+        findings: await planned.findings(),
       };
     if (changes && !unasked) return [{ guard: "approve", reason: "drift is reported, and not corrected" }];
   }
@@ -194,8 +197,8 @@ function inAnnotationTerms(reason: string): string {
     .replaceAll("see guard.disposable", `see the annotation ${DISPOSABLE}`);
 }
 
-async function findings({ root, prepared, env, signal, secrets }: TaskRun, plan: Plan): Promise<string[]> {
-  const found = await findingsOf(plan, { directory: join(root, prepared.directory), env, signal, secrets });
+async function findings(run: Run, plan: Plan): Promise<string[]> {
+  const found = await findingsOf(plan, { ...planSiteOf(run), secrets: run.log.secrets });
   return found
     .slice(0, MAX_FINDINGS)
     .map(({ address, path, cause, actor }) => `${cause}${actor ? ` (${actor})` : ""}: ${address} ${path}`.trim());

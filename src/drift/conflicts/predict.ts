@@ -39,21 +39,17 @@ export async function predictConflicts(
   const options = { latent: false, isPerson: personMatcher(site.manualManagers), signal: site.signal };
   const clusters = new Clusters(plan, site);
   const findings: Finding[] = [];
-  try {
-    for (const resource of writes) {
-      const identity = identityOf(resource.type, resource.change.after);
-      if (identity === undefined || identity.force) continue;
-      try {
-        const { client } = await clusters.of(resource);
-        const conflicts = await conflictsOf(client, resource, identity, options);
-        findings.push(...conflicts.map(({ raw }) => redactFinding(raw, site.secrets, new Date().toISOString())));
-      } catch (error) {
-        if (!(error instanceof UserError)) throw error;
-        site.log?.(`${resource.address} was not checked for conflicts: ${error.message}`);
-      }
+  for (const resource of writes) {
+    const identity = identityOf(resource.type, resource.change.after);
+    if (identity === undefined || identity.force) continue;
+    try {
+      const { client } = await clusters.of(resource);
+      const conflicts = await conflictsOf(client, resource, identity, options);
+      findings.push(...conflicts.map(({ raw }) => redactFinding(raw, site.secrets, new Date().toISOString())));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      site.log?.(`${resource.address} was not checked for conflicts: ${error.message}`);
     }
-  } finally {
-    clusters.close();
   }
   return findings.map((finding) => objectionTo(stack, finding));
 }

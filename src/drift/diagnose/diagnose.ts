@@ -37,12 +37,8 @@ export async function findingsOf(
   site: PlanSite & DiagnosisOptions & { secrets: Secrets },
 ): Promise<Finding[]> {
   const clusters = new Clusters(plan, site);
-  try {
-    const now = new Date().toISOString();
-    return (await diagnose(plan, clusters, site)).rawFindings.map((raw) => redactFinding(raw, site.secrets, now));
-  } finally {
-    clusters.close();
-  }
+  const now = new Date().toISOString();
+  return (await diagnose(plan, clusters, site)).rawFindings.map((raw) => redactFinding(raw, site.secrets, now));
 }
 
 /**

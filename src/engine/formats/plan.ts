@@ -117,6 +117,11 @@ export function actionsOf(resource: ResourceChange): Action[] {
   return [...first.filter((action): action is Action => action !== false && action !== main), main];
 }
 
+/** The plan as if its refresh had left just these. */
+export function withPriorResources(plan: Plan, resources: ValuesResource[]): Plan {
+  return { ...plan, prior_state: { values: { root_module: { resources } } } };
+}
+
 /** Every resource and data source as the refresh left it, in all modules. */
 export function priorResources(plan: Plan): ValuesResource[] {
   const within = (module: ValuesModule): ValuesResource[] => [

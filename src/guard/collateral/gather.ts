@@ -50,8 +50,6 @@ export async function gatherCollateral(
     }
   } catch (error) {
     throw site.signal.aborted ? new UserError("interrupted before the apply") : error;
-  } finally {
-    clusters.close();
   }
   return found;
 }
@@ -80,8 +78,6 @@ export async function objectsRendered(plan: Plan, release: ResourceChange, site:
   } catch (error) {
     excuseOf(error, site);
     return [];
-  } finally {
-    clusters.close();
   }
 }
 

@@ -1,15 +1,11 @@
 import type { Checkout } from "../../checkout/in-place.ts";
-import type { StackRecord } from "../../ledger/records.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import { lastGood } from "../../run/last-good.ts";
 import type { FleetStatus, StackStatus } from "../status.ts";
 import { revertFor } from "./commits.ts";
 
 /** Gives each failed or unhealthy stack the `git revert` that takes it back. With none, it reads neither git nor the ledger. */
-export async function withReverts(
-  checkout: Checkout,
-  status: FleetStatus,
-  known?: ReadonlyMap<string, StackRecord>,
-): Promise<FleetStatus> {
+export async function withReverts(checkout: Checkout, status: FleetStatus, known?: Records): Promise<FleetStatus> {
   if (!status.stacks.some(isBroken)) return status;
   const records = known ?? (await checkout.ledger.stacks());
   const stacks = new Map(checkout.fleet.stacks.map((stack) => [stack.path, stack]));

@@ -1,5 +1,5 @@
 import { UserError } from "../../base/errors.ts";
-import { whoAmI } from "../../base/process-id.ts";
+import { thisProcess } from "../../base/process-id.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { loadFleet } from "../../fleet/load.ts";
 import type { Stack } from "../../fleet/stack.ts";
@@ -11,7 +11,7 @@ import { onTrial, onTrialInCopy } from "../../rules/proof/trial.ts";
 import { observeStack, type Questions } from "../../run/observe.ts";
 import { newRequest } from "../../run/request.ts";
 import { environmentIn, type Watcher } from "../../runners/runner.ts";
-import { type EngineSlots, engineSlots, hasFreeSlot } from "../engine-slots.ts";
+import { commandSlots, type EngineSlots } from "../engine-slots.ts";
 
 export interface ProofOptions extends Watcher {
   /** The daemon's. A command has `parallelism` of its own. */
@@ -35,7 +35,7 @@ export class Prover {
     this.#checkout = checkout;
     this.#watcher = watcher;
     this.#copy = copy;
-    this.#slots = slots ?? engineSlots((_, active) => hasFreeSlot(checkout.fleet.settings.parallelism, active));
+    this.#slots = slots ?? commandSlots(checkout.fleet.settings.parallelism);
   }
 
   /** The stacks whose fingerprints the changes move, as they are with them. */
@@ -66,7 +66,7 @@ export class Prover {
     const claims: Claim[] = [];
     try {
       for (const { path } of stacks) {
-        const claim = await this.#checkout.ledger.claim(path, `${whoAmI()} (pid ${process.pid})`);
+        const claim = await this.#checkout.ledger.claim(path, thisProcess());
         if (!("heldBy" in claim)) claims.push(claim);
         else throw new UserError(`another Holdfast is running ${path}: ${claim.heldBy}`, { hint: "Try again." });
       }

@@ -1,4 +1,5 @@
 import type { Fleet, Stack } from "../../fleet/stack.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import type { RolloutApproval } from "../../ledger/rollout-records.ts";
 import type { RolloutRules } from "../../ledger/strictness.ts";
@@ -9,7 +10,7 @@ import type { StackStatus } from "../status.ts";
 export interface RolloutFacts {
   fleet: Pick<Fleet, "settings" | "stacks">;
   revision: string;
-  records: ReadonlyMap<string, StackRecord>;
+  records: Records;
   approvals: readonly RolloutApproval[];
   /** Whether a stack's recorded health is how it is now. Left out where nothing will be started. */
   healthIsCurrent?: ((path: string) => boolean) | undefined;

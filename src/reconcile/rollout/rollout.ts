@@ -6,9 +6,9 @@ import { canonicalJson } from "../../base/digest.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { nameOfWave, waveOf } from "../../fleet/settings/rollout.ts";
 import type { Stack } from "../../fleet/stack.ts";
-import type { StackRecord } from "../../ledger/records.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { RolloutRules } from "../../ledger/strictness.ts";
-import { consumedBy, isOnlyHealing, workLeft } from "../../run/changes.ts";
+import { consumedBy, isOnlyHealing, workLeftIn } from "../../run/changes.ts";
 import { changeBeyondGit } from "../../run/input-versions.ts";
 import type { Gate, RolloutFacts } from "./gate.ts";
 import { halts } from "./halt.ts";
@@ -85,8 +85,7 @@ export class Rollout {
   /** Each gate that some stack stands at. */
   gates(now: number): Gate[] {
     const { fleet, records } = this.#facts;
-    const hasWork = (stack: Stack): boolean =>
-      workLeft(stack, records.get(stack.path) ?? { path: stack.path }, consumedBy(stack, records)).length > 0;
+    const hasWork = (stack: Stack): boolean => workLeftIn(stack, records).length > 0;
     return fleet.stacks.filter(hasWork).flatMap((stack) => this.gateOf(stack, now) ?? []);
   }
 
@@ -123,10 +122,7 @@ export class Rollout {
 }
 
 /** The rollout as the ledger has it, for a command that starts nothing. */
-export async function rolloutIn(
-  { fleet, revision, ledger }: Checkout,
-  known?: ReadonlyMap<string, StackRecord>,
-): Promise<Rollout> {
+export async function rolloutIn({ fleet, revision, ledger }: Checkout, known?: Records): Promise<Rollout> {
   const [records, { rolloutApprovals = [] }] = await Promise.all([known ?? ledger.stacks(), ledger.fleet()]);
   return new Rollout({ fleet, revision: revision.id, records, approvals: rolloutApprovals });
 }

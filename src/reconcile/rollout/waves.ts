@@ -5,7 +5,7 @@ import { nameOfWave, type Wave, waveOf } from "../../fleet/settings/rollout.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { healthOf, unprovenIn } from "../../ledger/health.ts";
 import { isShared, type OutsideInput } from "../../ledger/outside-inputs.ts";
-import { consumedBy, workLeft } from "../../run/changes.ts";
+import { workLeftIn } from "../../run/changes.ts";
 import { covers, type Gate, type RolloutFacts, upToDateAt } from "./gate.ts";
 import type { SharedChange } from "./shared-changes.ts";
 
@@ -171,8 +171,7 @@ export class Waves {
     const { records } = this.#facts;
     const { path, error } = stack;
     const record = records.get(path);
-    if (!record?.applied || error !== undefined || workLeft(stack, record, consumedBy(stack, records)).length > 0)
-      return undefined;
+    if (!record?.applied || error !== undefined || workLeftIn(stack, records).length > 0) return undefined;
     const at = Date.parse(record.applied.at);
     if (!record.applied.kubernetes) return { path, at, hasHealth: false, healthy: at };
     const { status, reasons, since } = healthOf(record);

@@ -2,6 +2,7 @@ import { personMatcher } from "../../drift/diagnose/causes.ts";
 import type { Fleet } from "../../fleet/stack.ts";
 import { parse } from "../../hcl/parse.ts";
 import type { Finding } from "../../ledger/drift-records.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { evaluateRules, matches } from "../evaluate.ts";
 import { applyRules } from "../fix.ts";
@@ -40,7 +41,7 @@ export interface Needs {
 }
 
 /** By stack, what the last drift check found, and the conflicts and live changes that hold a plan. */
-export function findingsIn(records: ReadonlyMap<string, StackRecord>): Map<string, RuleFinding[]> {
+export function findingsIn(records: Records): Map<string, RuleFinding[]> {
   return new Map([...records].map(([path, record]) => [path, findingsOf(record)]));
 }
 

@@ -11,16 +11,17 @@ import { hasStatus, KubeError } from "../../kube/errors.ts";
 import { describeObject, type ObjectMeta, type ObjectRef } from "../../kube/objects.ts";
 import { keyOf, type Managed, type Owner } from "../../ledger/inventory.ts";
 import type { Creation, JournalEntry, Objection } from "../../ledger/records.ts";
-import { Clusters } from "../../provider/clusters.ts";
+import type { Clusters } from "../../provider/clusters.ts";
 import { type ReleaseName, readRelease, releaseNameOf } from "../../provider/helm-release.ts";
 import { identityOf, importIdOf, kubectlManagerOf, TYPED_MANAGER } from "../../provider/identity.ts";
 import { isProvidersEntry } from "../../provider/kubectl-apply.ts";
 import { kubectlObjectOf, orInDefault, sentManifest } from "../../provider/kubectl-manifest.ts";
-import { Locator } from "../../provider/locator.ts";
+import type { Locator } from "../../provider/locator.ts";
 import { kindOfType } from "../../provider/resource-types.ts";
 import { alike, textAt, withValue } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
-import { planSiteOf } from "../steps/plan-site.ts";
+import { clustersOf, locatorOf } from "../steps/plan-site.ts";
+import { CLOCK_SKEW_MS } from "./own-revision.ts";
 
 /** An orphan that is provably a dead run's. */
 export interface Adoptable {
@@ -28,9 +29,6 @@ export interface Adoptable {
   /** For the engine's `import`. */
   id: string;
 }
-
-/** Between the runner's clock and the API server's. */
-const CLOCK_SKEW_MS = 5000;
 
 const SERVERS_OWN = [["status"], ...["managedFields", "resourceVersion", "generation"].map((key) => ["metadata", key])];
 
@@ -54,16 +52,11 @@ export async function findOrphans(
   interrupted: JournalEntry[],
   plan: Plan,
 ): Promise<(Adoptable | Objection)[]> {
-  const clusters = new Clusters(plan, planSiteOf(run));
-  const locator = new Locator(plan, planSiteOf(run));
+  const clusters = clustersOf(run, plan);
+  const locator = locatorOf(run, plan);
   const verdicts: Verdict[] = [];
-  try {
-    for (const suspect of suspectsOf(run, interrupted, plan, locator))
-      verdicts.push(await examine(suspect, clusters, plan));
-  } finally {
-    clusters.close();
-    locator.close();
-  }
+  for (const suspect of suspectsOf(run, interrupted, plan, locator))
+    verdicts.push(await examine(suspect, clusters, plan));
   return verdicts.filter((verdict) => verdict !== undefined);
 }
 

@@ -8,12 +8,11 @@ import { some } from "../../base/words.ts";
 import { Causes } from "../../drift/diagnose/causes.ts";
 import { kubectlFindings } from "../../drift/diagnose/kubectl-drift.ts";
 import { actionOf, type ResourceChange } from "../../engine/formats/plan.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { lastApplyOf } from "../steps/baseline.ts";
 import { type Planned, plan } from "../steps/plan.ts";
-import { planSiteOf } from "../steps/plan-site.ts";
+import { clustersOf } from "../steps/plan-site.ts";
 import { withCopyOfLocalState } from "./local-state.ts";
 
 const APPLIED_HASH = /("yaml_incluster":\s*)("(?:[^"\\]|\\.)*")/g;
@@ -51,17 +50,13 @@ async function lostUpdatesIn(run: Run, { plan, state }: Planned): Promise<LostUp
   if (!state || clean.length === 0) return [];
   const { baseline, hasher } = await lastApplyOf(run, state);
   const suspects = clean.filter(({ address }) => baseline.attempted?.[hasher.address(address)]);
-  const clusters = new Clusters(plan, planSiteOf(run));
+  const clusters = clustersOf(run, plan);
   const causes = new Causes(request.settings.drift.manualManagers);
   const lost: LostUpdate[] = [];
-  try {
-    for (const resource of suspects) {
-      const findings = await kubectlFindings(resource, { plan, clusters, causes, locate: String, signal });
-      const paths = findings.filter(({ wanted }) => wanted !== undefined).map(({ path }) => path);
-      if (paths.length > 0) lost.push({ resource, paths });
-    }
-  } finally {
-    clusters.close();
+  for (const resource of suspects) {
+    const findings = await kubectlFindings(resource, { plan, clusters, causes, locate: String, signal });
+    const paths = findings.filter(({ wanted }) => wanted !== undefined).map(({ path }) => path);
+    if (paths.length > 0) lost.push({ resource, paths });
   }
   for (const note of causes.notes) log.write(`while checking that the last updates have arrived: ${note}`);
   return lost;

@@ -5,7 +5,7 @@ import type { History } from "../../provider/helm-history.ts";
 import type { Run } from "../context.ts";
 
 /** Between the runner's clock and the API server's. */
-const CLOCK_SKEW_MS = 5000;
+export const CLOCK_SKEW_MS = 5000;
 
 /**
  * Whether the unfinished revision of a Helm release is from an apply of this stack that has ended: the provider made it

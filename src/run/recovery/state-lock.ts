@@ -43,11 +43,10 @@ export async function releaseLock(run: Run, { id, operation }: StateLock): Promi
  * `force-unlock` cannot help: it too begins by creating the state, and meets the lock. So the Lease is released directly.
  * A lock's id is random, so a Lease that has it is the right one, in the right cluster.
  */
-async function releaseFirstLease({ request, engine, engineEnvironment, log }: Run, id: string): Promise<boolean> {
+async function releaseFirstLease({ request, engine, engineEnvironment, pool, log }: Run, id: string): Promise<boolean> {
   const { type, config } = await engine.backend();
   if (type !== "kubernetes") return false;
-  const [{ ClientPool }, { releaseLease }, { providerConnection }] = await Promise.all([
-    import("../../kube/client-pool.ts"),
+  const [{ releaseLease }, { providerConnection }] = await Promise.all([
     import("../../kube/state-lease.ts"),
     import("../../provider/connection.ts"),
   ]);
@@ -58,7 +57,6 @@ async function releaseFirstLease({ request, engine, engineEnvironment, log }: Ru
   };
   // `init` creates the default workspace's state before another is selected.
   const workspaces = new Set([request.stack.settings.workspace ?? "default", env.TF_WORKSPACE || "default"]);
-  const pool = new ClientPool();
   try {
     const connection = providerConnection(config, { helm: false, directory: engineEnvironment.places().working, env });
     for (const workspace of workspaces) {
@@ -67,8 +65,6 @@ async function releaseFirstLease({ request, engine, engineEnvironment, log }: Ru
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     log.write(`the lock's Lease could not be released directly: ${error.message}`);
-  } finally {
-    pool.close();
   }
   return false;
 }

@@ -1,7 +1,7 @@
 /** A plan of part of a stack: that of a round, or of `--target`. It tells nothing of the rest. All of it is pure. */
 import { withAttempt } from "../../drift/live/baseline.ts";
 import type { Hasher } from "../../drift/live/hasher.ts";
-import { type Plan, priorResources, type ResourceChange } from "../../engine/formats/plan.ts";
+import { type Plan, priorResources, type ResourceChange, withPriorResources } from "../../engine/formats/plan.ts";
 import type { Baseline } from "../../ledger/baseline.ts";
 
 /** The engine lists what it has not refreshed beside what it has, as if both had just been found. */
@@ -10,7 +10,7 @@ export function asPartial(plan: Plan): Plan {
   const prior = priorResources(plan);
   const leftOut = prior.flatMap(({ mode, address }) => (mode === "managed" && !covered.has(address) ? address : []));
   const resources = prior.filter(({ mode, address }) => mode === "data" || covered.has(address));
-  return { ...plan, leftOut, prior_state: { values: { root_module: { resources } } } };
+  return { ...withPriorResources(plan, resources), leftOut };
 }
 
 /** The changes of the `whole` plan that a round's does not have. */

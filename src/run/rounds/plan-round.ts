@@ -4,10 +4,9 @@ import { unlessBug } from "../../base/errors.ts";
 import { some } from "../../base/words.ts";
 import { EngineError } from "../../engine/errors.ts";
 import { actionOf, type Plan } from "../../engine/formats/plan.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
 import { type Planned, type PlanOptions, plan, type Round } from "../steps/plan.ts";
-import { planSiteOf } from "../steps/plan-site.ts";
+import { clustersOf } from "../steps/plan-site.ts";
 import { awaitOperator } from "./await-operator.ts";
 import { findObstacles } from "./find-obstacles.ts";
 import { awaitedOf, describeWaits, isMistake, likelyCause, type Obstacle } from "./obstacles.ts";
@@ -40,15 +39,11 @@ export async function planRound(run: Run, options: PlanOptions = {}): Promise<Pl
 function roundForProviders(run: Run, whole: Plan): Round | undefined {
   const { request, rounds } = run;
   if (request.intent === "destroy" || rounds.applied >= MOST_ROUNDS) return undefined;
-  const clusters = new Clusters(whole, planSiteOf(run));
-  try {
-    const obstacles = unknownProviders(run, whole, clusters);
-    return obstacles.length > 0
-      ? { targets: targetsFor(obstacles, whole), waits: describeWaits(obstacles), whole }
-      : undefined;
-  } finally {
-    clusters.close();
-  }
+  const clusters = clustersOf(run, whole);
+  const obstacles = unknownProviders(run, whole, clusters);
+  return obstacles.length > 0
+    ? { targets: targetsFor(obstacles, whole), waits: describeWaits(obstacles), whole }
+    : undefined;
 }
 
 /** Whether the engine has failed by itself, and in good order. */
@@ -62,21 +57,17 @@ async function roundFor(run: Run, error: EngineError): Promise<Round | undefined
   const { engine, rounds } = run;
   const whole = await engine.latestPlan().catch(unlessBug);
   if (!whole) throw error;
-  const clusters = new Clusters(asPartial(whole), planSiteOf(run));
-  try {
-    const obstacles = await findObstacles(run, error.planErrors(), whole, clusters);
-    const unsupplied = obstacles.filter(({ suppliers }) => suppliers.length === 0);
-    const mistakes = unsupplied.filter(isMistake);
-    if (unsupplied.length < obstacles.length && mistakes.length === 0 && rounds.applied < MOST_ROUNDS)
-      return { targets: targetsFor(obstacles, whole), waits: describeWaits(obstacles), whole };
-    if (await awaitOperator(run, unsupplied.flatMap(awaitedOf))) return undefined;
-    error.reasons.push(...new Set((mistakes.length > 0 ? mistakes : unsupplied).map(likelyCause)));
-    if (unsupplied.length > 0 && run.request.flags?.target?.length)
-      error.reasons.push("--target leaves out the rest of the stack, which may supply that");
-    throw error;
-  } finally {
-    clusters.close();
-  }
+  const clusters = clustersOf(run, asPartial(whole));
+  const obstacles = await findObstacles(run, error.planErrors(), whole, clusters);
+  const unsupplied = obstacles.filter(({ suppliers }) => suppliers.length === 0);
+  const mistakes = unsupplied.filter(isMistake);
+  if (unsupplied.length < obstacles.length && mistakes.length === 0 && rounds.applied < MOST_ROUNDS)
+    return { targets: targetsFor(obstacles, whole), waits: describeWaits(obstacles), whole };
+  if (await awaitOperator(run, unsupplied.flatMap(awaitedOf))) return undefined;
+  error.reasons.push(...new Set((mistakes.length > 0 ? mistakes : unsupplied).map(likelyCause)));
+  if (unsupplied.length > 0 && run.request.flags?.target?.length)
+    error.reasons.push("--target leaves out the rest of the stack, which may supply that");
+  throw error;
 }
 
 /** Only what is needed goes first. The engine adds all that it depends on, and the rest waits for the whole plan. */

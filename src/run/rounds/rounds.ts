@@ -3,19 +3,18 @@
 import { unlessBug } from "../../base/errors.ts";
 import { count, some } from "../../base/words.ts";
 import { EngineError } from "../../engine/errors.ts";
-import { priorResources } from "../../engine/formats/plan.ts";
+import { priorResources, withPriorResources } from "../../engine/formats/plan.ts";
 import { instancesInState, type State } from "../../engine/formats/state.ts";
 import { lineageOf } from "../../guard/state-identity.ts";
 import { goneIn } from "../../ledger/outside-inputs.ts";
 import type { RunRecord } from "../../ledger/records.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
 import type { Outcome } from "../outcome.ts";
 import { summarizePlan } from "../plan-summary.ts";
 import { roundId } from "../run-id.ts";
 import { secrecyOf } from "../secrets/remembered.ts";
 import type { Planned } from "../steps/plan.ts";
-import { planSiteOf } from "../steps/plan-site.ts";
+import { clustersOf } from "../steps/plan-site.ts";
 import { partApplied, type StateFacts } from "../transitions.ts";
 import { awaitOperator } from "./await-operator.ts";
 import { absent } from "./find-obstacles.ts";
@@ -84,20 +83,16 @@ async function afterEarlyRead(run: Run, error: unknown): Promise<RoundEnd> {
 
   // A provider may be configured from a resource that only this apply has made.
   const resources = instancesInState(state).map((one) => ({ ...one, name: "", provider_name: "" }));
-  const clusters = new Clusters({ ...plan, prior_state: { values: { root_module: { resources } } } }, planSiteOf(run));
-  try {
-    const obstacles = await absent(missingAfterApply(plan, state, error.planErrors()), clusters, []);
-    if (!(await awaitOperator(run, obstacles.flatMap(awaitedOf)))) {
-      log.phase = "apply";
-      error.reasons.push(...obstacles.map(likelyCause));
-      throw error;
-    }
-    await recordPart(run, undefined, state);
-    const waits = describeWaits(obstacles).map((wait) => log.secrets.mask(wait));
-    return await recordRound(run, { outcome: "interrupted", plan: { ...summarizePlan(plan, log.secrets), waits } });
-  } finally {
-    clusters.close();
+  const clusters = clustersOf(run, withPriorResources(plan, resources));
+  const obstacles = await absent(missingAfterApply(plan, state, error.planErrors()), clusters, []);
+  if (!(await awaitOperator(run, obstacles.flatMap(awaitedOf)))) {
+    log.phase = "apply";
+    error.reasons.push(...obstacles.map(likelyCause));
+    throw error;
   }
+  await recordPart(run, undefined, state);
+  const waits = describeWaits(obstacles).map((wait) => log.secrets.mask(wait));
+  return await recordRound(run, { outcome: "interrupted", plan: { ...summarizePlan(plan, log.secrets), waits } });
 }
 
 /** The next round is judged by the record as it now is, with its approval spent. */

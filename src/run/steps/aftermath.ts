@@ -1,16 +1,21 @@
 /** What a converged run leaves for later probes and drift checks, so that they need no engine. */
 
 import { unlessBug } from "../../base/errors.ts";
-import { actionOf, type Plan, priorResources, type ValuesResource } from "../../engine/formats/plan.ts";
+import {
+  actionOf,
+  type Plan,
+  priorResources,
+  type ValuesResource,
+  withPriorResources,
+} from "../../engine/formats/plan.ts";
 import { instancesInState, type State } from "../../engine/formats/state.ts";
 import type { Witness } from "../../ledger/drift-records.ts";
 import type { OutsideRecord } from "../../ledger/outside-inputs.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
 import { timeOf } from "../run-id.ts";
 import { outsideInputsOf, withOwnState } from "./outside-inputs.ts";
 import { type Planned, readPlan } from "./plan.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { clustersOf } from "./plan-site.ts";
 import { witnessAfterApply } from "./witness.ts";
 
 export interface Aftermath {
@@ -25,19 +30,15 @@ export async function aftermathOf(run: Run, state: State, planned: Planned | und
   const plan = planned.plan.configuration || !readsAny ? planned.plan : await readPlan(run, planned.saved);
   const { read, left } = resourcesAround(plan, state);
   // A provider may be configured from a resource that only this apply has made.
-  const settled: Plan = { ...plan, prior_state: { values: { root_module: { resources: left } } } };
-  const clusters = new Clusters(settled, planSiteOf(run));
-  try {
-    const outside = await outsideInputsOf(
-      run,
-      { resources: read, clusters, since: Date.parse(run.log.startedAt) },
-      plan,
-      state,
-    );
-    return { outside, witness: await witnessAfterApply(run, { plan, settled, clusters, outside }).catch(unlessBug) };
-  } finally {
-    clusters.close();
-  }
+  const settled = withPriorResources(plan, left);
+  const clusters = clustersOf(run, settled);
+  const outside = await outsideInputsOf(
+    run,
+    { resources: read, clusters, since: Date.parse(run.log.startedAt) },
+    plan,
+    state,
+  );
+  return { outside, witness: await witnessAfterApply(run, { plan, settled, clusters, outside }).catch(unlessBug) };
 }
 
 /**
@@ -64,9 +65,7 @@ function resourcesAround(plan: Plan, state: State): Record<"read" | "left", Valu
 /** For a stack that release 0.1 applied. Its state still has what the data sources read then. */
 export async function outsideInputsInState(run: Run, state: State, plan: Plan): Promise<OutsideRecord> {
   const { record } = run;
-  const clusters = new Clusters(plan, planSiteOf(run));
+  const clusters = clustersOf(run, plan);
   const since = timeOf(record.applied?.run ?? "") || 0;
-  return outsideInputsOf(run, { resources: instancesInState(state), clusters, since }, plan, state).finally(() =>
-    clusters.close(),
-  );
+  return outsideInputsOf(run, { resources: instancesInState(state), clusters, since }, plan, state);
 }

@@ -1,7 +1,7 @@
 /** One Holdfast at a time runs a stack. */
 import { startDeadline } from "../../base/deadline.ts";
 import { pause } from "../../base/pause.ts";
-import { whoAmI } from "../../base/process-id.ts";
+import { thisProcess } from "../../base/process-id.ts";
 import { shortRevision } from "../../base/words.ts";
 import { supersedes } from "../../guard/revision-order.ts";
 import type { Claim } from "../../ledger/ledger.ts";
@@ -22,7 +22,7 @@ export async function claimStack({ request, ledger, signal, log }: RunContext): 
   if (request.intent === "preview") return { signal, release: async () => {} };
   const deadline = Date.now() + request.settings.lockTimeout;
   for (let told = false; !signal.aborted; told = true) {
-    const claim = await ledger.claim(request.stack.path, `${whoAmI()} (pid ${process.pid})`);
+    const claim = await ledger.claim(request.stack.path, thisProcess());
     if (!("heldBy" in claim)) return withSignal(claim, signal);
     const reason = `another Holdfast is running this stack: ${claim.heldBy}`;
     if (Date.now() >= deadline) return skipped("locked", reason);

@@ -11,14 +11,14 @@ import { describeObject, groupOf, type Kind, type ObjectRef } from "../../kube/o
 import type { Contents } from "../../ledger/destroy-records.ts";
 import type { Managed } from "../../ledger/inventory.ts";
 import type { PlannedChange } from "../../ledger/records.ts";
-import { Clusters } from "../../provider/clusters.ts";
+import type { Clusters } from "../../provider/clusters.ts";
 import type { Locator } from "../../provider/locator.ts";
 import { managedOf } from "../../provider/managed.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { shownAddress } from "../plan-summary.ts";
 import type { Planned } from "./plan.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { clustersOf } from "./plan-site.ts";
 
 const MOST_NAMED = 100;
 /** The cluster makes these by itself. */
@@ -35,24 +35,20 @@ export async function withContents(run: Run, planned: Planned): Promise<Planned>
   if (containers.length === 0) return planned;
   const { log } = run;
   const inPlan = new Set(destroyed.flatMap((resource) => objectOf(resource) ?? []).map(describeObject));
-  const clusters = new Clusters(plan, planSiteOf(run));
+  const clusters = clustersOf(run, plan);
   const found = new Map<string, Contents>();
   const dataWithin: string[] = [];
-  try {
-    for (const resource of containers) {
-      const { names, unlisted, data } = await contentsOf(resource, clusters, inPlan);
-      dataWithin.push(...data.map((one) => `${resource.address} ${one}`));
-      const name = summary.changes.find(({ address }) => address === shownAddress(resource, log.secrets))?.name;
-      // The objects of a namespace whose name is sensitive would spell it out.
-      const isNamed = name === describeObject(objectOf(resource) as ObjectRef);
-      found.set(shownAddress(resource, log.secrets), {
-        names: names.slice(0, MOST_NAMED).map((one) => log.secrets.mask(one)),
-        ...(names.length > MOST_NAMED && { omitted: names.length - MOST_NAMED }),
-        ...(unlisted && { unlisted: isNamed ? shorten(log.secrets.mask(unlisted), 300) : "it cannot be listed" }),
-      });
-    }
-  } finally {
-    clusters.close();
+  for (const resource of containers) {
+    const { names, unlisted, data } = await contentsOf(resource, clusters, inPlan);
+    dataWithin.push(...data.map((one) => `${resource.address} ${one}`));
+    const name = summary.changes.find(({ address }) => address === shownAddress(resource, log.secrets))?.name;
+    // The objects of a namespace whose name is sensitive would spell it out.
+    const isNamed = name === describeObject(objectOf(resource) as ObjectRef);
+    found.set(shownAddress(resource, log.secrets), {
+      names: names.slice(0, MOST_NAMED).map((one) => log.secrets.mask(one)),
+      ...(names.length > MOST_NAMED && { omitted: names.length - MOST_NAMED }),
+      ...(unlisted && { unlisted: isNamed ? shorten(log.secrets.mask(unlisted), 300) : "it cannot be listed" }),
+    });
   }
   const filled = (change: PlannedChange): PlannedChange =>
     change.name && found.has(change.address) ? { ...change, contents: found.get(change.address) } : change;

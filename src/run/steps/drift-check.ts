@@ -17,16 +17,16 @@ import {
   type ObjectStamp,
   rememberHealed,
 } from "../../ledger/drift-records.ts";
-import { Clusters } from "../../provider/clusters.ts";
+import type { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
-import { type Outcome, skipped, stoppedByPause } from "../outcome.ts";
+import { type Outcome, skipped, stopIfPaused } from "../outcome.ts";
 import { driftChecked } from "../transitions.ts";
 import { unlessUpstreamIsAwaited } from "./awaited-upstream.ts";
 import { init } from "./init.ts";
 import { findLiveChanges } from "./live-changes.ts";
 import { nameOtherStacks } from "./other-writers.ts";
 import { readPlan } from "./plan.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { clustersOf } from "./plan-site.ts";
 import { historiesIn } from "./release-history.ts";
 import { addRotations } from "./rotations.ts";
 import { sourcePath } from "./source-path.ts";
@@ -46,35 +46,30 @@ export async function checkDrift(run: Run): Promise<Outcome> {
   await init(run);
   if (!(await stateWasWritten(run)) && request.stateOnly) return skipped("unchanged");
   let observed = await planAndStamp(run, before?.witness?.clusters.flatMap(({ objects }) => objects) ?? []);
-  try {
-    if (observed.stamped.unverified.size > 0) {
-      // The readings just taken are from before a second plan, which is all the proof that they need.
-      observed.clusters.close();
-      observed = await planAndStamp(
-        run,
-        observed.stamped.stamps.map(({ stamp }) => stamp),
-      );
-    }
-    log.enter("judge");
-    const { manualManagers } = request.settings.drift;
-    const locate = (file: string): string => sourcePath(run, observed.clusters.root.directory, file);
-    const options = { manualManagers, locate, signal, historyOf: historiesIn(run, observed.plan) };
-    const diagnosis = await diagnose(observed.plan, observed.clusters, options);
-    await addRotations(run, observed, diagnosis);
-    await nameOtherStacks(run, observed.plan, diagnosis.rawFindings);
-    let drift = await recordOf(run, before, diagnosis);
-    drift.witness = witnessOf(run, observed.clusters, observed.stamped, diagnosis);
-    const patched = request.heal ? planHealing(drift.findings, request.stack, request.settings).patched : [];
-    if (patched.length > 0) {
-      await patch(run, diagnosis, patched);
-      drift = rememberHealed(drift, patched.map(healKey), new Date().toISOString());
-    }
-    const asked = drift.findings.filter((finding) => request.patch?.includes(shownKey(finding)));
-    if (asked.length > 0) await patch(run, diagnosis, asked);
-    return await conclude(run, drift);
-  } finally {
-    observed.clusters.close();
+  if (observed.stamped.unverified.size > 0) {
+    // The readings just taken are from before a second plan, which is all the proof that they need.
+    observed = await planAndStamp(
+      run,
+      observed.stamped.stamps.map(({ stamp }) => stamp),
+    );
   }
+  log.enter("judge");
+  const { manualManagers } = request.settings.drift;
+  const locate = (file: string): string => sourcePath(run, observed.clusters.root.directory, file);
+  const options = { manualManagers, locate, signal, historyOf: historiesIn(run, observed.plan) };
+  const diagnosis = await diagnose(observed.plan, observed.clusters, options);
+  await addRotations(run, observed, diagnosis);
+  await nameOtherStacks(run, observed.plan, diagnosis.rawFindings);
+  let drift = await recordOf(run, before, diagnosis);
+  drift.witness = witnessOf(run, observed.clusters, observed.stamped, diagnosis);
+  const patched = request.heal ? planHealing(drift.findings, request.stack, request.settings).patched : [];
+  if (patched.length > 0) {
+    await patch(run, diagnosis, patched);
+    drift = rememberHealed(drift, patched.map(healKey), new Date().toISOString());
+  }
+  const asked = drift.findings.filter((finding) => request.patch?.includes(shownKey(finding)));
+  if (asked.length > 0) await patch(run, diagnosis, asked);
+  return await conclude(run, drift);
 }
 
 /** Someone else may have applied the stack. Its plan can also have code that nobody has, which is no finding. */
@@ -91,8 +86,7 @@ async function checkFirstContact(run: Run): Promise<Outcome> {
   const rawFindings = changes.map(
     ({ fate: _fate, forced: _forced, deferred: _deferred, reruns: _reruns, ...raw }) => raw,
   );
-  const clusters = new Clusters(plan, { directory: run.directory, env: run.env, signal: run.signal });
-  await addRotations(run, { plan, clusters }, { rawFindings, notes }).finally(() => clusters.close());
+  await addRotations(run, { plan, clusters: clustersOf(run, plan) }, { rawFindings, notes });
   const outcome = await conclude(run, await recordOf(run, record.drift, { rawFindings, notes }));
   const next = saved.changes ? "`holdfast plan` shows what a sync would do" : "a sync will only record it";
   return { ...outcome, reasons: [`not in the ledger yet: ${next}`] };
@@ -112,17 +106,9 @@ async function planAndStamp(run: Run, earlier: ObjectStamp[]): Promise<Observati
   const { record, engine, log } = run;
   log.enter("plan");
   const plan = await readPlan(run, await engine.plan({ lock: false }));
-  const clusters = new Clusters(plan, planSiteOf(run));
-  try {
-    return {
-      plan,
-      clusters,
-      stamped: await stampPlan(run, { plan, clusters, outside: record.applied?.outside }, earlier),
-    };
-  } catch (error) {
-    clusters.close();
-    throw error;
-  }
+  const clusters = clustersOf(run, plan);
+  const stamped = await stampPlan(run, { plan, clusters, outside: record.applied?.outside }, earlier);
+  return { plan, clusters, stamped };
 }
 
 async function recordOf(
@@ -150,8 +136,9 @@ async function recordOf(
   };
 }
 
-async function patch({ request, ledger, log }: Run, { rawFindings }: Diagnosis, findings: Finding[]): Promise<void> {
-  if ((await ledger.stack(request.stack.path)).paused) throw stoppedByPause();
+async function patch(run: Run, { rawFindings }: Diagnosis, findings: Finding[]): Promise<void> {
+  const { log } = run;
+  await stopIfPaused(run);
   log.enter("apply");
   const chosen = new Set(findings.map(findingKey));
   for (const { address, object, field } of findings) {

@@ -8,7 +8,7 @@ import { judgeFormerPolicies, judgePolicy } from "../../guard/policy.ts";
 import { formerSelf } from "../../guard/rename.ts";
 import type { Objection } from "../../ledger/records.ts";
 import type { Run } from "../context.ts";
-import { needsTheClone, stoppedByPause } from "../outcome.ts";
+import { needsTheClone, stopIfPaused } from "../outcome.ts";
 import { changesAfter } from "../rounds/partial-plan.ts";
 import { collateralOf } from "./collateral.ts";
 import { setsOffHook } from "./empty-apply.ts";
@@ -54,7 +54,7 @@ async function spend(run: Run, amount: number): Promise<Objection[]> {
   const { request, ledger, budgetSpent } = run;
   if (amount <= budgetSpent) return [];
   // The apply would stop at a pause too, but the budget would be gone.
-  if ((await ledger.stack(request.stack.path)).paused) throw stoppedByPause();
+  await stopIfPaused(run);
   const objections = await spendBudget(
     ledger,
     request.sync,

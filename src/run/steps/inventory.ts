@@ -16,8 +16,8 @@ import { secrecyOf } from "../secrets/remembered.ts";
 import { inventoryTaken, objectLost } from "../transitions.ts";
 import { init } from "./init.ts";
 import { type Planned, readPlan } from "./plan.ts";
+import { locatorOf } from "./plan-site.ts";
 import { recordRoutes } from "./routes.ts";
-import { locatorFor } from "./surroundings.ts";
 
 /**
  * `plan` says where the providers lead. Without it, each thing stays where the inventory had it. A stack whose plan is
@@ -33,37 +33,33 @@ export async function recordInventory(run: Run, state: State, plan: Plan = {}, {
     plan.resource_changes?.filter((one) => actionOf(one) !== undefined).map(({ address }) => address),
   );
   const leftOut = new Set(plan.leftOut);
-  const locator = plan.configuration && locatorFor(run, { plan });
+  const locator = plan.configuration && locatorOf(run, plan);
   let items: Managed[] = [];
-  try {
-    for (const inState of managedInState(state)) {
-      // Only the cluster knows a namespace that is implied.
-      const implied =
-        inState.object && !inState.object.namespace && byAddress.get(`${inState.address} ${inState.object.name}`);
-      const named = implied ? { ...inState, object: implied.object } : inState;
-      // What the plan has not looked at may still be in a cluster that its provider has left.
-      const lookUp = leftOut.has(inState.address) ? undefined : locator;
-      const located = (await lookUp?.locate(named)) ?? named;
-      const earlier = known.get(keyOf(located));
-      const managed = {
-        ...located,
-        cluster: located.cluster ?? earlier?.cluster,
-        scope: located.scope ?? earlier?.scope,
-      };
-      const stayed = earlier?.cluster && managed.cluster && isSameCluster(earlier.cluster, managed.cluster);
-      const asBefore = withContentsAsBefore(managed, earlier, before);
-      const current = stayed && !changed.has(managed.address) && asBefore.some(({ uid }) => uid);
-      const client = current || !isInCluster(managed.type) ? undefined : (await lookUp?.clusterOf(managed))?.client;
-      items.push(...((client && (await withLiveContents(managed, client, run.signal).catch(unlessBug))) ?? asBefore));
-    }
-    // With none of the state's objects found, the context may well be wrong.
-    if (before.length === 0 && changed.size === 0 && !items.some(({ uid }) => uid))
-      items = items.map((item) => ({ ...item, cluster: undefined }));
-    const seen = items.filter(({ address }) => !leftOut.has(address));
-    if (locator && !held) await recordRoutes(run, seen, locator);
-  } finally {
-    locator?.close();
+  for (const inState of managedInState(state)) {
+    // Only the cluster knows a namespace that is implied.
+    const implied =
+      inState.object && !inState.object.namespace && byAddress.get(`${inState.address} ${inState.object.name}`);
+    const named = implied ? { ...inState, object: implied.object } : inState;
+    // What the plan has not looked at may still be in a cluster that its provider has left.
+    const lookUp = leftOut.has(inState.address) ? undefined : locator;
+    const located = (await lookUp?.locate(named)) ?? named;
+    const earlier = known.get(keyOf(located));
+    const managed = {
+      ...located,
+      cluster: located.cluster ?? earlier?.cluster,
+      scope: located.scope ?? earlier?.scope,
+    };
+    const stayed = earlier?.cluster && managed.cluster && isSameCluster(earlier.cluster, managed.cluster);
+    const asBefore = withContentsAsBefore(managed, earlier, before);
+    const current = stayed && !changed.has(managed.address) && asBefore.some(({ uid }) => uid);
+    const client = current || !isInCluster(managed.type) ? undefined : (await lookUp?.clusterOf(managed))?.client;
+    items.push(...((client && (await withLiveContents(managed, client, run.signal).catch(unlessBug))) ?? asBefore));
   }
+  // With none of the state's objects found, the context may well be wrong.
+  if (before.length === 0 && changed.size === 0 && !items.some(({ uid }) => uid))
+    items = items.map((item) => ({ ...item, cluster: undefined }));
+  const seen = items.filter(({ address }) => !leftOut.has(address));
+  if (locator && !held) await recordRoutes(run, seen, locator);
   await ledger.inventory.put(path, {
     lineage: held || request.intent === "destroy" ? undefined : lineageOf(state),
     items: withoutSecrets(run, items),

@@ -11,13 +11,12 @@ import { notAmong, unreadFieldsIn, unreadHandEdits } from "../../drift/live/unre
 import type { ResourceChange } from "../../engine/formats/plan.ts";
 import { type LiveChange, MOST_FINDINGS, type ObjectStamp } from "../../ledger/drift-records.ts";
 import { readVaultData } from "../../outside/vault-data.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import type { Run } from "../context.ts";
 import { summarizePlan } from "../plan-summary.ts";
 import { lastApplyOf } from "./baseline.ts";
 import { nameOtherStacks } from "./other-writers.ts";
 import type { Planned } from "./plan.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { clustersOf, planSiteOf } from "./plan-site.ts";
 import { liveChangesInReleases } from "./release-changes.ts";
 import { sourcePath } from "./source-path.ts";
 
@@ -53,7 +52,7 @@ export async function findLiveChanges(
 ): Promise<Found> {
   const { request, signal } = run;
   if (!state) return { changes: [], notes: [] };
-  const clusters = new Clusters(plan, planSiteOf(run));
+  const clusters = clustersOf(run, plan);
   const causes = new Causes(request.settings.drift.manualManagers);
   const compared = new Map<string, ObjectStamp[]>();
   const context = {
@@ -65,19 +64,15 @@ export async function findLiveChanges(
       readVaultData(resource, { clusters, ...planSiteOf(run) }).catch(causes.note),
   };
   const changes: RawLiveChange[] = [];
-  try {
-    for (const resource of plan.resource_changes ?? []) {
-      const find = resource.type === "kubectl_manifest" ? liveChangesInKubectl : liveChangesIn;
-      const shown = isImported(resource, context)
-        ? await liveChangesInImport(resource, context, find)
-        : await find(resource, context);
-      const unread = await (extent === "planned" ? unreadFieldsIn : unreadAsLeft)(resource, context).catch(causes.note);
-      changes.push(...shown, ...notAmong(shown, unread));
-    }
-    changes.push(...(await liveChangesInReleases(run, context, extent)));
-  } finally {
-    clusters.close();
+  for (const resource of plan.resource_changes ?? []) {
+    const find = resource.type === "kubectl_manifest" ? liveChangesInKubectl : liveChangesIn;
+    const shown = isImported(resource, context)
+      ? await liveChangesInImport(resource, context, find)
+      : await find(resource, context);
+    const unread = await (extent === "planned" ? unreadFieldsIn : unreadAsLeft)(resource, context).catch(causes.note);
+    changes.push(...shown, ...notAmong(shown, unread));
   }
+  changes.push(...(await liveChangesInReleases(run, context, extent)));
   if (changes.length > 0 && run.readFleet) await nameOtherStacks(run, plan, changes);
   return { changes, notes: [...causes.notes], compared };
 }

@@ -1,8 +1,10 @@
 /** Where a run's providers ran. Terragrunt can give them other variables than the run has, and so another cluster. */
 import { resolve } from "node:path";
+import type { Plan } from "../../engine/formats/plan.ts";
 import { namesServer } from "../../engine/planning-options.ts";
 import { extraArgumentsIn } from "../../engine/terragrunt/extra-arguments.ts";
-import type { PlanSite } from "../../provider/clusters.ts";
+import { Clusters, type PlanSite } from "../../provider/clusters.ts";
+import { Locator } from "../../provider/locator.ts";
 import type { Run } from "../context.ts";
 
 /** The variables by which providers and backends choose a server, and sign in to it. */
@@ -13,6 +15,14 @@ export function planSiteOf(run: Run): PlanSite & { signal: AbortSignal } {
   const site = { directory, env: engine.plannedIn ?? env, signal, pool };
   const unseen = engine.plannedIn === undefined && mayRedirect(run);
   return unseen ? { ...site, env: { ...env, VAULT_ADDR: undefined }, unseen } : site;
+}
+
+export function clustersOf(run: Run, plan: Plan): Clusters {
+  return new Clusters(plan, planSiteOf(run));
+}
+
+export function locatorOf(run: Run, plan: Plan): Locator {
+  return new Locator(plan, planSiteOf(run));
 }
 
 /** Those of the variables for a connection that Terragrunt has set. A later probe does not have them. */

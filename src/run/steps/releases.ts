@@ -20,13 +20,13 @@ import type { KubeClient } from "../../kube/client.ts";
 import { KubeError } from "../../kube/errors.ts";
 import { describeObject } from "../../kube/objects.ts";
 import type { Objection } from "../../ledger/records.ts";
-import { Clusters } from "../../provider/clusters.ts";
+import type { Clusters } from "../../provider/clusters.ts";
 import { upgradeBase } from "../../provider/helm-history.ts";
 import { objectsIn } from "../../provider/helm-release.ts";
 import type { Run } from "../context.ts";
 import { isOwnRevision } from "../recovery/own-revision.ts";
 import { judgeLocalChart } from "./local-chart.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { clustersOf } from "./plan-site.ts";
 import { renderRelease } from "./release-changes.ts";
 import { historyOf, type PlanOfState } from "./release-history.ts";
 import { judgeUndeployableEdits } from "./undeployable-edits.ts";
@@ -63,7 +63,7 @@ export async function forEachRelease(
 ): Promise<void> {
   if (resources.length === 0) return;
   const { request, signal, log } = run;
-  const clusters = new Clusters(planned.plan, planSiteOf(run));
+  const clusters = clustersOf(run, planned.plan);
   const find = async (resource: ResourceChange): Promise<FoundRelease | undefined> => {
     try {
       const { client } = await clusters.of(resource);
@@ -79,13 +79,9 @@ export async function forEachRelease(
       return undefined;
     }
   };
-  try {
-    for (const resource of resources) {
-      const release = await find(resource);
-      if (release) await visit(release);
-    }
-  } finally {
-    clusters.close();
+  for (const resource of resources) {
+    const release = await find(resource);
+    if (release) await visit(release);
   }
 }
 

@@ -12,6 +12,7 @@ import { allModules, blocksIn, callsOf, type Module } from "../../provider/confi
 import { valueAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
 import { lastApplyOf } from "./baseline.ts";
+import { planSiteOf } from "./plan-site.ts";
 
 /** Adds them to `diagnosis`. */
 export async function addRotations(
@@ -19,7 +20,7 @@ export async function addRotations(
   { plan, clusters }: { plan: Plan; clusters: Clusters },
   diagnosis: Pick<Diagnosis, "rawFindings" | "notes">,
 ): Promise<void> {
-  const { engine, engineEnvironment, directory, env, signal } = run;
+  const { engine, engineEnvironment } = run;
   const secrets = plan.resource_changes?.filter(
     (resource) => resource.type === VERSIONED_SECRET && resource.mode === "managed" && !actionOf(resource),
   );
@@ -29,7 +30,7 @@ export async function addRotations(
   const context = {
     last: await lastApplyOf(run, await engine.state()),
     drifted: new Map(plan.resource_drift?.map((resource) => [resource.address, resource])),
-    readSecret: (resource: ResourceChange) => readVaultData(resource, { clusters, directory, env, signal }).catch(note),
+    readSecret: (resource: ResourceChange) => readVaultData(resource, { clusters, ...planSiteOf(run) }).catch(note),
   };
   for (const resource of secrets.filter((one) => !isOnlySeeded(one, modules))) {
     const asUpdate = { ...resource, change: { ...resource.change, actions: ["update" as const] } };

@@ -6,10 +6,10 @@ import { planSaw } from "../../drift/witness/witness.ts";
 import { actionOf, type ResourceChange } from "../../engine/formats/plan.ts";
 import { describeObject } from "../../kube/objects.ts";
 import type { ObjectStamp } from "../../ledger/drift-records.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import { identityOf } from "../../provider/identity.ts";
 import type { Run } from "../context.ts";
 import type { Planned } from "./plan.ts";
+import { clustersOf } from "./plan-site.ts";
 
 /** An object that changes during each of several plans, and holds none, changes in ways that the apply leaves alone. */
 const MOST_REPLANS = 2;
@@ -24,14 +24,14 @@ const earlierLooks = new WeakMap<Run, Looks>();
 
 /** Whether an object may have changed since it was judged, so that the stack is to be planned again. */
 export async function isStale(run: Run, planned: Planned): Promise<boolean> {
-  const { request, directory, env, signal, log } = run;
+  const { request, signal, log } = run;
   const looks = earlierLooks.get(run) ?? { replans: 0, stamps: new Map() };
   earlierLooks.set(run, looks);
   const gitWins = request.revert || request.stack.settings.onDrift === "revert";
   const written = planned.plan.resource_changes?.filter((one) => ["update", "replace"].includes(actionOf(one) ?? ""));
   if (gitWins || !written?.length || looks.replans === MOST_REPLANS) return false;
 
-  const clusters = new Clusters(planned.plan, { directory, env, signal });
+  const clusters = clustersOf(run, planned.plan);
   const movedIn = async (resource: ResourceChange): Promise<ObjectStamp[]> => {
     const { address, type, mode, change } = resource;
     const moved: ObjectStamp[] = [];
@@ -50,11 +50,7 @@ export async function isStale(run: Run, planned: Planned): Promise<boolean> {
     return saw || (earlier && !hasMoved(earlier, live?.metadata)) ? [] : [stamp];
   };
   const moved: ObjectStamp[] = [];
-  try {
-    for (const resource of written) moved.push(...((await movedIn(resource).catch(unlessBug)) ?? []));
-  } finally {
-    clusters.close();
-  }
+  for (const resource of written) moved.push(...((await movedIn(resource).catch(unlessBug)) ?? []));
   if (moved.length === 0) return false;
   looks.replans++;
   log.write(`planning again, since ${some(moved.map(describeObject))} may have changed after the plan`);

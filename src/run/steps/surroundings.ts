@@ -10,14 +10,14 @@ import { lineageOf } from "../../guard/state-identity.ts";
 import { type Touch, touchesOf } from "../../guard/touches.ts";
 import type { Managed } from "../../ledger/inventory.ts";
 import type { Approval } from "../../ledger/records.ts";
-import { Locator } from "../../provider/locator.ts";
+import type { Locator } from "../../provider/locator.ts";
 import { isInCluster, managedInState, managedOf } from "../../provider/managed.ts";
 import type { Run } from "../context.ts";
 import { chartTouches } from "./chart-touches.ts";
 import { touchesWithin } from "./contents.ts";
 import { type FirstSync, firstSyncOf } from "./first-sync.ts";
 import type { Planned } from "./plan.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { locatorOf } from "./plan-site.ts";
 import { arrivalsOf } from "./routes.ts";
 import { unnamedTouches } from "./unnamed-touches.ts";
 
@@ -33,33 +33,25 @@ export interface Surroundings {
   firstSync?: FirstSync | undefined;
 }
 
-export function locatorFor(run: Run, { plan }: Pick<Planned, "plan">): Locator {
-  return new Locator(plan, planSiteOf(run));
-}
-
 export async function surroundingsOf(run: Run, planned: Planned): Promise<Surroundings> {
   const { request, ledger } = run;
-  const locator = locatorFor(run, planned);
-  try {
-    const own = (await ledger.inventory.of(request.stack.path)).items;
-    const touches = await locatedTouches(run, planned, own, locator);
-    const placed = await placementsOf(planned, own, locator);
-    // The controller has no inventory, and is meant to make again whatever is missing.
-    const placements = run.readFleet && run.record.applied ? elsewhereIfMissing(placed) : placed;
-    const arrivals = await arrivalsOf(run, touches, own, locator);
-    const approvals = placements.length + arrivals.length > 0 ? ((await ledger.fleet()).clusterApprovals ?? []) : [];
-    return {
-      touches,
-      placements,
-      arrivals,
-      clusterApprovals: approvals.filter((approval) => isInForce(approval, Date.now())),
-      neighbours: await neighboursOf(run, touches),
-      stateOwners: await stateOwnersOf(run, planned),
-      firstSync: await firstSyncOf(run, planned),
-    };
-  } finally {
-    locator.close();
-  }
+  const locator = locatorOf(run, planned.plan);
+  const own = (await ledger.inventory.of(request.stack.path)).items;
+  const touches = await locatedTouches(run, planned, own, locator);
+  const placed = await placementsOf(planned, own, locator);
+  // The controller has no inventory, and is meant to make again whatever is missing.
+  const placements = run.readFleet && run.record.applied ? elsewhereIfMissing(placed) : placed;
+  const arrivals = await arrivalsOf(run, touches, own, locator);
+  const approvals = placements.length + arrivals.length > 0 ? ((await ledger.fleet()).clusterApprovals ?? []) : [];
+  return {
+    touches,
+    placements,
+    arrivals,
+    clusterApprovals: approvals.filter((approval) => isInForce(approval, Date.now())),
+    neighbours: await neighboursOf(run, touches),
+    stateOwners: await stateOwnersOf(run, planned),
+    firstSync: await firstSyncOf(run, planned),
+  };
 }
 
 export async function neighboursOf(run: Run, touches: Touch[]): Promise<Neighbours> {

@@ -6,29 +6,24 @@ import { type RawFinding, redactFinding } from "../../drift/finding.ts";
 import { shownKey } from "../../drift/heal/put-back.ts";
 import type { Plan } from "../../engine/formats/plan.ts";
 import type { Finding } from "../../ledger/drift-records.ts";
-import { Clusters } from "../../provider/clusters.ts";
 import { identityOf } from "../../provider/identity.ts";
 import type { Run } from "../context.ts";
-import { stoppedByPause } from "../outcome.ts";
-import { planSiteOf } from "./plan-site.ts";
+import { stopIfPaused } from "../outcome.ts";
+import { clustersOf } from "./plan-site.ts";
 
 /** `edits` are the conflicts that the guards have let pass. One that has changed since stays with its owner. */
 export async function takeFields(run: Run, plan: Plan, edits: Finding[]): Promise<void> {
-  const { request, ledger, signal, log } = run;
-  if ((await ledger.stack(request.stack.path)).paused) throw stoppedByPause();
+  const { request, signal, log } = run;
+  await stopIfPaused(run);
   const keys = new Set(edits.map(shownKey));
   const agreed = (raw: RawFinding): boolean => !!raw.byHand && keys.has(shownKey(redactFinding(raw, log.secrets, "")));
   const options = { agreed, isPerson: personMatcher(request.settings.drift.manualManagers), signal };
-  const clusters = new Clusters(plan, planSiteOf(run));
-  try {
-    for (const resource of plan.resource_changes ?? []) {
-      const own = edits.filter(({ address }) => address === resource.address);
-      const identity = own.length > 0 ? identityOf(resource.type, resource.change.after) : undefined;
-      if (!identity || !(await releaseFields((await clusters.of(resource)).client, resource, identity, options)))
-        continue;
-      for (const { address, field, actor } of own) log.write(`${address}: taking ${field} back from ${actor}`);
-    }
-  } finally {
-    clusters.close();
+  const clusters = clustersOf(run, plan);
+  for (const resource of plan.resource_changes ?? []) {
+    const own = edits.filter(({ address }) => address === resource.address);
+    const identity = own.length > 0 ? identityOf(resource.type, resource.change.after) : undefined;
+    if (!identity || !(await releaseFields((await clusters.of(resource)).client, resource, identity, options)))
+      continue;
+    for (const { address, field, actor } of own) log.write(`${address}: taking ${field} back from ${actor}`);
   }
 }

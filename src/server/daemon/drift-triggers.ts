@@ -6,6 +6,7 @@ import type { Checkout } from "../../checkout/in-place.ts";
 import { planHealing } from "../../drift/heal/plan.ts";
 import { mayPatch } from "../../drift/heal/put-back.ts";
 import type { Stack } from "../../fleet/stack.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { currentWitness, witnessedIn } from "../../reconcile/drift-scan.ts";
 import type { Schedule } from "../../reconcile/next-action.ts";
@@ -18,8 +19,6 @@ import type { Snapshot } from "./views.ts";
 
 /** A heal that has waited longer than this since its check is checked again first. */
 const FRESH_MS = 2 * 60_000;
-
-type Records = ReadonlyMap<string, StackRecord>;
 
 export class DriftTriggers {
   readonly #context: DaemonContext;

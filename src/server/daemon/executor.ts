@@ -2,8 +2,8 @@
 import { messageWithHint, UserError } from "../../base/errors.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import type { Stack } from "../../fleet/stack.ts";
-import type { Ledger } from "../../ledger/ledger.ts";
-import type { Intent, StackRecord } from "../../ledger/records.ts";
+import type { Ledger, Records } from "../../ledger/ledger.ts";
+import type { Intent } from "../../ledger/records.ts";
 import { withBlame } from "../../reconcile/blame/commits.ts";
 import { destroyStack, moveStack } from "../../reconcile/removed-stacks.ts";
 import type { StackStatus } from "../../reconcile/status.ts";
@@ -18,8 +18,6 @@ import type { DaemonContext } from "./context.ts";
 import type { Pins, Place } from "./pins.ts";
 import type { Revisions } from "./revisions.ts";
 import { Spares } from "./spares.ts";
-
-type Records = ReadonlyMap<string, StackRecord>;
 
 export class Executor {
   readonly #context: DaemonContext;

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { shellCommand } from "../../base/words.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { splitId } from "../../fleet/stack-id.ts";
-import type { StackRecord } from "../../ledger/records.ts";
+import type { Records } from "../../ledger/ledger.ts";
 
 const MOST_OFFERED = 50;
 
@@ -10,7 +10,7 @@ const MOST_OFFERED = 50;
  * The stacks that a removed one may have been renamed to: those with no resources yet. First come those that the rename
  * guard holds for it, then those of the same directory or name.
  */
-export function likelyHeirs(path: string, stacks: Stack[], records: ReadonlyMap<string, StackRecord>): string[] {
+export function likelyHeirs(path: string, stacks: Stack[], records: Records): string[] {
   const { directory } = splitId(path);
   const likelihood = (stack: Stack): number => {
     const move = shellCommand("holdfast", "move", path, stack.path);

@@ -1,5 +1,6 @@
 /** Pages of objects for the dashboard, which asks again at each keystroke and after each run. */
 import type { Checkout } from "../../checkout/in-place.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import {
   findObjects,
@@ -27,7 +28,7 @@ export class ObjectSearch {
   #unmanaged: { at: number; listing: Listing } | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  async page(source: Source, records: ReadonlyMap<string, StackRecord>, filter: ObjectQuery): Promise<ObjectPage> {
+  async page(source: Source, records: Records, filter: ObjectQuery): Promise<ObjectPage> {
     const { query = "", unmanaged, stack, offset = 0, limit = Infinity } = filter;
     clearTimeout(this.#idle);
     this.#idle = setTimeout(() => this.#forget(), IDLE_MS).unref();
@@ -36,7 +37,7 @@ export class ObjectSearch {
     return { ...rest, objects: found.slice(offset, offset + limit), total: found.length };
   }
 
-  async #managed({ ledger }: Source, records: ReadonlyMap<string, StackRecord>, only?: string): Promise<Listing> {
+  async #managed({ ledger }: Source, records: Records, only?: string): Promise<Listing> {
     const wanted = [...records.values()].filter(({ path }) => only === undefined || path === only);
     const stale = wanted.filter((record) => this.#byStack.get(record.path)?.stamp !== stampOf(record));
     // A ledger in a cluster answers one list sooner than many single reads.

@@ -1,6 +1,7 @@
 /** What the API says of outside inputs. One that nothing probes is said to be unchecked, never unchanged. */
 import { wordsOf } from "../../base/search.ts";
 import type { Stack } from "../../fleet/stack.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import {
   inputViews,
   isShared,
@@ -9,7 +10,6 @@ import {
   onlyAPlan,
   uncheckedIn,
 } from "../../ledger/outside-inputs.ts";
-import type { StackRecord } from "../../ledger/records.ts";
 import { canProbe } from "../../outside/prober.ts";
 import type { Reads, SharedInput, StackDetail, StackRow } from "../api-types.ts";
 
@@ -54,7 +54,7 @@ function whyNotFollowed(stack: Following | undefined): string | undefined {
 /** The inputs that have every word of `query` in their name. Those that have changed come first, then the unchecked. */
 export function sharedInputsOf(
   stacks: Following[],
-  records: ReadonlyMap<string, StackRecord>,
+  records: Records,
   { query = "", name, limit }: Reads["/api/outside-inputs"]["query"],
 ): Reads["/api/outside-inputs"]["answer"] {
   const words = wordsOf(query);

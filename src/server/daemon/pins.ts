@@ -10,6 +10,7 @@ import type { Checkout } from "../../checkout/in-place.ts";
 import { workingDirectoryOf } from "../../engine/terragrunt/working-copy.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { readText } from "../../git/tree.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { StackRecord } from "../../ledger/records.ts";
 import { engineAlive } from "../../run/changes.ts";
 
@@ -60,7 +61,7 @@ export class Pins {
     this.#own.delete(path);
   }
 
-  noteForeignEngines(checkout: Checkout, records: ReadonlyMap<string, StackRecord>): void {
+  noteForeignEngines(checkout: Checkout, records: Records): void {
     const alive = [...records.values()].filter((record) => !this.#own.has(record.path) && engineAlive(record));
     this.#foreign = alive.map((record) => {
       const stack = checkout.fleet.stacks.find(({ path }) => path === record.path);

@@ -1,6 +1,6 @@
 import { type Backoff, backoff } from "../../base/backoff.ts";
 import type { Stack } from "../../fleet/stack.ts";
-import type { StackRecord } from "../../ledger/records.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import { approvedBy } from "../../reconcile/assess.ts";
 import { timeOf } from "../../run/run-id.ts";
 
@@ -32,7 +32,7 @@ export class RetryTimes {
   }
 
   /** 0 if it need not wait, and `Infinity` while it waits for a person. */
-  retryAt(stack: Stack, records: ReadonlyMap<string, StackRecord>, settings: Required<Backoff>): number {
+  retryAt(stack: Stack, records: Records, settings: Required<Backoff>): number {
     const record = records.get(stack.path);
     const last = record?.lastAttempt;
     const { outside, at: appliedAt = "" } = record?.applied ?? {};

@@ -5,7 +5,7 @@ import { turnsByKey } from "../../base/turns.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import { createIsolated, removeIsolated } from "../../checkout/isolated.ts";
 import type { Repository } from "../../git/repository.ts";
-import type { StackRecord } from "../../ledger/records.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import { engineAlive } from "../../run/changes.ts";
 import type { Clone } from "./clone.ts";
 
@@ -42,7 +42,7 @@ export class Spares {
   }
 
   /** Takes back what was written in those that a killed daemon left, once their engines have ended. */
-  collect({ repo }: Checkout, records: ReadonlyMap<string, StackRecord>): Promise<void> {
+  collect({ repo }: Checkout, records: Records): Promise<void> {
     return this.#inTurn("collect", async () => {
       const runs = (await readdir(this.#data)).flatMap((name) =>
         name.startsWith(PREFIX) ? name.slice(PREFIX.length) : [],

@@ -6,6 +6,7 @@ import { settingsFor } from "../../fleet/settings/strictness.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { Finding } from "../../ledger/drift-records.ts";
 import { currentHealth, healthOf } from "../../ledger/health.ts";
+import type { Records } from "../../ledger/ledger.ts";
 import type { Revision, StackRecord } from "../../ledger/records.ts";
 import type { Loop } from "../../reconcile/loop.ts";
 import type { Action } from "../../reconcile/next-action.ts";
@@ -25,7 +26,7 @@ const SUBJECT_LENGTH = 100;
 export interface Snapshot {
   checkout: Checkout;
   status: FleetStatus;
-  records: ReadonlyMap<string, StackRecord>;
+  records: Records;
 }
 
 export function rowsOf(snapshot: Snapshot, loop: Pick<Loop, "actionOf" | "waitsForSlot">): StackRow[] {
