@@ -8,7 +8,7 @@ import type { Stack } from "../fleet/stack.ts";
 import { type Selection, type Standpoint, selectStack, selectStacks } from "../fleet/stack-name.ts";
 import { removedFrom } from "../reconcile/assess.ts";
 import type { FleetStatus } from "../reconcile/status.ts";
-import { sweepStackHomes } from "../run/steps/stack-home.ts";
+import { sweepStackHomes } from "../run/prepare/stack-home.ts";
 import type { Context } from "./command.ts";
 import { printWarnings } from "./output/notices.ts";
 

@@ -13,14 +13,14 @@ import { objectsIn, readRelease, releaseNameOf } from "../provider/helm-release.
 import type { Chart, Observation } from "../rules/proof/observation.ts";
 import { fieldsMoved } from "../rules/proof/rendered.ts";
 import type { Run } from "./context.ts";
+import { mockedInputs } from "./guards/mock-outputs.ts";
+import { findLiveChanges } from "./live/live-changes.ts";
+import { renderRelease } from "./live/release-changes.ts";
+import { clustersOf } from "./plan-site.ts";
 import type { RunEnvironment, RunRequest } from "./request.ts";
 import { runStack } from "./run-stack.ts";
 import { init } from "./steps/init.ts";
-import { findLiveChanges } from "./steps/live-changes.ts";
-import { mockedInputs } from "./steps/mock-outputs.ts";
 import { type Planned, plan } from "./steps/plan.ts";
-import { clustersOf } from "./steps/plan-site.ts";
-import { renderRelease } from "./steps/release-changes.ts";
 
 export interface Questions {
   /** Look for live changes, and render each Helm release that has one. */

@@ -1,10 +1,17 @@
 /** One stack, once. The same code runs on this machine, in a Kubernetes Job and for the controller. */
 
+import { afterFailedApply, recordInventory, takeInventory, tellLosers } from "./aftermath/inventory.ts";
 import type { Run, RunContext, Steps } from "./context.ts";
 import { refuseFeedbackLoop } from "./feedback-loops.ts";
+import { withContents } from "./guards/contents.ts";
+import { mockedInputs } from "./guards/mock-outputs.ts";
+import { passGuards } from "./guards/pass-guards.ts";
 import { openJournal } from "./journal.ts";
+import { recordBaseline } from "./live/baseline.ts";
+import { withLiveChanges } from "./live/live-changes.ts";
 import { held, type Outcome, outcomeOfError } from "./outcome.ts";
 import { refuseEndlessRuns } from "./own-changes.ts";
+import { prepare, Teardown } from "./prepare/prepare.ts";
 import { collectFinishedApply, recoverDeadRun } from "./recovery/dead-run.ts";
 import { restoreLocalState } from "./recovery/local-state.ts";
 import { replanLostUpdates } from "./recovery/lost-updates.ts";
@@ -18,17 +25,10 @@ import { planRound } from "./rounds/plan-round.ts";
 import { finishPart, inRounds, NEXT_ROUND, type RoundEnd } from "./rounds/rounds.ts";
 import { RunLog } from "./run-log.ts";
 import { apply, finishApply } from "./steps/apply.ts";
-import { refuseApplyOnlyOptions } from "./steps/apply-only-options.ts";
-import { recordBaseline } from "./steps/baseline.ts";
 import { claimStack, whyRunIsMoot } from "./steps/claim.ts";
-import { withContents } from "./steps/contents.ts";
 import { needsEmptyApply } from "./steps/empty-apply.ts";
-import { passGuards } from "./steps/guards.ts";
 import { init } from "./steps/init.ts";
-import { afterFailedApply, recordInventory, takeInventory, tellLosers } from "./steps/inventory.ts";
-import { withLiveChanges } from "./steps/live-changes.ts";
-import { mockedInputs } from "./steps/mock-outputs.ts";
-import { prepare, Teardown } from "./steps/prepare.ts";
+import { refuseMismatchedOptions } from "./steps/mismatched-options.ts";
 import { preview } from "./steps/preview.ts";
 import { recordRun } from "./steps/record.ts";
 
@@ -66,7 +66,7 @@ export async function runStack(
 
 /** A destroy takes the same steps. */
 async function planAndApply(run: Run): Promise<Outcome> {
-  refuseApplyOnlyOptions(run);
+  refuseMismatchedOptions(run);
   await restoreLocalState(run);
   await init(run);
   await pushUnsavedState(run);

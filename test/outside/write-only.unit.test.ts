@@ -3,8 +3,8 @@ import type { ResourceChange } from "../../src/engine/formats/plan.ts";
 import { parse } from "../../src/hcl/parse.ts";
 import { type OutsideRecord, unsentIn } from "../../src/ledger/outside-inputs.ts";
 import { ownStatus } from "../../src/reconcile/assess.ts";
+import { writeOnlyAfter } from "../../src/run/aftermath/write-only.ts";
 import { References } from "../../src/run/rounds/references.ts";
-import { writeOnlyAfter } from "../../src/run/steps/write-only.ts";
 import { appliedAt, stackOf } from "../run/in-memory.ts";
 
 const ADDRESS = "module.app.kubernetes_secret_v1.login";

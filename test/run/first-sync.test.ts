@@ -4,7 +4,7 @@ import { EngineError } from "../../src/engine/errors.ts";
 import { loadFleet } from "../../src/fleet/load.ts";
 import { directoryTree } from "../../src/git/directory-tree.ts";
 import type { Run } from "../../src/run/context.ts";
-import { firstSyncOf } from "../../src/run/steps/first-sync.ts";
+import { firstSyncOf } from "../../src/run/guards/first-sync.ts";
 import type { Planned } from "../../src/run/steps/plan.ts";
 import { temporaryDirectory, writeFiles } from "../support/index.ts";
 import { requestOf } from "./in-memory.ts";

@@ -5,7 +5,7 @@ import type { Plan, ResourceChange } from "../../src/engine/formats/plan.ts";
 import type { State } from "../../src/engine/formats/state.ts";
 import type { DriftRecord, Finding, LiveChange } from "../../src/ledger/drift-records.ts";
 import type { Objection } from "../../src/ledger/records.ts";
-import { approvalFor, type Evidence, verdictOn } from "../../src/run/steps/verdict.ts";
+import { approvalFor, type Evidence, verdictOn } from "../../src/run/guards/verdict.ts";
 import { appliedAt, approval, attempt, requestOf, revision, stackOf } from "./in-memory.ts";
 
 function planOf(...changes: string[]): Plan {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { judgeEnvironments } from "../../src/guard/environments.ts";
 import { judgeRename } from "../../src/guard/rename.ts";
-import { isAccidental } from "../../src/run/steps/first-sync.ts";
+import { isAccidental } from "../../src/run/guards/first-sync.ts";
 import { fleetOf } from "../fleet/fixture.ts";
 
 const UNITS = "live/.terragrunt-stack";

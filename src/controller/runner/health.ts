@@ -9,7 +9,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import type { Managed } from "../../ledger/inventory.ts";
 import { isInCluster, managedInState } from "../../provider/managed.ts";
 import type { Run } from "../../run/context.ts";
-import { locatorOf } from "../../run/steps/plan-site.ts";
+import { locatorOf } from "../../run/plan-site.ts";
 import type { Report } from "./task.ts";
 
 /** They are kept in an annotation. */

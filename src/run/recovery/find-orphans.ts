@@ -20,7 +20,7 @@ import type { Locator } from "../../provider/locator.ts";
 import { kindOfType } from "../../provider/resource-types.ts";
 import { alike, textAt, withValue } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
-import { clustersOf, locatorOf } from "../steps/plan-site.ts";
+import { clustersOf, locatorOf } from "../plan-site.ts";
 import { CLOCK_SKEW_MS } from "./own-revision.ts";
 
 /** An orphan that is provably a dead run's. */

@@ -10,9 +10,9 @@ import { kubectlFindings } from "../../drift/diagnose/kubectl-drift.ts";
 import { actionOf, type ResourceChange } from "../../engine/formats/plan.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
-import { lastApplyOf } from "../steps/baseline.ts";
+import { lastApplyOf } from "../live/baseline.ts";
+import { clustersOf } from "../plan-site.ts";
 import { type Planned, plan } from "../steps/plan.ts";
-import { clustersOf } from "../steps/plan-site.ts";
 import { withCopyOfLocalState } from "./local-state.ts";
 
 const APPLIED_HASH = /("yaml_incluster":\s*)("(?:[^"\\]|\\.)*")/g;

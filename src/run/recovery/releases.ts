@@ -4,8 +4,8 @@ import type { Objection } from "../../ledger/records.ts";
 import { markFailed } from "../../provider/helm-release.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
+import { forEachRelease, releasesIn } from "../guards/releases.ts";
 import { type Planned, plan } from "../steps/plan.ts";
-import { forEachRelease, releasesIn } from "../steps/releases.ts";
 import { adopt } from "./orphans.ts";
 
 /** Plans again if it has changed anything. What it leaves is for the `release` guard. */

@@ -11,7 +11,7 @@ import { argumentOf, moduleAt, resourceAt, withoutKeys } from "../../provider/co
 import { identityOf } from "../../provider/identity.ts";
 import { textAt, valueAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
-import { siteOf } from "../steps/collateral.ts";
+import { siteOf } from "../guards/collateral.ts";
 import { isBuiltIn, type WantedKind } from "./kinds.ts";
 import { type MissingObject, missing, missingInPlan } from "./missing-objects.ts";
 import type { Obstacle } from "./obstacles.ts";

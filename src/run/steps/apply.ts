@@ -2,17 +2,17 @@ import type { State } from "../../engine/formats/state.ts";
 import { engineRecord } from "../../fleet/programs.ts";
 import { destroyedIn } from "../../guard/destruction.ts";
 import type { Finding } from "../../ledger/drift-records.ts";
+import { healthBasisOf } from "../aftermath/health.ts";
 import { appliedBy } from "../changes.ts";
 import type { Run } from "../context.ts";
 import { replacedBy } from "../last-good.ts";
+import { recordAttempt, recordBaseline } from "../live/baseline.ts";
 import { INPUTS_CHANGED, type Outcome, Stopped } from "../outcome.ts";
+import { runHooks } from "../prepare/hooks.ts";
 import { withCopyOfLocalState } from "../recovery/local-state.ts";
 import { creationsOf } from "../recovery/orphans.ts";
 import { secrecyOf } from "../secrets/remembered.ts";
 import { deadRunsSettled, paused as pausedBy } from "../transitions.ts";
-import { recordAttempt, recordBaseline } from "./baseline.ts";
-import { healthBasisOf } from "./health.ts";
-import { runHooks } from "./hooks.ts";
 import { keepProviders } from "./keep-providers.ts";
 import type { Planned } from "./plan.ts";
 
@@ -45,7 +45,7 @@ async function applySaved(
   await keepProviders(run, plan);
   await recordAttempt(run, plan, state);
   if (refingerprint && refingerprint(request.stack) !== run.fingerprint) throw new Stopped(INPUTS_CHANGED);
-  if (toTake) await (await import("./take-fields.ts")).takeFields(run, plan, toTake);
+  if (toTake) await (await import("../live/take-fields.ts")).takeFields(run, plan, toTake);
   log.enter("apply");
   journal?.expectApply(
     {
@@ -73,7 +73,7 @@ export async function finishApply(run: Run, state: State, outcome: Outcome, plan
   run.log.enter("record");
   // The controller plans at each interval, so it needs no probes and no witness.
   const { outside, witness } =
-    (run.readFleet && (await (await import("./aftermath.ts")).aftermathOf(run, state, planned))) ?? {};
+    (run.readFleet && (await (await import("../aftermath/aftermath.ts")).aftermathOf(run, state, planned))) ?? {};
   const engine = engineRecord(run.programs);
   const health = healthBasisOf(run, state, outcome);
   const replaced = replacedBy(request.stack, run.record, health.change !== request.id);

@@ -18,20 +18,20 @@ import {
   rememberHealed,
 } from "../../ledger/drift-records.ts";
 import type { Clusters } from "../../provider/clusters.ts";
+import { forTheLedger, stampPlan, witnessOf } from "../aftermath/witness.ts";
 import type { Run } from "../context.ts";
+import { findLiveChanges } from "../live/live-changes.ts";
+import { nameOtherStacks } from "../live/other-writers.ts";
+import { historiesIn } from "../live/release-history.ts";
+import { addRotations } from "../live/rotations.ts";
 import { type Outcome, skipped, stopIfPaused } from "../outcome.ts";
+import { clustersOf } from "../plan-site.ts";
+import { sourcePath } from "../source-path.ts";
 import { driftChecked } from "../transitions.ts";
 import { unlessUpstreamIsAwaited } from "./awaited-upstream.ts";
 import { init } from "./init.ts";
-import { findLiveChanges } from "./live-changes.ts";
-import { nameOtherStacks } from "./other-writers.ts";
 import { readPlan } from "./plan.ts";
-import { clustersOf } from "./plan-site.ts";
-import { historiesIn } from "./release-history.ts";
-import { addRotations } from "./rotations.ts";
-import { sourcePath } from "./source-path.ts";
 import { stateWasWritten } from "./state-writes.ts";
-import { forTheLedger, stampPlan, witnessOf } from "./witness.ts";
 
 interface Observation {
   plan: Plan;

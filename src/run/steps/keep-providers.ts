@@ -2,7 +2,7 @@
 import { unlessBug } from "../../base/errors.ts";
 import { type Plan, priorResources } from "../../engine/formats/plan.ts";
 import type { Run } from "../context.ts";
-import { clustersOf } from "./plan-site.ts";
+import { clustersOf } from "../plan-site.ts";
 
 /** For these the provider makes its clients once. For all others it does each time that an engine configures it. */
 const KEEPS_CLIENTS = /^kubernetes_(manifest|resources?)$/;

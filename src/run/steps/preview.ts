@@ -3,18 +3,18 @@
 import { managedCount } from "../../engine/formats/state.ts";
 import { NEVER_APPLIED } from "../../ledger/records.ts";
 import type { Run } from "../context.ts";
+import { withContents } from "../guards/contents.ts";
+import { mockedInputs } from "../guards/mock-outputs.ts";
+import { gatherEvidence } from "../guards/pass-guards.ts";
+import { approvalFor, verdictOn } from "../guards/verdict.ts";
+import { withLiveChanges } from "../live/live-changes.ts";
 import { held, type Outcome } from "../outcome.ts";
 import { refuseUnmatchedFlags } from "../rounds/plan-flags.ts";
 import { planRound } from "../rounds/plan-round.ts";
 import { withRounds } from "../rounds/rounds.ts";
-import { refuseApplyOnlyOptions } from "./apply-only-options.ts";
 import { unlessUpstreamIsAwaited } from "./awaited-upstream.ts";
-import { withContents } from "./contents.ts";
-import { gatherEvidence } from "./guards.ts";
 import { init } from "./init.ts";
-import { withLiveChanges } from "./live-changes.ts";
-import { mockedInputs } from "./mock-outputs.ts";
-import { approvalFor, verdictOn } from "./verdict.ts";
+import { refuseMismatchedOptions } from "./mismatched-options.ts";
 
 const NEVER_SYNCED = "applied before, but not yet synced";
 const NOTHING_TO_APPLY = "the plan has no changes, so a sync will only record that";
@@ -25,7 +25,7 @@ export async function preview(run: Run): Promise<Outcome> {
 }
 
 async function planAndJudge(run: Run): Promise<Outcome> {
-  refuseApplyOnlyOptions(run);
+  refuseMismatchedOptions(run);
   await init(run);
   const first = await planRound(run);
   const mistyped = refuseUnmatchedFlags(run, first);

@@ -11,13 +11,13 @@ import { keyOf, type Managed, type Owner } from "../../ledger/inventory.ts";
 import { objectsIn, readRelease } from "../../provider/helm-release.ts";
 import { describeManaged, importIdFor, isInCluster, managedInState } from "../../provider/managed.ts";
 import type { Run } from "../context.ts";
+import { recordRoutes } from "../guards/routes.ts";
 import { AlreadyExists, type Outcome, skipped } from "../outcome.ts";
+import { locatorOf } from "../plan-site.ts";
 import { secrecyOf } from "../secrets/remembered.ts";
+import { init } from "../steps/init.ts";
+import { type Planned, readPlan } from "../steps/plan.ts";
 import { inventoryTaken, objectLost } from "../transitions.ts";
-import { init } from "./init.ts";
-import { type Planned, readPlan } from "./plan.ts";
-import { locatorOf } from "./plan-site.ts";
-import { recordRoutes } from "./routes.ts";
 
 /**
  * `plan` says where the providers lead. Without it, each thing stays where the inventory had it. A stack whose plan is

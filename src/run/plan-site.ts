@@ -1,11 +1,11 @@
 /** Where a run's providers ran. Terragrunt can give them other variables than the run has, and so another cluster. */
 import { resolve } from "node:path";
-import type { Plan } from "../../engine/formats/plan.ts";
-import { namesServer } from "../../engine/planning-options.ts";
-import { extraArgumentsIn } from "../../engine/terragrunt/extra-arguments.ts";
-import { Clusters, type PlanSite } from "../../provider/clusters.ts";
-import { Locator } from "../../provider/locator.ts";
-import type { Run } from "../context.ts";
+import type { Plan } from "../engine/formats/plan.ts";
+import { namesServer } from "../engine/planning-options.ts";
+import { extraArgumentsIn } from "../engine/terragrunt/extra-arguments.ts";
+import { Clusters, type PlanSite } from "../provider/clusters.ts";
+import { Locator } from "../provider/locator.ts";
+import type { Run } from "./context.ts";
 
 /** The variables by which providers and backends choose a server, and sign in to it. */
 const BEARING = /^(KUBE|(TERRAFORM_)?VAULT_|PG|HOME$|AWS_PROFILE$)/;

@@ -16,9 +16,9 @@ import type { Locator } from "../../provider/locator.ts";
 import { managedOf } from "../../provider/managed.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
+import { clustersOf } from "../plan-site.ts";
 import { shownAddress } from "../plan-summary.ts";
-import type { Planned } from "./plan.ts";
-import { clustersOf } from "./plan-site.ts";
+import type { Planned } from "../steps/plan.ts";
 
 const MOST_NAMED = 100;
 /** The cluster makes these by itself. */

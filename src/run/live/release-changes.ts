@@ -11,7 +11,7 @@ import { editedFiles, localChartOf } from "../../provider/helm-chart.ts";
 import { type History, rewritesRelease, upgradeBase } from "../../provider/helm-history.ts";
 import type { ChartObject, Release } from "../../provider/helm-release.ts";
 import type { Run } from "../context.ts";
-import { siteOf } from "./collateral.ts";
+import { siteOf } from "../guards/collateral.ts";
 import { historyOf, type PlanOfState } from "./release-history.ts";
 
 type Extent = "planned" | "all";

@@ -17,7 +17,7 @@ import { localDependencies } from "../../provider/helm-subcharts.ts";
 import { valueAt } from "../../provider/values.ts";
 import { changedInputs } from "../changes.ts";
 import type { Run } from "../context.ts";
-import { renderRelease } from "./release-changes.ts";
+import { renderRelease } from "../live/release-changes.ts";
 
 type Subject = PlannedRelease & { clusters: Clusters };
 

@@ -5,8 +5,8 @@ import type { ObjectRef } from "../../kube/objects.ts";
 import { keyOf, type Managed } from "../../ledger/inventory.ts";
 import { valueAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
+import type { Planned } from "../steps/plan.ts";
 import { siteOf } from "./collateral.ts";
-import type { Planned } from "./plan.ts";
 
 /** Rendering a chart takes seconds, so it is done only where `isContested` says that a delete would matter. */
 export async function chartTouches(

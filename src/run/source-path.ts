@@ -1,5 +1,5 @@
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import type { Run } from "../context.ts";
+import type { Run } from "./context.ts";
 
 /** The fleet's path of a file that the engine read. Terragrunt's copy of a file is traced back to the stack's input. */
 export function sourcePath(

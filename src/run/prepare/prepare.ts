@@ -11,10 +11,10 @@ import type { ClaimedRun, Run, RunContext } from "../context.ts";
 import { INPUTS_CHANGED, type Outcome, outcomeOfError, Stopped } from "../outcome.ts";
 import { LockProbe } from "../recovery/lock-probe.ts";
 import { MaskedEngine } from "../secrets/masked-engine.ts";
+import { sensitiveVariables } from "../secrets/sensitive-variables.ts";
+import { sourcePath } from "../source-path.ts";
 import { engineQuirks } from "./engine-quirks.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
-import { sensitiveVariables } from "./sensitive-variables.ts";
-import { sourcePath } from "./source-path.ts";
 import { openStackHome, type StackHome } from "./stack-home.ts";
 
 const shareLoan = sharedByKey<LockFileLoan>((loan) => loan.end());

@@ -9,7 +9,7 @@ import type { Finding } from "../../ledger/drift-records.ts";
 import { identityOf } from "../../provider/identity.ts";
 import type { Run } from "../context.ts";
 import { stopIfPaused } from "../outcome.ts";
-import { clustersOf } from "./plan-site.ts";
+import { clustersOf } from "../plan-site.ts";
 
 /** `edits` are the conflicts that the guards have let pass. One that has changed since stays with its owner. */
 export async function takeFields(run: Run, plan: Plan, edits: Finding[]): Promise<void> {

@@ -14,7 +14,7 @@ import { type Environments, judgeEnvironments } from "../../guard/environments.t
 import { lineageOf } from "../../guard/state-identity.ts";
 import type { Objection } from "../../ledger/records.ts";
 import type { Run } from "../context.ts";
-import type { Planned } from "./plan.ts";
+import type { Planned } from "../steps/plan.ts";
 
 export interface FirstSync {
   objections: Objection[];

@@ -10,7 +10,7 @@ import { isSameCluster, type Touch } from "../../guard/touches.ts";
 import type { ClusterId, Managed } from "../../ledger/inventory.ts";
 import type { Locator } from "../../provider/locator.ts";
 import type { Run } from "../context.ts";
-import { unitVariablesOf } from "./plan-site.ts";
+import { unitVariablesOf } from "../plan-site.ts";
 
 const CLUSTERS_KEPT = 50;
 

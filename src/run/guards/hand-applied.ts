@@ -12,8 +12,8 @@ import { tryGit } from "../../git/run.ts";
 import type { Tree } from "../../git/tree.ts";
 import { type Code, type Trace, traceOf } from "../../guard/traces.ts";
 import type { Run } from "../context.ts";
-import { lastApplyOf } from "./baseline.ts";
-import type { PlanOfState } from "./release-history.ts";
+import { lastApplyOf } from "../live/baseline.ts";
+import type { PlanOfState } from "../live/release-history.ts";
 
 const DEEPEN = "--deepen=200";
 const DEADLINE_MS = 60_000;

@@ -13,11 +13,11 @@ import type { Approval } from "../../ledger/records.ts";
 import type { Locator } from "../../provider/locator.ts";
 import { isInCluster, managedInState, managedOf } from "../../provider/managed.ts";
 import type { Run } from "../context.ts";
+import { locatorOf } from "../plan-site.ts";
+import type { Planned } from "../steps/plan.ts";
 import { chartTouches } from "./chart-touches.ts";
 import { touchesWithin } from "./contents.ts";
 import { type FirstSync, firstSyncOf } from "./first-sync.ts";
-import type { Planned } from "./plan.ts";
-import { locatorOf } from "./plan-site.ts";
 import { arrivalsOf } from "./routes.ts";
 import { unnamedTouches } from "./unnamed-touches.ts";
 

@@ -16,8 +16,8 @@ import { stalePackages } from "../../provider/helm-subcharts.ts";
 import { identityOf } from "../../provider/identity.ts";
 import { alike, valueAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
+import { sourcePath } from "../source-path.ts";
 import { mayBeEdited } from "./local-chart.ts";
-import { sourcePath } from "./source-path.ts";
 
 type Subject = PlannedRelease & { client: KubeClient };
 

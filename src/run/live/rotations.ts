@@ -11,8 +11,8 @@ import type { Clusters } from "../../provider/clusters.ts";
 import { allModules, blocksIn, callsOf, type Module } from "../../provider/configuration.ts";
 import { valueAt } from "../../provider/values.ts";
 import type { Run } from "../context.ts";
+import { planSiteOf } from "../plan-site.ts";
 import { lastApplyOf } from "./baseline.ts";
-import { planSiteOf } from "./plan-site.ts";
 
 /** Adds them to `diagnosis`. */
 export async function addRotations(

@@ -2,7 +2,7 @@ import type { Plan } from "../../engine/formats/plan.ts";
 import type { Site } from "../../guard/collateral/gather.ts";
 import { type CollateralByResource, needsCollateral } from "../../guard/protection.ts";
 import type { Run } from "../context.ts";
-import { planSiteOf, unitVariablesOf } from "./plan-site.ts";
+import { planSiteOf, unitVariablesOf } from "../plan-site.ts";
 
 /** What would go with a plan's Helm releases and custom resources. Most plans have none, and load no client. */
 export async function collateralOf(run: Run, plan: Plan): Promise<CollateralByResource> {

@@ -8,8 +8,8 @@ import { describeObject } from "../../kube/objects.ts";
 import type { ObjectStamp } from "../../ledger/drift-records.ts";
 import { identityOf } from "../../provider/identity.ts";
 import type { Run } from "../context.ts";
-import type { Planned } from "./plan.ts";
-import { clustersOf } from "./plan-site.ts";
+import { clustersOf } from "../plan-site.ts";
+import type { Planned } from "../steps/plan.ts";
 
 /** An object that changes during each of several plans, and holds none, changes in ways that the apply leaves alone. */
 const MOST_REPLANS = 2;

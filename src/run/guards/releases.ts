@@ -24,11 +24,11 @@ import type { Clusters } from "../../provider/clusters.ts";
 import { upgradeBase } from "../../provider/helm-history.ts";
 import { objectsIn } from "../../provider/helm-release.ts";
 import type { Run } from "../context.ts";
+import { renderRelease } from "../live/release-changes.ts";
+import { historyOf, type PlanOfState } from "../live/release-history.ts";
+import { clustersOf } from "../plan-site.ts";
 import { isOwnRevision } from "../recovery/own-revision.ts";
 import { judgeLocalChart } from "./local-chart.ts";
-import { clustersOf } from "./plan-site.ts";
-import { renderRelease } from "./release-changes.ts";
-import { historyOf, type PlanOfState } from "./release-history.ts";
 import { judgeUndeployableEdits } from "./undeployable-edits.ts";
 
 interface FoundRelease extends PlannedRelease {

@@ -5,8 +5,8 @@ import { namesServer, planningOptions } from "../../engine/planning-options.ts";
 import { type ExtraArguments, extraArgumentsIn } from "../../engine/terragrunt/extra-arguments.ts";
 import type { Run } from "../context.ts";
 
-/** By hand, `apply` plans with them. Holdfast's plan would be made without, and so would apply something else. */
-export function refuseApplyOnlyOptions({ request: { stack }, root, env }: Run): void {
+/** By hand, `apply` plans with its own options. A saved plan is made without them, and so would apply something else. */
+export function refuseMismatchedOptions({ request: { stack }, root, env }: Run): void {
   const inVariable = (name: string): string[] => planningOptions((env[name] ?? "").replace(/["']/g, "").split(/\s+/));
   const blocks = extraArgumentsIn(stack.terragruntFiles?.map((file) => resolve(root, file)) ?? []);
   const ofPlan = blocks.filter(({ commands }) => commands?.includes("plan") ?? true);

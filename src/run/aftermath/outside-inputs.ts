@@ -22,10 +22,10 @@ import type { Clusters } from "../../provider/clusters.ts";
 import { allModules, type Module } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
 import { rewritesAfter } from "../feedback-loops.ts";
+import { planSiteOf, unitVariablesOf } from "../plan-site.ts";
 import { References } from "../rounds/references.ts";
 import { outputHash } from "../secrets/remembered.ts";
 import { planOnlyInputs } from "./plan-only-inputs.ts";
-import { planSiteOf, unitVariablesOf } from "./plan-site.ts";
 import { writeOnlyAfter } from "./write-only.ts";
 
 const MOST_INPUTS = 500;

@@ -12,10 +12,10 @@ import { instancesInState, type State } from "../../engine/formats/state.ts";
 import type { Witness } from "../../ledger/drift-records.ts";
 import type { OutsideRecord } from "../../ledger/outside-inputs.ts";
 import type { Run } from "../context.ts";
+import { clustersOf } from "../plan-site.ts";
 import { timeOf } from "../run-id.ts";
+import { type Planned, readPlan } from "../steps/plan.ts";
 import { outsideInputsOf, withOwnState } from "./outside-inputs.ts";
-import { type Planned, readPlan } from "./plan.ts";
-import { clustersOf } from "./plan-site.ts";
 import { witnessAfterApply } from "./witness.ts";
 
 export interface Aftermath {

@@ -17,7 +17,7 @@ import { readsVault } from "../../outside/reads/vault.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { allModules } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
-import { unitVariablesOf } from "./plan-site.ts";
+import { unitVariablesOf } from "../plan-site.ts";
 
 const MOST_NOTES = 5;
 const LONGEST_NOTE = 400;

@@ -12,13 +12,13 @@ import type { ResourceChange } from "../../engine/formats/plan.ts";
 import { type LiveChange, MOST_FINDINGS, type ObjectStamp } from "../../ledger/drift-records.ts";
 import { readVaultData } from "../../outside/vault-data.ts";
 import type { Run } from "../context.ts";
+import { clustersOf, planSiteOf } from "../plan-site.ts";
 import { summarizePlan } from "../plan-summary.ts";
+import { sourcePath } from "../source-path.ts";
+import type { Planned } from "../steps/plan.ts";
 import { lastApplyOf } from "./baseline.ts";
 import { nameOtherStacks } from "./other-writers.ts";
-import type { Planned } from "./plan.ts";
-import { clustersOf, planSiteOf } from "./plan-site.ts";
 import { liveChangesInReleases } from "./release-changes.ts";
-import { sourcePath } from "./source-path.ts";
 
 interface Found {
   changes: RawLiveChange[];

@@ -3,7 +3,7 @@ import type { Plan } from "../../engine/formats/plan.ts";
 import { inSamePlace } from "../../guard/touches.ts";
 import { keyOf, type Owner } from "../../ledger/inventory.ts";
 import type { Run } from "../context.ts";
-import { locatorOf } from "./plan-site.ts";
+import { locatorOf } from "../plan-site.ts";
 
 /** The field managers that the providers write as, which are the same for every stack. */
 const PROVIDERS = /^(HashiCorp|Terraform|terraform-provider-.*)$/;
