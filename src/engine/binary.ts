@@ -4,8 +4,6 @@ import { delimiter, resolve } from "node:path";
 import { promisify } from "node:util";
 import { UserError } from "../base/errors.ts";
 
-export const ENGINES = ["tofu", "terraform"];
-
 /** The absolute path of a program. A name with a slash is relative to `root`. */
 export function which(name: string, env: NodeJS.ProcessEnv, root: string): string | undefined {
   return placesOf(name, env, root).find(isProgram);
@@ -147,11 +145,4 @@ function identityIn(json: string): EngineIdentity | undefined {
 /** Such as `1.11.5`. */
 export async function versionOf(engine: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {
   return (await identifyEngine(engine, env))?.version;
-}
-
-export function atLeast(version: string | undefined, least: string): boolean {
-  if (version === undefined) return false;
-  const parts = version.split(".").map((part) => Number.parseInt(part, 10));
-  const differences = least.split(".").map((part, index) => (parts[index] ?? 0) - Number(part));
-  return (differences.find((difference) => difference !== 0) ?? 0) >= 0;
 }

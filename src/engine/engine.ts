@@ -5,13 +5,14 @@ import { digest } from "../base/digest.ts";
 import { ifMissing } from "../base/errors.ts";
 import { LOCK_FILE } from "../hcl/module-files.ts";
 import { applyPlan } from "./apply-plan.ts";
-import { atLeast, identifyEngine, versionOf, which } from "./binary.ts";
+import { identifyEngine, versionOf, which } from "./binary.ts";
 import { writeDecryptingModule } from "./encrypted-state.ts";
 import type { EngineCall } from "./environment.ts";
 import { EngineError, isEngineError, type StateLock } from "./errors.ts";
 import { documentIn } from "./formats/output.ts";
 import type { Plan } from "./formats/plan.ts";
 import { parseState, type State } from "./formats/state.ts";
+import { recordedBackend } from "./formats/state-files.ts";
 import { type CommandOptions, Commands, type Deadline, type Mode } from "./process/command.ts";
 import { withProviderCache } from "./providers/cache.ts";
 import { type LockFileLoan, refreshLockFile } from "./providers/lock-file.ts";
@@ -19,6 +20,7 @@ import { keepingStateInPlace } from "./state-in-place.ts";
 import { firstTryFor } from "./terragrunt/first-try.ts";
 import { SHIM_MARKER, shimForModule } from "./terragrunt/shim.ts";
 import { takesVariables, withFlags } from "./variable-flags.ts";
+import { atLeast } from "./versions/constraint.ts";
 
 /** Holdfast does its own waiting for a lock, to show the holder and to tell its own dead run's from anyone else's. */
 const LOCKING = ["-input=false", "-lock-timeout=0s"];
@@ -251,11 +253,8 @@ export class Engine {
   }
 
   /** The backend that `init` set up. Its settings may hold secrets. */
-  async backend(): Promise<{ type: string; config: Record<string, unknown> }> {
-    const recorded = await readFile(join(this.#options.environment.places().data, "terraform.tfstate"), "utf8").catch(
-      ifMissing,
-    );
-    return JSON.parse(recorded ?? "{}").backend ?? { type: "local", config: {} };
+  backend(): Promise<{ type: string; config: Record<string, unknown> }> {
+    return recordedBackend(this.#options.environment.places().data);
   }
 
   /** For providers that have kept no client and no credential of the plan's: a unit's hooks need not restart them. */

@@ -1,5 +1,6 @@
 /** Which commands take `-var-file`. Newer engines evaluate variables early: in backends, encryption and module sources. */
-import { atLeast, type EngineIdentity } from "./binary.ts";
+import type { EngineIdentity } from "./binary.ts";
+import { atLeast } from "./versions/constraint.ts";
 
 const ALWAYS = /^(init|plan|apply|destroy|import|refresh|console|test)\b/;
 const EARLY: Record<EngineIdentity["program"], { since: string; commands: RegExp }> = {
@@ -32,4 +33,9 @@ export function rereadsVariables(engine: EngineIdentity | undefined): boolean {
 /** Puts `flags` straight after the command's name, since an engine reads no flag after an argument. */
 export function withFlags(args: string[], flags: string[]): string[] {
   return args.toSpliced(HAS_SUBCOMMAND.test(args.join(" ")) ? 2 : 1, 0, ...flags);
+}
+
+/** The names of the variables that an environment sets through `TF_VAR_`. */
+export function variablesIn(env: NodeJS.ProcessEnv): string[] {
+  return Object.keys(env).flatMap((name) => /^TF_VAR_(.+)/.exec(name)?.[1] ?? []);
 }

@@ -1,6 +1,7 @@
 /** What an approval has let go, in a form that stays readable after its run has left the history. */
 import { shorten } from "../base/words.ts";
-import type { Approval, Blame, Objection, PlannedChange, PlanSummary, Revision, RunRecord } from "./records.ts";
+import type { PlannedChange, PlanSummary } from "./plan-records.ts";
+import type { Approval, Blame, Objection, Revision, RunRecord } from "./records.ts";
 
 const MOST = { stacks: 50, objections: 20, changes: 50, commits: 10 };
 const LONGEST_REASON = 1000;

@@ -1,7 +1,7 @@
 /** How the CLI, the dashboard, comments and notifications name what a plan destroys. */
 import { count, shorten } from "../base/words.ts";
 import type { Destroys } from "./destroy-records.ts";
-import type { PlannedChange, PlanSummary } from "./records.ts";
+import type { PlannedChange, PlanSummary } from "./plan-records.ts";
 
 const MOST_IN_HOLD = 50;
 const CONTENTS_IN_HOLD = 10;

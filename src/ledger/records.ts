@@ -1,14 +1,14 @@
 /** What the ledger stores. All of it is plain JSON, free of secrets; times are ISO 8601. */
 
 import type { ProcessId } from "../base/process-id.ts";
-import type { Action } from "../engine/formats/plan.ts";
 import type { EngineRecord } from "../engine/versions/choose.ts";
-import type { Contents, DestroyRequest, Destroys } from "./destroy-records.ts";
-import type { DriftRecord, Finding, LiveChange, PutBack } from "./drift-records.ts";
+import type { DestroyRequest, Destroys } from "./destroy-records.ts";
+import type { DriftRecord, Finding, PutBack } from "./drift-records.ts";
 import type { HealthBasis, HealthRecord } from "./health.ts";
 import type { ArgumentFix, HoldFix } from "./hold-fixes.ts";
 import type { ClusterId } from "./inventory.ts";
 import type { OutsideRecord } from "./outside-inputs.ts";
+import type { PlanSummary } from "./plan-records.ts";
 import type { Breakage, RolloutApproval } from "./rollout-records.ts";
 import type { StrictnessRecord } from "./strictness.ts";
 
@@ -360,44 +360,4 @@ export interface RunRecord extends Blame {
   repeats?: number;
   /** The first of those before it, and the latest few. */
   earlier?: Pick<RunRecord, "id" | "startedAt" | "endedAt">[];
-}
-
-/** A plan for people to read, with sensitive values masked. */
-export interface PlanSummary {
-  counts: Partial<Record<Action, number>>;
-  changes: PlannedChange[];
-  /** What has changed outside git in the resources of `changes`, if anything has. */
-  live?: LiveChange[];
-  /** Beside `live`: the part of `changes` that git asks for. */
-  asked?: PlannedChange[];
-  /** For a run that did not end well, how many changes it made. Absent if that is not known. */
-  done?: number;
-  /** Names of the outputs that change. */
-  outputs: string[];
-  /** How many changes were left out of `changes` for size. */
-  omitted?: number;
-  /** For a round: what is not in this plan because it cannot be planned yet, and why. */
-  waits?: string[];
-}
-
-export interface PlannedChange {
-  address: string;
-  action: Action;
-  /** Of the real thing that is deleted, replaced or forgotten, as `Namespace mail`. */
-  name?: string;
-  contents?: Contents;
-  attributes: AttributeChange[];
-  /** Its attributes were left out for size. */
-  valuesOmitted?: true;
-  /** For a run that did not end well, what became of the change. Absent if that is not known. */
-  result?: "done" | "failed" | "unfinished" | "not started";
-}
-
-export interface AttributeChange {
-  /** As an `ignore_changes` entry would spell it. */
-  path: string;
-  /** JSON text, `(sensitive)` or `(known after apply)`. Absent where there is no value. */
-  before?: string;
-  after?: string;
-  forcesReplacement?: boolean;
 }

@@ -3,7 +3,8 @@ import { MASK } from "../base/secrets.ts";
 import type { ApprovedHold } from "./approvals.ts";
 import type { DriftRecord, Finding } from "./drift-records.ts";
 import type { Ledger } from "./ledger.ts";
-import type { LastAttempt, Objection, PlanSummary, RunRecord, StackRecord } from "./records.ts";
+import type { PlanSummary } from "./plan-records.ts";
+import type { LastAttempt, Objection, RunRecord, StackRecord } from "./records.ts";
 
 const CLEARED = "cleared by `holdfast scrub`";
 /** The reasons of these guards quote a policy's output, a live value, a reason of health, or an error of the engine. */

@@ -2,7 +2,8 @@ import type { Finding } from "../ledger/drift-records.ts";
 import { type Health, healthOf } from "../ledger/health.ts";
 import type { Records } from "../ledger/ledger.ts";
 import type { InputView } from "../ledger/outside-inputs.ts";
-import { type Hold, NEVER_APPLIED, type Pause, type PlanSummary, type RunRecord } from "../ledger/records.ts";
+import type { PlanSummary } from "../ledger/plan-records.ts";
+import { type Hold, NEVER_APPLIED, type Pause, type RunRecord } from "../ledger/records.ts";
 import type { Outlook } from "../ledger/rollout-records.ts";
 
 export type StackState =

@@ -1,7 +1,7 @@
 /** Which parts of a plan an apply has done, from the engine's messages. All of it is pure. */
 import { MASK } from "../base/secrets.ts";
 import type { Message } from "../engine/formats/output.ts";
-import type { PlannedChange, PlanSummary } from "../ledger/records.ts";
+import type { PlannedChange, PlanSummary } from "../ledger/plan-records.ts";
 
 /** How many steps the engine announces for an action. It makes imports, moves and the rest without a word. */
 const STEPS: Partial<Record<PlannedChange["action"], number>> = { create: 1, update: 1, delete: 1, replace: 2 };

@@ -6,6 +6,7 @@ import { overwrittenMetadata } from "../drift/conflicts/overwritten-metadata.ts"
 import { isKeepable } from "../drift/keepable.ts";
 import type { RawLiveChange } from "../drift/live/live-changes.ts";
 import type { Plan, ResourceChange } from "../engine/formats/plan.ts";
+import { variablesIn } from "../engine/variable-flags.ts";
 import type { Clusters } from "../provider/clusters.ts";
 import { overlay } from "../provider/helm-arguments.ts";
 import { localChartOf, subchartDefaults } from "../provider/helm-chart.ts";
@@ -62,7 +63,7 @@ async function answer(run: Run, planned: Planned, questions: Questions): Promise
     if (chart) charts.set(release.address, chart);
   }
   const failures = await failingApplies(among(planned.plan, questions.applies ?? []), clusters, signal);
-  const fromEnvironment = Object.keys(engineEnvironment.env).flatMap((name) => /^TF_VAR_(.+)/.exec(name)?.[1] ?? []);
+  const fromEnvironment = variablesIn(engineEnvironment.env);
   return { plan: planned.plan, live, charts, failures, secrets: log.secrets, fromEnvironment };
 }
 

@@ -8,7 +8,8 @@ import { destroysOf } from "../ledger/destroyed-text.ts";
 import type { Witness } from "../ledger/drift-records.ts";
 import type { HoldFix } from "../ledger/hold-fixes.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Applied, Hold, PlanSummary, RunRecord } from "../ledger/records.ts";
+import type { PlanSummary } from "../ledger/plan-records.ts";
+import type { Applied, Hold, RunRecord } from "../ledger/records.ts";
 import type { RunEnvironment, RunRequest, RunResult } from "./request.ts";
 import type { RunLog } from "./run-log.ts";
 

@@ -10,7 +10,7 @@ import {
   type ResourceChange,
 } from "../engine/formats/plan.ts";
 import { hasMark, markAt, sensitiveMarks } from "../engine/formats/sensitive.ts";
-import type { AttributeChange, PlanSummary } from "../ledger/records.ts";
+import type { AttributeChange, PlanSummary } from "../ledger/plan-records.ts";
 import { nameBefore } from "../provider/names.ts";
 import { isNamedSecret, jsonWithoutSecrets } from "../provider/secret-names.ts";
 

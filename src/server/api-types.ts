@@ -7,17 +7,8 @@ import type { ApprovedHold } from "../ledger/approvals.ts";
 import type { Finding } from "../ledger/drift-records.ts";
 import type { Health } from "../ledger/health.ts";
 import type { InputView } from "../ledger/outside-inputs.ts";
-import type {
-  Applied,
-  Hold,
-  Intent,
-  Pause,
-  Phase,
-  PlanSummary,
-  Revision,
-  RunRecord,
-  RunSummary,
-} from "../ledger/records.ts";
+import type { PlanSummary } from "../ledger/plan-records.ts";
+import type { Applied, Hold, Intent, Pause, Phase, Revision, RunRecord, RunSummary } from "../ledger/records.ts";
 import type { Objects } from "../reconcile/objects.ts";
 import type { ResourceHistory } from "../reconcile/resource-history.ts";
 import type { FleetStatus, StackState } from "../reconcile/status.ts";

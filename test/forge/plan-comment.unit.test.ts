@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { type PlanReport, planComment, planStatus } from "../../src/forge/plan-comment.ts";
-import type { PlanSummary } from "../../src/ledger/records.ts";
+import type { PlanSummary } from "../../src/ledger/plan-records.ts";
 
 type Stack = PlanReport["stacks"][number];
 

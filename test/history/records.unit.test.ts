@@ -3,7 +3,8 @@ import type { Stack } from "../../src/fleet/stack.ts";
 import type { Health } from "../../src/ledger/health.ts";
 import { archivedForm, listedForm } from "../../src/ledger/history/clip.ts";
 import { repeatedBy } from "../../src/ledger/history/retention.ts";
-import type { Applied, PlannedChange, PlanSummary, RunRecord, StackRecord } from "../../src/ledger/records.ts";
+import type { PlannedChange, PlanSummary } from "../../src/ledger/plan-records.ts";
+import type { Applied, RunRecord, StackRecord } from "../../src/ledger/records.ts";
 import { afterEarlierTries, withResults } from "../../src/run/apply-progress.ts";
 import { lastGood, replacedBy } from "../../src/run/last-good.ts";
 

@@ -1,7 +1,7 @@
 import { isObject } from "../../base/json.ts";
 import { MASK } from "../../base/secrets.ts";
 import { type Plan, priorResources, type ResourceChange } from "./plan.ts";
-import { type State, withoutTypes } from "./state.ts";
+import { addressOf, type State, withoutTypes } from "./state.ts";
 
 const HELM_INPUTS = ["values", "set", "set_list", "set_sensitive"];
 
@@ -88,8 +88,7 @@ export function sensitiveInState({ outputs, resources }: State, plan: Plan = {})
   const planned = new Map(plan.resource_changes?.map((change) => [change.address, secretMarks(change, "after")]));
   const inResources = resources.flatMap(({ module, mode, type, name, instances }) =>
     instances.flatMap(({ index_key, attributes, sensitive_attributes = [] }) => {
-      const key = index_key === undefined ? "" : `[${JSON.stringify(index_key)}]`;
-      const address = [module, mode === "data" && mode, type, name + key].filter(Boolean).join(".");
+      const address = addressOf({ module, type: mode === "data" ? `data.${type}` : type, name }, index_key);
       const values = withoutTypes(attributes);
       // A step is `{ value: "name" }`, or for an index `{ value: { value: 0 } }`.
       const paths = sensitive_attributes.map((path) =>

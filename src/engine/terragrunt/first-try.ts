@@ -5,6 +5,7 @@
 import { readModuleFiles } from "../../hcl/module-files.ts";
 import { attributeOf, blocksOf } from "../../hcl/walk.ts";
 import type { EngineCall } from "../environment.ts";
+import { variablesIn } from "../variable-flags.ts";
 import { extraArgumentsIn, hooksIntoApply, splitsVariables } from "./extra-arguments.ts";
 
 export interface FirstTry {
@@ -28,10 +29,7 @@ export function firstTryFor(files: string[], planned: EngineCall | undefined): F
     Boolean(planned.env.TF_ENCRYPTION) ||
     bodies.flatMap((body) => blocksOf(body, "terraform")).some(({ body }) => blocksOf(body, "encryption").length > 0);
   const needsAgain = options.length > 0 && (encrypts || ephemeral.length > 0);
-  const names = [
-    ...Object.keys(planned.env).flatMap((name) => /^TF_VAR_(.+)/.exec(name)?.[1] ?? []),
-    ...options.flatMap((option) => /^-var (.+)/.exec(option)?.[1] ?? []),
-  ];
+  const names = [...variablesIn(planned.env), ...options.flatMap((option) => /^-var (.+)/.exec(option)?.[1] ?? [])];
   return {
     shimmed: splits || needsAgain || blocks.some(({ computed }) => computed),
     pinned: names.filter((name) => !ephemeral.includes(name)),

@@ -5,7 +5,7 @@
 import type { Attribute, Block, Body } from "../../hcl/ast.ts";
 import { readFiles } from "../../hcl/module-files.ts";
 import { attributeOf, stringOf, walkBody } from "../../hcl/walk.ts";
-import { ENGINES } from "../binary.ts";
+import { isEngineName } from "../versions/tools.ts";
 import { listIn } from "./extra-arguments.ts";
 
 /** The commands, and `AUTO_INIT` if the unit may rely on Terragrunt running `init` by itself. */
@@ -64,7 +64,7 @@ function inBody(body: Body): Involvement {
 function inAttribute({ name, value }: Attribute): Involvement {
   if (name === "prevent_destroy") return ["plan", "apply"];
   // Any other program may be a wrapper.
-  const isInert = name === "terraform_binary" ? ENGINES.includes(stringOf(value) ?? "") : INERT.has(name);
+  const isInert = name === "terraform_binary" ? isEngineName(stringOf(value)) : INERT.has(name);
   return isInert ? [] : "always";
 }
 

@@ -8,7 +8,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { basename, delimiter, join } from "node:path";
 import { shellCommand } from "../../base/words.ts";
-import { ENGINES, isProgram, which } from "../binary.ts";
+import { isProgram, which } from "../binary.ts";
+import { ENGINE_NAMES } from "../versions/tools.ts";
 
 export const SHIM_MARKER = "holdfast-shim-marker";
 
@@ -73,7 +74,7 @@ export async function standInForEngines(
   { directory, env, unit }: ShimSite,
   linesFor: (engine: string, isLikely: boolean) => Promise<string[] | undefined>,
 ): Promise<NodeJS.ProcessEnv> {
-  const names = env.TG_TF_PATH ? [env.TG_TF_PATH] : ENGINES;
+  const names = env.TG_TF_PATH ? [env.TG_TF_PATH] : ENGINE_NAMES;
   const shims: string[] = [];
   for (const [at, engine] of names.flatMap((name) => which(name, env, unit) ?? []).entries()) {
     const lines = await linesFor(engine, at === 0);

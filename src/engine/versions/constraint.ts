@@ -27,6 +27,11 @@ export function satisfies(version: string, constraint: string): boolean {
   });
 }
 
+/** False for a version that is not known. */
+export function atLeast(version: string | undefined, least: string): boolean {
+  return version !== undefined && satisfies(version, `>= ${least}`);
+}
+
 export function compareVersions(a: string, b: string): number {
   return compare(parseVersion(a), parseVersion(b));
 }

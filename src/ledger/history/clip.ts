@@ -1,6 +1,7 @@
 /** Cuts runs to size, so that each entry fits a Kubernetes object even if it does not compress. */
 import { shorten } from "../../base/words.ts";
-import type { PlannedChange, PlanSummary, RunRecord, RunSummary } from "../records.ts";
+import type { PlannedChange, PlanSummary } from "../plan-records.ts";
+import type { RunRecord, RunSummary } from "../records.ts";
 
 export const MAX_LOG_BYTES = 512 * 1024;
 const MAX_PLAN_BYTES = 256 * 1024;

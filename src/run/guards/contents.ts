@@ -10,7 +10,7 @@ import { type Listed, listEverything } from "../../kube/list-everything.ts";
 import { describeObject, groupOf, type Kind, type ObjectRef } from "../../kube/objects.ts";
 import type { Contents } from "../../ledger/destroy-records.ts";
 import type { Managed } from "../../ledger/inventory.ts";
-import type { PlannedChange } from "../../ledger/records.ts";
+import type { PlannedChange } from "../../ledger/plan-records.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import type { Locator } from "../../provider/locator.ts";
 import { managedOf } from "../../provider/managed.ts";

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { count } from "../../../src/base/words.ts";
 import type { Action } from "../../../src/engine/formats/plan.ts";
 import { describeContents } from "../../../src/ledger/destroyed-text.ts";
-import type { PlannedChange, PlanSummary } from "../../../src/ledger/records.ts";
+import type { PlannedChange, PlanSummary } from "../../../src/ledger/plan-records.ts";
 import { Difference } from "./difference.tsx";
 import { Identifier } from "./identifier.tsx";
 import { LiveChanges } from "./live-changes.tsx";

@@ -14,7 +14,7 @@ import { workTree } from "../../../git/work-tree.ts";
 import { MAX_PART_BYTES } from "../../../kube/chunked-secret.ts";
 import { pack } from "../../../kube/job/job-status.ts";
 import { openLedger } from "../../../ledger/open.ts";
-import type { PlannedChange } from "../../../ledger/records.ts";
+import type { PlannedChange } from "../../../ledger/plan-records.ts";
 import { previewStacks, survey } from "../../../reconcile/review.ts";
 import type { StackStatus } from "../../../reconcile/status.ts";
 import type { RunEvent } from "../../../run/request.ts";
