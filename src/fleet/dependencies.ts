@@ -47,14 +47,19 @@ export function link(stack: Discovered, neighbours: Neighbours): Linked {
   for (const { at, unresolved: reason } of named.length === 0 ? unresolved : []) {
     linked.errors.push(`${at}: the dependency's path is not known (${reason}); name the stack under dependsOn`);
   }
-  const merged = new Map<string, Edge>();
+  const byPath = new Map<string, Edge>();
   for (const edge of edges) {
-    const earlier = merged.get(edge.path);
-    if (neighbours.byId.has(edge.path)) merged.set(edge.path, earlier ? combine(earlier, edge) : edge);
+    const earlier = byPath.get(edge.path);
+    if (neighbours.byId.has(edge.path)) byPath.set(edge.path, earlier ? combine(earlier, edge) : edge);
     else explainStranger(linked, edge, neighbours);
   }
-  linked.dependencies = [...merged.values()]
-    .map(({ path: upstream, consumes, mocks }) => ({ path: upstream, consumes, mocks }))
+  linked.dependencies = [...byPath.values()]
+    .map(({ path: upstream, consumes, mocks, merged }) => ({
+      path: upstream,
+      consumes,
+      mocks,
+      ...(merged && { merged }),
+    }))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
   return linked;
 }
@@ -103,6 +108,7 @@ function combine(a: Edge, b: Edge): Edge {
     ...a,
     consumes: all ? "all" : [...new Set([...a.consumes, ...b.consumes])].sort(),
     mocks: MOCKS.indexOf(a.mocks) > MOCKS.indexOf(b.mocks) ? a.mocks : b.mocks,
+    ...(b.merged && { merged: [...(a.merged ?? []), ...b.merged] }),
   };
 }
 

@@ -103,6 +103,8 @@ export interface Dependency {
   consumes: string[] | "all";
   /** Whether Terragrunt would stand in `mock_outputs`: where real ones are missing, or always (`skip_outputs`). */
   mocks: "never" | "when-missing" | "always";
+  /** Mocks that the stack reads and that Terragrunt merges into real outputs: an output's name, then the keys inside it. */
+  merged?: string[][];
 }
 
 export interface Input {

@@ -177,6 +177,37 @@ describe("dependencies", () => {
     expect(stackIn(fleet).dependencies).toEqual([{ path: "db", consumes, mocks }]);
   });
 
+  const strategy = (name: string): string => `mock_outputs_merge_strategy_with_state = "${name}"`;
+  it.each([
+    ["", "outputs", undefined],
+    [strategy("no_merge"), "outputs", undefined],
+    [strategy("shallow"), "outputs", ["id", "net"]],
+    ["mock_outputs_merge_with_state = true", "outputs", ["id", "net"]],
+    [strategy("shallow"), "outputs.net.a", ["net"]],
+    [strategy("deep_map_only"), "outputs", ["id", "net.a", "net.b"]],
+    [strategy("deep_map_only"), "outputs.net", ["net.a", "net.b"]],
+    [strategy("deep_map_only"), 'outputs.net["a"].x', ["net.a"]],
+  ])("knows which mocks are merged into real outputs with `%s`, reading %s", (setting, read, merged) => {
+    const block = dependency("db", `mock_outputs = { id = 1, net = { a = 1, b = 2 } }\n${setting}`);
+    const fleet = fleetOf(units({ app: `${block}inputs = { a = dependency.db.${read} }\n`, db: "" }));
+    expect(stackIn(fleet).dependencies[0]?.merged?.map((keys) => keys.join("."))).toEqual(merged);
+  });
+
+  it("adds up the mocks of a deep include, and refuses unknown ones that are merged and read whole", () => {
+    const all = "inputs = dependency.db.outputs\n";
+    const include = 'include {\n  path = "../common.hcl"\n  merge_strategy = "deep"\n}\n';
+    const fleet = fleetOf({
+      "common.hcl": dependency("db", `${MOCKS}\n${strategy("shallow")}`),
+      ...units({
+        app: include + dependency("db", "mock_outputs = { url = 1 }") + all,
+        unknown: dependency("db", `mock_outputs = jsondecode(run_cmd("echo", "{}"))\n${strategy("shallow")}`) + all,
+        db: "",
+      }),
+    });
+    expect(stackIn(fleet).dependencies[0]?.merged).toEqual([["id"], ["url"]]);
+    expect(stackIn(fleet, "unknown").error).toContain("name each output that the unit reads");
+  });
+
   it("sees outputs that come through an included or a read file", () => {
     const fleet = fleetOf({
       ...units({

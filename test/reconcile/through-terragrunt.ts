@@ -160,4 +160,15 @@ ${data("${var.size}")}`,
       expect.stringContaining("mock"),
     );
   });
+
+  test("a mock that is merged into outputs that are read whole is never applied", async () => {
+    const files = fleet(`mock_outputs = { used = { a = "mock", b = "mock" }, later = "mock" }
+  mock_outputs_merge_strategy_with_state = "deep_map_only"`);
+    const repo = createRepository({
+      ...files,
+      "up/main.tf": 'output "used" { value = { a = "real" } }\n',
+      "down/terragrunt.hcl": files["down/terragrunt.hcl"].replace(/inputs = .*/, "inputs = dependency.up.outputs"),
+    });
+    expect((await ask(repo, ["sync"], env)).of("down").why).toContain("up has no output used.b or output later");
+  });
 }

@@ -17,12 +17,20 @@ export function mergedBlocks(unit: Config, type: string): Merged[] {
   for (const { config, deep } of layersOf(unit)) {
     for (const { label, value, start } of blocksIn(config, type)) {
       const earlier = merged.get(label);
-      const kept = earlier && (earlier.deep || type === "terraform") ? earlier.attributes : [];
-      const attributes = new Map([...kept, ...(is(value, "object") ? value.entries : [])]);
+      const kept = earlier && (earlier.deep || type === "terraform") ? earlier.attributes : undefined;
+      const attributes = new Map([...(kept ?? []), ...(is(value, "object") ? value.entries : [])]);
+      const mocks = attributes.get("mock_outputs");
+      if (mocks) attributes.set("mock_outputs", mergeDeeply(kept?.get("mock_outputs"), mocks));
       merged.set(label, { label, attributes, reading: config.reading(start), deep });
     }
   }
   return [...merged.values()];
+}
+
+function mergeDeeply(weaker: Value | undefined, stronger: Value): Value {
+  if (!is(weaker, "object") || !is(stronger, "object")) return stronger;
+  const own = [...stronger.entries].map(([key, value]) => [key, mergeDeeply(weaker.entries.get(key), value)] as const);
+  return object([...weaker.entries, ...own]);
 }
 
 /** A top-level attribute, from the strongest file that sets it. `at` is its `file:line`. */

@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
 import { follow } from "../../git/tree.ts";
-import { alternatives, booleanOf, elementsOf, itemsOf, unknownFrom, type Value } from "../../hcl/value.ts";
+import { alternatives, booleanOf, elementsOf, is, itemsOf, unknownFrom, type Value } from "../../hcl/value.ts";
 import { blocksOf, referenceOf, walkBody } from "../../hcl/walk.ts";
 import { UNIT_FILES } from "../inputs/file-names.ts";
 import type { Reading } from "../inputs/reads.ts";
@@ -15,7 +15,8 @@ export interface Edge extends Dependency {
   unresolved?: string;
 }
 
-type Consumed = Dependency["consumes"];
+/** The names that follow `outputs` in a reference. Without any, it reads them all. */
+type Reference = string[];
 
 /** `read` are the files that the unit reads with `read_terragrunt_config`, which fetches their dependencies too. */
 export function edgesOf(unit: Config, read: Config[]): Edge[] {
@@ -33,7 +34,7 @@ export function edgesOf(unit: Config, read: Config[]): Edge[] {
   const declared = [unit, ...unmerged, ...read].flatMap((config) => {
     const users = config === unit ? files : [config, ...allIncludes(config)];
     const edges = mergedBlocks(config, "dependency").flatMap((block) =>
-      blockEdges(block, indirect ? "all" : consumedIn(users, block.label)),
+      blockEdges(block, indirect ? [[]] : referencesIn(users, block.label)),
     );
     // Terragrunt orders units by their own blocks only, so another file's matter only for the outputs they bring.
     return config === unit ? edges : edges.filter(({ consumes, mocks }) => consumes.length > 0 || mocks !== "never");
@@ -41,7 +42,10 @@ export function edgesOf(unit: Config, read: Config[]): Edge[] {
   return [...ordered, ...declared];
 }
 
-function blockEdges({ label, attributes, reading }: Merged, used: Consumed): Edge[] {
+function blockEdges(block: Merged, references: Reference[]): Edge[] {
+  const { label, attributes, reading } = block;
+  const names = references.map(([name]) => name);
+  const used = names.every((name) => name !== undefined) ? [...new Set(names)].sort() : "all";
   const commands = itemsOf(attributes.get("mock_outputs_allowed_terraform_commands"));
   const allowed = !commands?.length || commands.some((command) => command === "plan" || typeof command !== "string");
   const mocked = (attributes.get("mock_outputs") ?? null) !== null && allowed && used.length > 0;
@@ -52,7 +56,31 @@ function blockEdges({ label, attributes, reading }: Merged, used: Consumed): Edg
   }
   const skipped = booleanOf(attributes.get("skip_outputs")) === true;
   const mocks = !mocked ? "never" : skipped ? "always" : "when-missing";
-  return edgesTo(reading, attributes.get("config_path") ?? null, { consumes: skipped ? [] : used, mocks });
+  const merged = mocks === "when-missing" ? mergedMocks(block, references) : [];
+  const use = { consumes: skipped ? [] : used, mocks, ...(merged.length > 0 && { merged }) } as const;
+  return edgesTo(reading, attributes.get("config_path") ?? null, use);
+}
+
+/** A shallow merge adds the outputs that the state lacks. A deep one also adds keys to the maps that it has. */
+function mergedMocks({ label, attributes, reading }: Merged, references: Reference[]): string[][] {
+  const older = booleanOf(attributes.get("mock_outputs_merge_with_state") ?? false) === false ? "no_merge" : "shallow";
+  const strategy = attributes.get("mock_outputs_merge_strategy_with_state") ?? older;
+  if (strategy === "no_merge") return [];
+  const keysIn = (mock: Value): string[][] =>
+    alternatives(mock)
+      .flatMap((option) => (is(option, "object") ? [...option.entries] : []))
+      .flatMap(([key, inner]) => {
+        const below = strategy === "shallow" ? [] : keysIn(inner);
+        return below.length > 0 ? below.map((keys) => [key, ...keys]) : [[key]];
+      });
+  const mock = attributes.get("mock_outputs") ?? null;
+  const isKnown = alternatives(mock).every((option) => option === null || is(option, "object"));
+  if (!isKnown && references.some(({ length }) => length === 0)) {
+    const why = "are not known, so they cannot be told from real ones; name each output that the unit reads";
+    reading.collector.errors.add(`${reading.at}: the mock_outputs of dependency "${label}" ${why}`);
+  }
+  const overlap = (a: string[], b: string[]): boolean => a.slice(0, b.length).every((key, at) => key === b[at]);
+  return keysIn(mock).filter((keys) => references.some((reference) => overlap(keys, reference)));
 }
 
 function edgesTo({ collector, bases, at }: Reading, path: Value, use: Omit<Dependency, "path">): Edge[] {
@@ -67,21 +95,19 @@ function edgesTo({ collector, bases, at }: Reading, path: Value, use: Omit<Depen
   });
 }
 
-function consumedIn(files: Config[], label: string): Consumed {
-  const names = new Set<string>();
-  let all = false;
+function referencesIn(files: Config[], label: string): Reference[] {
+  const references: Reference[] = [];
   for (const { outline } of files) {
     const counted = new Set<unknown>();
     walkBody(outline.body, (node) => {
-      const [root, name, part, output] = referenceOf(node) ?? [];
+      const [root, name, part, ...rest] = referenceOf(node) ?? [];
       if (root !== "dependency" || counted.has(node)) return;
       if (node.kind === "traversal") counted.add(node.source);
       if (name !== undefined && name !== label) return;
-      if (part === "outputs" && output !== undefined) names.add(output);
-      else all = true;
+      references.push(part === "outputs" ? rest : []);
     });
   }
-  return all ? "all" : [...names].sort();
+  return references;
 }
 
 /** As in `local.common.dependency.db.outputs`, where it is no longer plain which outputs are read. */

@@ -1,9 +1,12 @@
 import { resolve } from "node:path";
+import { isObject } from "../../base/json.ts";
 import type { SavedPlan } from "../../engine/engine.ts";
 import { EngineError } from "../../engine/errors.ts";
 import type { Dependency } from "../../fleet/stack.ts";
 import { upstreamDirectory } from "../../fleet/stack-id.ts";
 import type { Run } from "../context.ts";
+
+type Outputs = Record<string, unknown>;
 
 /** Why a plan may rest on Terragrunt's `mock_outputs`, in which case it must never be applied. */
 export async function mockedInputs(run: Run, plan: SavedPlan): Promise<string[]> {
@@ -20,25 +23,39 @@ export async function mockedInputs(run: Run, plan: SavedPlan): Promise<string[]>
 }
 
 /** Terragrunt warns when it stands mocks in for all of a unit's outputs, but not when it merges them in for some. */
-async function lacking(run: Run, { path, consumes, mocks }: Dependency): Promise<string[]> {
-  if (mocks === "always") return [`it reads outputs of ${path} with skip_outputs, which gives it only mock_outputs`];
-  const missingFrom = (names: string[]): string[] => {
-    if (consumes === "all") return names.length === 0 ? ["outputs"] : [];
-    return consumes.filter((name) => !names.includes(name)).map((name) => `output ${name}`);
+async function lacking(run: Run, { path, consumes, merged = [] }: Dependency): Promise<string[]> {
+  const needed = [...(consumes === "all" ? [] : consumes.map((name) => [name])), ...merged];
+  const missingFrom = (outputs: Outputs): string[] => {
+    if (consumes === "all" && Object.keys(outputs).length === 0) return ["outputs"];
+    return [...new Set(needed.flatMap((keys) => firstAbsent(outputs, keys) ?? []))].map((name) => `output ${name}`);
   };
-  const recorded = (await run.ledger.stack(path)).applied?.outputs ?? {};
-  if (missingFrom(Object.keys(recorded)).length === 0) return [];
+  // The ledger knows the outputs' names, and not the keys inside them.
+  const recorded = Object.keys((await run.ledger.stack(path)).applied?.outputs ?? {});
+  if (missingFrom(Object.fromEntries(recorded.map((name) => [name, {}]))).length === 0) return [];
   const missing = missingFrom(await liveOutputs(run, path));
   return missing.length === 0 ? [] : [`${path} has no ${missing.join(" or ")}, so the plan would rest on mock_outputs`];
 }
 
+/** A real value that is no map replaces its mock whole. */
+function firstAbsent(outputs: Outputs, keys: string[]): string | undefined {
+  let value: unknown = outputs;
+  for (const [at, key] of keys.entries()) {
+    if (!isObject(value)) break;
+    if (!Object.hasOwn(value, key)) return keys.slice(0, at + 1).join(".");
+    value = value[key];
+  }
+  return undefined;
+}
+
 /** A person may have applied the unit without Holdfast. */
-async function liveOutputs({ engine, root, signal, request }: Run, path: string): Promise<string[]> {
+async function liveOutputs({ engine, root, signal, request }: Run, path: string): Promise<Outputs> {
   const directory = upstreamDirectory(path, request.stack);
   try {
-    return Object.keys(JSON.parse((await engine.outputs(resolve(root, directory))) || "{}"));
+    const printed = (await engine.outputs(resolve(root, directory))) || "{}";
+    const outputs = Object.entries<{ value: unknown }>(JSON.parse(printed));
+    return Object.fromEntries(outputs.map(([name, { value }]) => [name, value]));
   } catch (error) {
-    if (error instanceof EngineError && !signal.aborted) return [];
+    if (error instanceof EngineError && !signal.aborted) return {};
     throw error;
   }
 }
