@@ -1,6 +1,9 @@
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { sha256 } from "../../src/base/digest.ts";
-import type { Files } from "../support/index.ts";
+import { loadFleet } from "../../src/fleet/load.ts";
+import { directoryTree } from "../../src/git/directory-tree.ts";
+import { type Files, temporaryDirectory, writeFiles } from "../support/index.ts";
 import { BACKEND, calling, fleetOf, inputsOf, moves, stackIn, using } from "./fixture.ts";
 
 const DATA: Files = {
@@ -290,6 +293,27 @@ describe("widening", () => {
   ])("chooses the scope for %#", (main, expected) => {
     expect(scopes(main)).toEqual(expected);
   });
+
+  it.each(["my fleet", "job@2", "12:30 (a=b)", "it's $& mine?"])(
+    "finds a unit's scripts in a checkout named %s",
+    (name) => {
+      const hook = (label: string, execute: string): string =>
+        `before_hook "${label}" {\ncommands = ["plan"]\nexecute = [${execute}]\n}\n`;
+      const hooks = [
+        hook("root", '"${get_repo_root()}/bin/login"'),
+        hook("shell", '"sh", "-c", "cat \'${get_repo_root()}/shared/c.txt\'"'),
+        hook("spaced", '"../my tools/fetch"'),
+      ];
+      const directory = join(temporaryDirectory(), name);
+      const named = ["bin/login", "my tools/fetch", "shared/c.txt", "wrappers/tofu"];
+      writeFiles(directory, {
+        ...Object.fromEntries([...named, "shared/other.txt", "app/main.tf"].map((path) => [path, "# x"])),
+        "app/terragrunt.hcl": `terraform_binary = "\${get_repo_root()}/wrappers/tofu"\nterraform {\n${hooks.join("")}}`,
+      });
+      const inputs = inputsOf(stackIn(loadFleet(directoryTree(directory), { env: {} })));
+      expect(inputs.filter((path) => !path.startsWith("app/"))).toEqual(named);
+    },
+  );
 
   it("says where and why", () => {
     const main = using('file("files/${var.name}")', 'variable "name" {}');

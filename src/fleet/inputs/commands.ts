@@ -24,6 +24,8 @@ interface Named {
 }
 
 export const GAP = "\0";
+/** Stands for the checkout's own path while a command is read, since that may hold spaces, quotes, `@` or `:`. */
+const TOP = "/\u0001";
 
 /** Programs that read no file. */
 const INERT = new Set(
@@ -45,11 +47,16 @@ export function commandText(value: Value): string {
   return alternatives(value)
     .map((option) => {
       const elements = elementsOf(option);
-      if (elements) return elements.map(([, element]) => commandText(element)).join(" ");
+      if (elements) return elements.map(([, element]) => quotedIfPath(commandText(element))).join(" ");
       const text = option === null ? "" : textOf(option);
       return typeof text === "string" ? text : text.pieces.join(GAP);
     })
     .join("\n");
+}
+
+/** An item of a list is one word, whatever spaces it has. */
+function quotedIfPath(item: string): string {
+  return item.includes(" ") && /^\.{0,2}\/[^"'\n]*$/.test(item) ? `"${item}"` : item;
 }
 
 /** Counts and returns the tracked files that a command names. Files that it writes to are left out. */
@@ -66,18 +73,19 @@ export function countCommand(collector: InputCollector, command: Command, homes:
   const files = countNamedFiles(collector, command);
   const widen = (directory: string, glob?: string): void =>
     collector.widen(programScope(directory, glob), command.at, "a command may run a script, which may read any file");
-  for (const word of wordsOf(command.text).filter((word) => word.includes(GAP))) {
-    if (!/^\.\.?\//.test(word) && !word.startsWith(`${collector.tree.top}/`)) continue;
+  const text = withoutTop(collector, command.text);
+  for (const word of wordsOf(text).filter((word) => word.includes(GAP))) {
+    if (!/^\.\.?\//.test(word) && !word.startsWith(`${TOP}/`)) continue;
     for (const directory of command.directories) {
-      const scope = scopeOfPartial(collector.tree, directory, { pieces: word.split(GAP) });
+      const scope = scopeOfPartial(collector.tree, directory, { pieces: withTop(collector, word).split(GAP) });
       widen(scope.directory, scope.glob);
     }
   }
-  if (isInert(command.text)) return;
+  if (isInert(text)) return;
   countScriptReads(collector, command, files);
-  if (UNKNOWN_SCRIPT.test(command.text)) widen(collector.tree.top, `**/*.{${SCRIPT_TYPES.join(",")}}`);
+  if (UNKNOWN_SCRIPT.test(text)) widen(collector.tree.top, `**/*.{${SCRIPT_TYPES.join(",")}}`);
   // As in `$ROOT/scripts/deploy.sh`, or after a `cd` that was not followed.
-  const scripts = wordsOf(command.text).flatMap((word) => SCRIPT.exec(word)?.[0] ?? []);
+  const scripts = wordsOf(text).flatMap((word) => SCRIPT.exec(word)?.[0] ?? []);
   for (const script of scripts.filter((name) => !files.some((file) => basename(file) === name))) {
     widen(collector.tree.top, `**/${script}`);
   }
@@ -129,6 +137,17 @@ function isInert(text: string): boolean {
   );
 }
 
+function withoutTop({ tree }: InputCollector, text: string): string {
+  // A checkout at `/app` is not what `../app` or `/apple` names.
+  return text.replaceAll(tree.top, (top, at: number) =>
+    /[\w.-]/.test(text.charAt(at - 1) + text.charAt(at + top.length)) ? top : TOP,
+  );
+}
+
+function withTop({ tree }: InputCollector, word: string): string {
+  return word.split(TOP).join(tree.top);
+}
+
 function wordsOf(text: string): string[] {
   const read = text.replace(/>>?\s*("[^"]*"|'[^']*'|[^\s;&|]+)/g, " ");
   const quoted = [...read.matchAll(/"([^"\n]+)"|'([^'\n]+)'/g)].map(([, double, single]) => double ?? single ?? "");
@@ -137,10 +156,10 @@ function wordsOf(text: string): string[] {
 
 /** A bare word that happens to be a directory's name, such as `app` or `test`, is not taken for that directory. */
 function namedPaths(collector: InputCollector, { text, directories }: Command): Named[] {
-  return wordsOf(text)
+  return wordsOf(withoutTop(collector, text))
     .filter((word) => !/[\0$:]/.test(word))
     .flatMap((word) =>
-      trackedAmong(collector, directories, [word.replace(/[*?].*/, "")]).filter(
+      trackedAmong(collector, directories, [withTop(collector, word.replace(/[*?].*/, ""))]).filter(
         ({ type }) => type === "file" || /[./]/.test(word),
       ),
     );

@@ -8,6 +8,7 @@ import {
   elementsOf,
   is,
   itemsOf,
+  list,
   memberOf,
   textOf,
   unknown,
@@ -16,7 +17,7 @@ import {
 import { blocksOf } from "../../hcl/walk.ts";
 import { countMentions } from "../inputs/arguments.ts";
 import type { InputCollector } from "../inputs/collector.ts";
-import { commandText, countCommand } from "../inputs/commands.ts";
+import { commandText, countCommand, countNamedFiles } from "../inputs/commands.ts";
 import { eachPath, type Reading } from "../inputs/reads.ts";
 import { remoteModule } from "../inputs/requirements.ts";
 import { gatherLockFile, gatherRootModule, plainRoot } from "../inputs/root-module.ts";
@@ -24,7 +25,7 @@ import { programScope } from "../inputs/scope.ts";
 import { type Assignments, fromArguments, fromText, fromVarFile } from "../inputs/variables.ts";
 import type { Stack } from "../stack.ts";
 import { gatherUnitBackend } from "../state/unit-backend.ts";
-import { mergedBlocks } from "./blocks.ts";
+import { mergedAttribute, mergedBlocks } from "./blocks.ts";
 import {
   addAutoinclude,
   allIncludes,
@@ -87,6 +88,10 @@ export function gatherUnit(collector: InputCollector, directory: string, file: s
   const extra = inner.flatMap(({ block, config: home }) => gatherInner(home, block, bases));
   const files = gatherRootModule(collector, { bases, generated, inputs, extra });
   gatherUnitBackend(collector, config);
+  // A wrapper may add variables, or choose the cluster.
+  const binary = mergedAttribute(config, "terraform_binary");
+  if (binary)
+    countNamedFiles(collector, { text: commandText(list([binary.value])), directories: bases, at: binary.at });
   if (source.unseen) gatherUnseen(config, directory, source.unseen);
 
   const read = [...unit.read.values()].filter((other) => other !== undefined);
