@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { kubeconfigText } from "../../lab/cluster.ts";
@@ -66,14 +66,18 @@ test.each([
       "a/main.tf": stack(namespace, "one"),
       "a/late.tf": waits,
     });
-    const killed = repo.spawn(["sync", "--verbose"], { detached: true });
+    const TMPDIR = temporaryDirectory();
+    const sockets = () => readdirSync(TMPDIR, { withFileTypes: true }).filter((entry) => entry.isSocket());
+    const killed = repo.spawn(["sync", "--verbose"], { detached: true, env: { TMPDIR } });
     await reached();
     expect(providersIn(repo.path("a"))).toHaveLength(2);
+    expect(sockets()).toHaveLength(2);
     process.kill(-killed.pid, "SIGKILL");
     expect((await killed.done).stderr).toMatch(/reusing \S+helm, \S+kubernetes/);
     open();
     await eventually(() => api(`/api/v1/namespaces/${namespace}/secrets/late`));
     await eventually(() => providersIn(repo.path("a")).length === 0);
+    expect(sockets()).toEqual([]);
     expect((await sync(repo)).of("a").why).toMatch(/^collected/);
 
     repo.commit({ "a/main.tf": stack(namespace, "two") });

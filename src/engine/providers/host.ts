@@ -9,8 +9,12 @@ import { signalProcess } from "../../base/process-table.ts";
 import type { ReusableProvider } from "./reusable.ts";
 
 const ENDED = "holdfast-provider-ended";
-/** Starts each provider, and ends them all when its standard input ends. */
-const HOST = `umask 077; n=0; for provider; do ("$provider" -debug; echo ${ENDED}) >"$0.$n" 2>/dev/null </dev/null & n=$((n + 1)); done; read -r _; kill -9 0`;
+/** Starts each provider. When its standard input ends, it removes the sockets that they announced, and ends them all. */
+const HOST = String.raw`umask 077; n=0
+for provider; do ("$provider" -debug; echo ${ENDED}) >"$0.$n" 2>/dev/null </dev/null & n=$((n + 1)); done
+read -r _
+sed -n 's/.*"Network":"unix","String":"\([^"]*\)".*/\1/p' "$0".* | while IFS= read -r socket; do rm -f "$socket"; done
+kill -9 0`;
 const START_DEADLINE_MS = 30_000;
 
 export interface ProviderHost {
