@@ -2,6 +2,8 @@
 import { UserError } from "../base/errors.ts";
 import { maskUrls } from "../base/secrets.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { hasStatus } from "../kube/errors.ts";
+import type { ObjectRef } from "../kube/objects.ts";
 import type { Managed } from "../ledger/inventory.ts";
 import { objectsIn, readRelease } from "../provider/helm-release.ts";
 import { isInCluster } from "../provider/managed.ts";
@@ -31,12 +33,35 @@ export async function targetsOf(
   return { ...found, gaps: [...new Set(found.gaps)] };
 }
 
+/**
+ * Providers with different credentials may lead to one cluster, each with rights in its own namespaces. The function that
+ * this gives finds, once for each namespace, the first of them that is not forbidden to read an object.
+ */
+export function clientChooser(
+  signal: AbortSignal | undefined,
+): (clients: KubeClient[], object: ObjectRef) => Promise<KubeClient | undefined> {
+  const chosen = new Map<string, KubeClient | undefined>();
+  const find = async (clients: KubeClient[], object: ObjectRef): Promise<KubeClient | undefined> => {
+    for (const client of clients) {
+      const answer = await client.get(object, { metadataOnly: true, signal }).catch((error: unknown) => error);
+      if (!hasStatus(answer, 403)) return client;
+    }
+    return undefined;
+  };
+  return async (clients, object) => {
+    if (clients.length < 2) return clients[0];
+    const key = `${clients[0]?.server} ${object.namespace}`;
+    if (!chosen.has(key)) chosen.set(key, await find(clients, object));
+    return chosen.get(key);
+  };
+}
+
 /** For a release whose objects the inventory lacks. */
 async function objectsOfRelease(
   { id = "" }: Managed,
   client: KubeClient,
   signal: AbortSignal | undefined,
-): Promise<NonNullable<Managed["object"]>[]> {
+): Promise<ObjectRef[]> {
   const [namespace = "", name = ""] = id.split("/");
   const release = await readRelease(client, { namespace, name }, signal);
   if (!release) throw new UserError(`the manifest of Helm release ${id} is not in its cluster`);

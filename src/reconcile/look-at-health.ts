@@ -4,7 +4,7 @@ import { Secrets } from "../base/secrets.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import type { Stack } from "../fleet/stack.ts";
 import { judgeSubjects, type Subject } from "../health/look.ts";
-import { type Targets, targetsOf } from "../health/targets.ts";
+import { clientChooser, type Targets, targetsOf } from "../health/targets.ts";
 import { wordingFor } from "../health/wording.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ClientPool } from "../kube/client-pool.ts";
@@ -45,7 +45,15 @@ export class HealthView {
         return [path, { targets: [], gaps: ["its objects are not known until the next sync"] }];
       const { items = [] } = (all ? all.get(path) : await inventory.of(path)) ?? {};
       const clients = await this.#clientsOf(stack, records);
-      return [path, await targetsOf(items, (item) => this.#reach(item, clients), this.#signal)];
+      const choose = clientChooser(this.#signal);
+      const reach = async (item: Managed): Promise<KubeClient> => {
+        const first = await this.#reach(item, clients);
+        const alike = [...new Set(clients)].filter(
+          (way): way is KubeClient => !(way instanceof UserError) && way.server === first.server,
+        );
+        return (item.object && (await choose(alike, item.object))) ?? first;
+      };
+      return [path, await targetsOf(items, reach, this.#signal)];
     });
     return new Map(await Promise.all(found));
   }

@@ -3,6 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { runPods } from "../../lab/stand-ins/pods.ts";
 import { Secrets } from "../../src/base/secrets.ts";
 import { judgeSubjects } from "../../src/health/look.ts";
+import { clientChooser } from "../../src/health/targets.ts";
 import { wordingFor } from "../../src/health/wording.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { findConnection } from "../../src/kube/kubeconfig.ts";
@@ -151,4 +152,23 @@ describe.concurrent("on the lab", () => {
       expect.stringContaining("does not serve Nothing"),
     );
   });
+});
+
+test("of two credentials for one cluster, each namespace is read with the one that may read it", async () => {
+  const own = async () => {
+    const namespace = await createNamespace("alias");
+    await kubectl(["-n", namespace, "create", "serviceaccount", "own"]);
+    const binding = ["rolebinding", "own", "--clusterrole=cluster-admin", `--serviceaccount=${namespace}:own`];
+    await kubectl(["-n", namespace, "create", ...binding]);
+    const token = (await kubectl(["-n", namespace, "create", "token", "own"])).trim();
+    const client = new KubeClient({ ...findConnection(engineEnv()), user: { token } }, engineEnv());
+    afterFile(() => client.close());
+    return { client, object: { apiVersion: "v1", kind: "ServiceAccount", namespace, name: "own" } };
+  };
+  const both = await Promise.all([own(), own()]);
+  const clients = both.map(({ client }) => client);
+  await eventually(() => Promise.all(both.map(({ client, object }) => client.get(object))));
+  const choose = clientChooser(undefined);
+  for (const { client, object } of both) expect(await choose(clients, object)).toBe(client);
+  expect(await choose(clients, { apiVersion: "v1", kind: "Namespace", name: "default" })).toBeUndefined();
 });
