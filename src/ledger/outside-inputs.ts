@@ -103,13 +103,22 @@ export type Recipe =
   | { object: Record<string, Recipe> }
   | { unknown: true };
 
-/** `LABEL#HASH`. The label, such as `version 3`, is for people and may be empty. */
+/** `LABEL#HASH`, or `LABEL#HASH+NOTES`. The label, such as `version 3`, is for people and may be empty. */
 export type Version = string;
 
 export const ABSENT: Version = "absent";
 
 export function versionOf(label: string, ...facts: unknown[]): Version {
   return `${label}#${digest(facts).slice(0, 12)}`;
+}
+
+/** Adds what is stored beside a value, such as a secret's custom metadata. Readers follow it, but it is no new value. */
+export function withNotes(version: Version, notes: unknown): Version {
+  return `${version}+${digest(notes).slice(0, 6)}`;
+}
+
+function withoutNotes(version: Version): Version {
+  return version.replace(/\+[^#]*$/, "");
 }
 
 function labelOf(version: Version): string {
@@ -157,16 +166,23 @@ export function isPlanOnly(note: string): boolean {
   return note.startsWith(ONLY_A_PLAN);
 }
 
+const UNSENT = "is write-only, so raise";
+
 /** The write-only arguments that have not been sent since one of their inputs changed. */
 export function unsentIn(outside: OutsideRecord | undefined): string[] {
   return (outside?.writeOnly ?? []).flatMap(({ address, argument, trigger, from }) => {
     const changed = outside?.inputs.filter(
-      ({ name, read }) => read && Object.hasOwn(from, name) && from[name] !== read,
+      ({ name, read, seen = read }) =>
+        seen && Object.hasOwn(from, name) && withoutNotes(from[name] ?? "") !== withoutNotes(seen),
     );
     if (!changed?.length) return [];
     const names = some([...new Set(changed.map(({ name }) => name))]);
-    return `${address} may still have the old value of ${names}: ${argument} is write-only, so raise ${trigger} to send it`;
+    return `${address} may still have the old value of ${names}: ${argument} ${UNSENT} ${trigger} to send it`;
   });
+}
+
+export function isUnsent(reason: string): boolean {
+  return reason.includes(UNSENT);
 }
 
 /** The inputs that were there for the last run that converged, and are no more. */

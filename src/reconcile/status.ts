@@ -1,7 +1,7 @@
 import type { Finding } from "../ledger/drift-records.ts";
 import { type Health, healthOf } from "../ledger/health.ts";
 import type { Records } from "../ledger/ledger.ts";
-import type { InputView } from "../ledger/outside-inputs.ts";
+import { type InputView, isUnsent } from "../ledger/outside-inputs.ts";
 import type { PlanSummary } from "../ledger/plan-records.ts";
 import { type Hold, NEVER_APPLIED, type Pause, type RunRecord } from "../ledger/records.ts";
 import type { Outlook } from "../ledger/rollout-records.ts";
@@ -75,7 +75,8 @@ export function statusAfter(
     run.outcome === "applied" || run.outcome === "unchanged" || (run.intent === "drift" && run.outcome === "planned");
   // A check of a stack that the ledger does not know has found out more than "never applied".
   const isFirstContact = run.intent === "drift" && recorded.reasons.includes(NEVER_APPLIED);
-  const reasons = succeeded && state !== "converged" && !isFirstContact ? recorded.reasons : run.reasons;
+  const knowsMore = isFirstContact || run.intent === "preview";
+  const reasons = succeeded && state !== "converged" && !knowsMore ? recorded.reasons : run.reasons;
   const { path, directory, findings, paused, pause, unchecked } = recorded;
   return {
     path,
@@ -101,11 +102,12 @@ export function mergeStatus(before: StackStatus, after: StackStatus): StackStatu
   return { ...after, ran: before.ran || after.ran, plan: after.plan ?? before.plan };
 }
 
-function stateAfter({ intent, outcome, hold }: RunRecord, recorded: StackState): StackState {
+function stateAfter({ intent, outcome, hold, reasons }: RunRecord, recorded: StackState): StackState {
   switch (outcome) {
     case "applied":
     case "unchanged":
-      return intent === "preview" ? "converged" : recorded;
+      if (intent !== "preview") return recorded;
+      return reasons.some(isUnsent) ? "drifted" : "converged";
     case "planned":
       if (intent === "drift" || recorded === "manual" || recorded === "drifted") return recorded;
       return hold ? "held" : "pending";

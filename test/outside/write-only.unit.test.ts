@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import type { ResourceChange } from "../../src/engine/formats/plan.ts";
 import { parse } from "../../src/hcl/parse.ts";
-import { type OutsideRecord, unsentIn } from "../../src/ledger/outside-inputs.ts";
+import { type OutsideRecord, unsentIn, withNotes } from "../../src/ledger/outside-inputs.ts";
+import type { RunRecord } from "../../src/ledger/records.ts";
 import { ownStatus } from "../../src/reconcile/assess.ts";
+import { type StackStatus, statusAfter } from "../../src/reconcile/status.ts";
 import { writeOnlyAfter } from "../../src/run/aftermath/write-only.ts";
 import { References } from "../../src/run/rounds/references.ts";
 import { appliedAt, stackOf } from "../run/in-memory.ts";
@@ -29,6 +31,8 @@ interface Step {
   /** Before and after the plan. */
   revision?: [number, number];
   actions?: string[];
+  /** The secret's custom metadata. */
+  notes?: string;
 }
 
 function notesAfter(steps: Step[], revisionIs: object = { constant_value: 1 }): string[] {
@@ -37,10 +41,13 @@ function notesAfter(steps: Step[], revisionIs: object = { constant_value: 1 }): 
 
 function recordAfter(steps: Step[], references: References, within = (values: object) => values): OutsideRecord {
   let record: OutsideRecord = { inputs: [] };
-  for (const { db = 1, other = 1, revision = [1, 1], actions = ["no-op"] } of [{ actions: ["create"] }, ...steps]) {
+  for (const { db = 1, other = 1, revision = [1, 1], actions = ["no-op"], notes = "" } of [
+    { actions: ["create"] },
+    ...steps,
+  ]) {
     const inputs = Object.entries({ "secret/db": db, "secret/other": other }).map(([name, version]) => ({
       ...{ name, source: { kind: "vault", path: name } as const, access: { arguments: {} } },
-      read: `version ${version}#a`,
+      read: withNotes(`version ${version}#a`, notes),
     }));
     const [before, after] = revision.map((number) => ({ ...within({ data_wo: null, data_wo_revision: number }) }));
     const resource = { address: ADDRESS, mode: "managed", type: "kubernetes_secret_v1" } as const;
@@ -66,6 +73,7 @@ const STALE = `${ADDRESS} may still have the old value of secret/db: data_wo is 
 test.each<[string, Step[], string[]]>([
   ["no rotation", [{}], []],
   ["a rotation", [{ db: 2 }], [STALE]],
+  ["new custom metadata", [{ notes: "owner" }], []],
   ["a rotation, and then an update of something else", [{ db: 2 }, { db: 2, actions: ["update"] }], [STALE]],
   ["the rotation of a secret that it only waits for", [{ other: 2 }], []],
   ["a rotation and a new revision", [{ db: 2 }, { db: 2, revision: [1, 2], actions: ["update"] }], []],
@@ -81,6 +89,35 @@ test.each<[string, Step[], string[]]>([
   ],
 ])("a write-only argument after %s", (_what, steps, notes) => {
   expect(notesAfter(steps)).toEqual(notes);
+});
+
+test.each<[string, object, object]>([
+  ["a moved block", { address: "kubernetes_secret_v1.old" }, { previous_address: "kubernetes_secret_v1.old" }],
+  ["a move by an earlier round", { address: "kubernetes_secret_v1.old" }, {}],
+  ["a commit that points it at another secret", { from: { "secret/other": "version 1#a" } }, {}],
+])("a write-only argument keeps its old value through %s", (_what, earlier, move) => {
+  const references = referencesWith({ constant_value: 1 });
+  const { inputs, writeOnly = [] } = recordAfter([{ db: 2 }], references);
+  const resource = { address: ADDRESS, mode: "managed", type: "kubernetes_secret_v1" } as const;
+  const after = writeOnlyAfter(
+    writeOnly.map((one) => ({ ...one, ...earlier })),
+    {
+      references,
+      changes: [{ ...resource, ...move, change: { actions: ["no-op"] } } as ResourceChange],
+      resources: [{ ...resource, values: { data_wo_revision: 1 } }],
+      readers: [{ name: "secret/db", by: READER }],
+      inputs,
+    },
+  );
+  expect(unsentIn({ inputs, writeOnly: after })).toEqual([STALE]);
+});
+
+test("an empty plan after a rotation shows the stack as drifted", () => {
+  const { inputs, writeOnly } = recordAfter([], referencesWith({ constant_value: 1 }));
+  const reasons = unsentIn({ inputs: inputs.map((input) => ({ ...input, seen: "version 2#a" })), writeOnly });
+  const record = { intent: "preview", outcome: "unchanged", reasons } as RunRecord;
+  const pending: StackStatus = { path: "app", directory: "app", state: "pending", ran: false, reasons: [] };
+  expect(statusAfter({ record, ran: true }, pending)).toMatchObject({ state: "drifted", reasons: [STALE] });
 });
 
 test("a revision that is worked out from the secret needs no raising", () => {

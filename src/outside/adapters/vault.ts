@@ -3,7 +3,7 @@
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { ABSENT, type Version, versionOf } from "../../ledger/outside-inputs.ts";
+import { ABSENT, type Version, versionOf, withNotes } from "../../ledger/outside-inputs.ts";
 import { textAt, valueAt } from "../../provider/values.ts";
 import { type Adapter, NOT_AN_INPUT, oneByOne, type Server, type SourceOf } from "../adapter.ts";
 import { type Answer, VaultClient } from "./vault-client.ts";
@@ -74,7 +74,7 @@ class VaultServer implements Server<Secret> {
     }
     const latest = await this.#latest(secret, mount, signal);
     // A secret that is deleted and written again starts at version 1, so the time counts too.
-    return latest ? versionOf(`version ${latest.version}`, latest.created, latest.custom ?? {}) : ABSENT;
+    return latest ? withNotes(versionOf(`version ${latest.version}`, latest.created), latest.custom ?? {}) : ABSENT;
   }
 
   async #latest(

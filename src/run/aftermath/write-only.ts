@@ -13,6 +13,7 @@ import { valueAt } from "../../provider/values.ts";
 import type { References } from "../rounds/references.ts";
 
 const MOST_ARGUMENTS = 100;
+const NEVER_SENT = "never sent";
 const TRIGGER = /(?<=_wo)_(revision|version)$/;
 
 export interface Writes {
@@ -32,8 +33,8 @@ export function writeOnlyAfter(earlier: WriteOnly[] | undefined, writes: Writes)
       const address = withoutKeys(instance);
       const argument = trigger.replace(TRIGGER, "");
       if (found.has(address + trigger)) continue;
-      const before = earlier?.find((one) => one.address === address && one.trigger === trigger);
-      found.set(address + trigger, afterWrites({ address, argument, trigger }, before, writes));
+      const noted = earlier?.filter((one) => one.trigger === trigger) ?? [];
+      found.set(address + trigger, afterWrites({ address, argument, trigger }, noted, writes));
     }
   }
   const fed = [...found.values()].filter(({ from }) => Object.keys(from).length > 0);
@@ -57,7 +58,7 @@ function numbersAt(value: unknown, path: string[]): string[] {
 /** Which instance of a block reads which secret is not known, so a write to any of them counts for all. */
 function afterWrites(
   place: Pick<WriteOnly, "address" | "argument" | "trigger">,
-  before: WriteOnly | undefined,
+  noted: WriteOnly[],
   { references, changes, resources, readers, inputs }: Writes,
 ): WriteOnly {
   const { address, argument, trigger } = place;
@@ -66,6 +67,13 @@ function afterWrites(
   // An earlier round or a `--target` may have changed the number, and this plan does not show that.
   const revision = digest([...new Set(numbers)].sort()).slice(0, 12);
   const planned = changes.filter(isInstance);
+  const formerly = planned.flatMap(({ previous_address }) => (previous_address ? withoutKeys(previous_address) : []));
+  const isGone = (one: WriteOnly): boolean => !resources.some((other) => withoutKeys(other.address) === one.address);
+  const before =
+    noted.find((one) => formerly.includes(one.address)) ??
+    noted.find(isInstance) ??
+    // Nor does it show a move by an earlier round, or by `state mv`.
+    noted.find((one) => one.revision === revision && typeOf(one.address) === typeOf(address) && isGone(one));
   const isWritten =
     revision !== before?.revision ||
     planned.every((one) => actionOf(one) === "create") ||
@@ -79,10 +87,15 @@ function afterWrites(
   const isApart = references.tellsApart(address, trigger.split("."));
   const [fed, followed] = [new Set(namesBehind(argument)), new Set(isApart ? namesBehind(trigger) : [])];
   const from = inputs.flatMap(({ name, read, seen }) => {
-    const version = (isWritten ? undefined : before?.from[name]) ?? read ?? seen;
+    // A commit that only points the argument at another secret sends nothing either.
+    const version = isWritten ? (read ?? seen) : (before?.from[name] ?? NEVER_SENT);
     return version && fed.has(name) && !followed.has(name) ? [[name, version]] : [];
   });
   return { ...place, revision, from: Object.fromEntries(from) };
+}
+
+function typeOf(address: string): string | undefined {
+  return address.split(".").at(-2);
 }
 
 function rewrites(resource: ResourceChange, trigger: string): boolean {

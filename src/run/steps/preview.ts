@@ -1,6 +1,7 @@
 /** What a sync would do with a stack: the same plan and guards, with no lock, and nothing spent or applied. */
 
 import { managedCount } from "../../engine/formats/state.ts";
+import { unsentIn } from "../../ledger/outside-inputs.ts";
 import { NEVER_APPLIED } from "../../ledger/records.ts";
 import type { Run } from "../context.ts";
 import { withContents } from "../guards/contents.ts";
@@ -47,6 +48,7 @@ async function planAndJudge(run: Run): Promise<Outcome> {
     reason === NEVER_APPLIED && hasResources ? NEVER_SYNCED : reason,
   );
   if (saved.changes || planned.plan.leftOut) return { outcome: "planned", reasons, plan: summary, planId };
-  const noted = reasons.length > 0 ? [...reasons, NOTHING_TO_APPLY] : [];
+  const unsent = run.request.stack.settings.follow === false ? [] : unsentIn(run.record.applied?.outside);
+  const noted = unsent.length > 0 || reasons.length === 0 ? [...reasons, ...unsent] : [...reasons, NOTHING_TO_APPLY];
   return { outcome: "unchanged", reasons: noted, plan: summary, planId };
 }
