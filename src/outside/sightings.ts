@@ -43,6 +43,8 @@ export interface Evidence {
   earlier: OutsideInput | undefined;
   /** Whether probes went on until the run began. They leave the state of a stack that has not converged alone. */
   fresh: boolean;
+  /** Whether another stack's latest apply has written it. */
+  hasWriter?: boolean;
 }
 
 /**
@@ -55,6 +57,7 @@ export function afterRun({
   confirmed,
   earlier,
   fresh,
+  hasWriter,
 }: Evidence): OutsideInput | Omit<OutsideRecord, "inputs"> {
   const before = earlier?.seen ?? earlier?.read;
   if ("failure" in sighting) return { ...input, server: earlier?.server, read: before, unchecked: sighting.failure };
@@ -63,7 +66,8 @@ export function afterRun({
   if (!confirmed && version !== before) {
     const unsureRuns = (earlier?.unsureRuns ?? 0) + 1;
     // Each further run would write it again, and Vault keeps only the last ten versions of a secret.
-    const isOwnWrite = unsureRuns >= MOST_UNSURE_RUNS && !input.own;
+    // A known writer is the likelier cause, and it takes more runs to show that the two feed each other.
+    const isOwnWrite = unsureRuns >= MOST_UNSURE_RUNS * (hasWriter ? 2 : 1) && !input.own;
     return { ...input, server, unsureRuns, ...(isOwnWrite ? { read: version } : { seen: version }) };
   }
   if (confirmed === false) return { unprobed: [`${input.name}: the engine reads it elsewhere than its settings say`] };

@@ -66,15 +66,19 @@ function feeds(writer: StackRecord, { applied }: StackRecord): boolean {
   return applied?.outside?.inputs.some((input) => rewrites(writer, input)) === true;
 }
 
-function rewrites(writer: StackRecord, { source }: OutsideInput): boolean {
-  if (source.kind === "kubernetes") return rewrittenBy(writer).includes(keyOfObject(source.objects));
-  return (
-    source.kind === "vault" && rewrittenBy(writer).includes(keyOf(`vault secret ${source.path.replace("/data/", "/")}`))
-  );
+/** Whether a stack has written an input in at least its last `times` runs. */
+export function rewrites(
+  writer: StackRecord,
+  { source }: Pick<OutsideInput, "source">,
+  times = MOST_REWRITES,
+): boolean {
+  const keys = rewrittenBy(writer, times);
+  if (source.kind === "kubernetes") return keys.includes(keyOfObject(source.objects));
+  return source.kind === "vault" && keys.includes(keyOf(`vault secret ${source.path.replace("/data/", "/")}`));
 }
 
-function rewrittenBy({ applied }: StackRecord): string[] {
-  return Object.entries(applied?.outside?.rewrites ?? {}).flatMap(([key, runs]) => (runs >= MOST_REWRITES ? key : []));
+function rewrittenBy({ applied }: StackRecord, times = MOST_REWRITES): string[] {
+  return Object.entries(applied?.outside?.rewrites ?? {}).flatMap(([key, runs]) => (runs >= times ? key : []));
 }
 
 function keyOfObject({ kind, namespace = "default", name }: Selection): string {

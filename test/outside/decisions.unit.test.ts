@@ -81,6 +81,13 @@ test.each([
   expect({ read, seen, unchecked, unprobed }).toEqual(expected);
 });
 
+test("what another stack writes during three runs is not taken for the stack's own write", () => {
+  const earlier = { ...secret, seen: V4, unsureRuns: 2 };
+  const evidence = { input: secret, sighting: here(V5), confirmed: false, earlier, fresh: true };
+  expect(afterRun({ ...evidence, hasWriter: true })).toMatchObject({ seen: V5 });
+  expect(afterRun(evidence)).toMatchObject({ read: V5 });
+});
+
 test("a stack that writes an input in every run is run three times, says so, and still follows other writers", () => {
   let record: OutsideRecord = { inputs: [] };
   const pending = [1, 2, 3].map((number) => {

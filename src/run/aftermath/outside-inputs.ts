@@ -21,7 +21,7 @@ import { afterRun, keyOf } from "../../outside/sightings.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { allModules, type Module } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
-import { rewritesAfter } from "../feedback-loops.ts";
+import { rewrites, rewritesAfter } from "../feedback-loops.ts";
 import { planSiteOf, unitVariablesOf } from "../plan-site.ts";
 import { References } from "../rounds/references.ts";
 import { outputHash } from "../secrets/remembered.ts";
@@ -123,6 +123,8 @@ async function recordOf(run: Run, reads: Read[], state: State, clusters?: Cluste
   const probes = kept.filter(({ source }) => canProbe(source)).map((read) => ({ ...read, environment }));
   const inputs: OutsideInput[] = [];
   const gaps: string[] = [];
+  const wasUnsure = [...earlier.values()].some(({ unsureRuns }) => unsureRuns);
+  const others = wasUnsure ? [...(await run.ledger.stacks()).values()] : [];
   const prober = new Prober(root, signal);
   try {
     const sightings = await prober.probe(probes);
@@ -137,6 +139,7 @@ async function recordOf(run: Run, reads: Read[], state: State, clusters?: Cluste
         confirmed,
         earlier: earlier.get(JSON.stringify(source)),
         fresh: !record.lastAttempt,
+        hasWriter: others.some((other) => other.path !== record.path && rewrites(other, probe, 1)),
       });
       const isRead = "read" in found && found.read !== undefined;
       if (optional && !(own ? confirmed : isRead)) continue;
