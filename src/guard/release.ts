@@ -3,7 +3,7 @@ import { shellCommand, some } from "../base/words.ts";
 import { actionOf, type ResourceChange } from "../engine/formats/plan.ts";
 import type { ArgumentFix } from "../ledger/hold-fixes.ts";
 import type { Objection } from "../ledger/records.ts";
-import { givesValue, SETS, valuesBeyond } from "../provider/helm-arguments.ts";
+import { givesValue, pathsIn, SETS, valuesBeyond } from "../provider/helm-arguments.ts";
 import { kindsTiedToInstall } from "../provider/helm-first-install.ts";
 import {
   type History,
@@ -76,14 +76,16 @@ export function objectToLeftovers(history: History, leftovers: string[]): Object
 
 /** Given no values at all, Helm keeps the earlier ones. */
 export function judgeKeptValues({ resource, history }: PlannedRelease): Objection | undefined {
-  const { before, after, after_unknown } = resource.change;
+  const { before, after, after_unknown, importing } = resource.change;
   const has = (values: unknown, names: string[]): boolean =>
     names.some((name) => [valueAt(values, [name])].flat().some((one) => !isZero(one)));
   const base = upgradeBase(history);
-  const gaveSome = has(before, VALUES) || (base !== history.applied && !base.byHand);
+  const gaveSome = importing || has(before, VALUES) || (base !== history.applied && !base.byHand);
   const givesNone = !has(after, [...VALUES, "reset_values", "reuse_values"]) && !has(after_unknown, VALUES);
   if (actionOf(resource) !== "update" || !gaveSome || !givesNone || isEmpty(base.values.given)) return undefined;
-  const reason = `${resource.address} gives no values any more, so Helm would keep those of revision ${base.revision}, unless it sets reset_values`;
+  const reason = importing
+    ? `${resource.address} gives no values, so Helm would keep those that the imported release has (${some(pathsIn(base.values.given).map((path) => path.join(".")))}): give them in git, or drop them with reset_values`
+    : `${resource.address} gives no values any more, so Helm would keep those of revision ${base.revision}, unless it sets reset_values`;
   return { guard: "release", reason, commands: [FIX], argument: { address: resource.address, name: "reset_values" } };
 }
 

@@ -124,6 +124,13 @@ test.each<[object, object, boolean]>([
   expect(judgeKeptValues(release) !== undefined).toBe(held);
 });
 
+test("the import of a release that has values is held if git gives none", () => {
+  const past = history(revision("1 deployed", { values: { chart: {}, given: { image: { tag: 1 } } } }));
+  const resource = planned("update", { timeout: 1 }, {});
+  resource.change.importing = { id: "shop/app" };
+  expect(judgeKeptValues({ stack: "a", resource, history: past, ours: false })?.reason).toContain("has (image.tag)");
+});
+
 describe("what an upgrade does to a live change", () => {
   const pod = { containers: [{ name: "app", image: "a:1", args: ["run"] }], tolerations: [{ key: "chart" }] };
   const object = (apiVersion: string, kind: string): ChartObject => ({

@@ -61,5 +61,12 @@ dependencies: [{ name: lib, version: 1.0.0, repository: "file://../../lib" }]\n`
   repo.commit(described("1.0.1"));
   expect((await sync(repo)).states).toEqual({ a: "converged" });
   expect(await read(namespace, "configmap/lib", ".data.added")).toBe("text");
+
+  const things = "a/chart/crds/things.yaml";
+  repo.commit({ [things]: crd(group, "size", "weight") });
+  await kubectl(["apply", "--server-side", "--force-conflicts", "-f", repo.path(things)]);
+  expect((await sync(repo)).states).toEqual({ a: "converged" });
+  repo.commit({ [things]: crd(group, "size") });
+  expect((await sync(repo)).of("a").why).toContain("Helm never upgrades those");
   await kubectl(["delete", "crd", `things.${group}`]);
 });

@@ -7,6 +7,7 @@ import type { Plan } from "../../engine/formats/plan.ts";
 import type { PlannedRelease } from "../../guard/release.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Objection } from "../../ledger/records.ts";
+import { ownersOf } from "../../provider/fields.ts";
 import { firstGoDocument } from "../../provider/go-yaml.ts";
 import { givesValue, hasValue, pathsIn } from "../../provider/helm-arguments.ts";
 import { filesOf, hasUnstoredParts, type LocalChart, localChartOf, textOf } from "../../provider/helm-chart.ts";
@@ -15,9 +16,12 @@ import { type ChartObject, objectsIn, sameObjectIn } from "../../provider/helm-r
 import { stalePackages } from "../../provider/helm-subcharts.ts";
 import { identityOf } from "../../provider/identity.ts";
 import { alike, valueAt } from "../../provider/values.ts";
+import { changedInputs } from "../changes.ts";
 import type { Run } from "../context.ts";
 import { sourcePath } from "../source-path.ts";
 import { mayBeEdited } from "./local-chart.ts";
+
+const VERSIONS = ["spec", "versions"];
 
 type Subject = PlannedRelease & { client: KubeClient };
 
@@ -28,9 +32,11 @@ export async function judgeUndeployableEdits(run: Run, plan: Plan, release: Subj
   if (chart?.form !== "directory" || !mayBeEdited(run)) return [];
   const inFleet = (file: string): string => sourcePath(run, working, relative(working, join(chart.path, file)));
   const isSet = (name: string): boolean => valueAt(change.after, [name]) === true;
+  const changed = run.record.applied ? changedInputs(run.request.stack, run.record.applied) : [];
+  const isNew = (file: string): boolean => changed.includes(inFleet(file));
   const objections: Objection[] = [];
 
-  const crds = isSet("skip_crds") ? [] : await undeployedCrds(run, plan, chart, release);
+  const crds = isSet("skip_crds") ? [] : await undeployedCrds(run, plan, chart, release, isNew);
   if (crds.length > 0) {
     const reason = `the chart of ${address} has CRDs that the cluster lacks (${some(crds)}), and Helm never upgrades those`;
     const files = crds.flatMap((file) => ["-f", inFleet(file)]);
@@ -51,8 +57,17 @@ export async function judgeUndeployableEdits(run: Run, plan: Plan, release: Subj
   return objections;
 }
 
-/** The files in `crds/` that were edited since the release was deployed, unless the cluster or the plan has the edit. */
-async function undeployedCrds(run: Run, plan: Plan, { path }: LocalChart, release: Subject): Promise<string[]> {
+/**
+ * The files in `crds/` that were edited since the release was deployed, unless the cluster or the plan has the edit.
+ * `isNew` tells those that have changed since the stack's last apply.
+ */
+async function undeployedCrds(
+  run: Run,
+  plan: Plan,
+  { path }: LocalChart,
+  release: Subject,
+  isNew: (file: string) => boolean,
+): Promise<string[]> {
   const { history, client } = release;
   const inPlan = new Set(
     plan.resource_changes?.flatMap(({ type, change }) => {
@@ -60,10 +75,15 @@ async function undeployedCrds(run: Run, plan: Plan, { path }: LocalChart, releas
       return object ? `${object.kind}/${object.name}` : [];
     }),
   );
-  const isUndeployed = async (wanted: ChartObject, stored: ChartObject | undefined): Promise<boolean> => {
+  const isUndeployed = async (wanted: ChartObject, stored: ChartObject | undefined, file: string): Promise<boolean> => {
     const { apiVersion, kind, metadata, spec } = wanted;
-    if (alike(spec, stored?.spec) || inPlan.has(`${kind}/${metadata.name}`)) return false;
+    const isAsStored = alike(spec, stored?.spec);
+    if ((isAsStored && !isNew(file)) || inPlan.has(`${kind}/${metadata.name}`)) return false;
     const live = await client.get({ apiVersion, kind, name: metadata.name }, { signal: run.signal }).catch(unlessBug);
+    // The release does not know of an earlier edit that kubectl has applied, and that this one may take back.
+    const isByHand = live && ownersOf(live, VERSIONS).some(({ manager }) => manager?.startsWith("kubectl"));
+    if (isByHand && isNew(file) && !accountsFor({ versions: valueAt(live, VERSIONS) }, spec)) return true;
+    if (isAsStored && !isByHand) return false;
     const keepsRemoved = accountsFor(stored?.spec, live?.spec) && stored && !accountsFor(stored.spec, spec);
     return !accountsFor(spec, live?.spec) || keepsRemoved === true;
   };
@@ -73,7 +93,7 @@ async function undeployedCrds(run: Run, plan: Plan, { path }: LocalChart, releas
   const files = new Set<string>();
   for (const file of filesOf(path).filter(isCrd))
     for (const wanted of objectsOf(textOf(path, file)))
-      if (await isUndeployed(wanted, sameObjectIn(stored, wanted, history.name))) files.add(file);
+      if (await isUndeployed(wanted, sameObjectIn(stored, wanted, history.name), file)) files.add(file);
   return [...files];
 }
 
