@@ -41,8 +41,8 @@ export interface FleetRecord {
   innerFleets?: string[];
   /** The modules that declare a backend, and those that have lost their last caller and have not been applied. */
   backendModules?: string[] | undefined;
-  /** Another ledger has copied this one, which must not happen again after that one is reset. */
-  takenOver?: true | undefined;
+  /** When another ledger copied this one, which must not happen again after that one is reset. */
+  takenOver?: string | undefined;
   /** By stack, since when git has been ahead of it, in milliseconds. Kept by the commands that push metrics. */
   pendingSince?: Record<string, number>;
   /** What notification receivers have been told. */

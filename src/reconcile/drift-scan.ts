@@ -15,6 +15,7 @@ import { consumedBy, isCheckable, isUnknown, workLeftIn } from "../run/changes.t
 import { assess, knownFindings } from "./assess.ts";
 import { type DrainOptions, drain } from "./drain.ts";
 import { heldByCollapse } from "./fleet-status.ts";
+import { underKeptSettings } from "./kept-settings.ts";
 import { lookAtHealth } from "./look-at-health.ts";
 import { lookOutside } from "./look-outside.ts";
 import { rolloutIn } from "./rollout/rollout.ts";
@@ -77,7 +78,8 @@ export async function scanForDrift(checkout: Checkout, options: ScanOptions): Pr
   const [records, claims] = await Promise.all([toRun.length > 0 ? ledger.stacks() : known, ledger.claims()]);
   const ran = new Map(results.map((result) => [result.path, result]));
   const newer = await newerRevisions(checkout, records);
-  const stacks = assess(fleet, records, claims, await rolloutIn(checkout, records))
+  const kept = await underKeptSettings(checkout, { records });
+  const stacks = assess(kept.fleet, records, claims, await rolloutIn(kept, records))
     .filter(({ path, state }) => chosen?.has(path) ?? state !== "removed")
     .map((assessed): ScannedStack => {
       const { path } = assessed;

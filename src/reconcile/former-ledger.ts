@@ -36,10 +36,10 @@ export async function takeOverFormerLedger(
     }
     if (!theirs.latest) say(`the settings named ${name} before. It is empty here, so nothing is taken over`);
     if (!theirs.latest || theirs.takenOver || (theirs.latest.time ?? "") < (seen.latest?.time ?? "")) return seen;
-    const stacks = await copyStacks(former, checkout.ledger, name);
+    const stacks = await copyStacks(former, checkout.ledger, name, seen.takenOver);
     // Last, so that a copy which is cut short is made again.
     const now = await checkout.ledger.updateFleet((own) => (own.latest?.id === seen.latest?.id ? theirs : own));
-    await former.updateFleet((record) => ({ ...record, takenOver: true })).catch(unlessBug);
+    await former.updateFleet((record) => ({ ...record, takenOver: new Date().toISOString() })).catch(unlessBug);
     say(`took over ${count(stacks, "stack")} from ${name}, without their history`);
     return now;
   } finally {
@@ -71,7 +71,8 @@ function placeOf(address: LedgerAddress): string {
   );
 }
 
-async function copyStacks(from: Ledger, to: Ledger, name: string): Promise<number> {
+/** `left` is when `from` took over from `to`. Any pause from before then went along, and may have ended there. */
+async function copyStacks(from: Ledger, to: Ledger, name: string, left = ""): Promise<number> {
   const running = [...(await from.claims()).keys()];
   if (running.length > 0)
     throw new UserError(`${name}, which was used before, still has runs of ${some(running)}`, {
@@ -86,6 +87,10 @@ async function copyStacks(from: Ledger, to: Ledger, name: string): Promise<numbe
     await to.updateStack(path, (own) =>
       isNewer(own) ? own : { ...toCheck(record), paused: own.paused ?? record.paused },
     );
+  }
+  for (const [path, { paused }] of await to.stacks()) {
+    const theirs = records.get(path)?.paused;
+    if (paused ? paused.at <= left : theirs) await to.updateStack(path, (own) => ({ ...own, paused: theirs }));
   }
   return records.size;
 }

@@ -40,6 +40,21 @@ test("a commit that drops the guards and removes a claim is held until it is app
   expect(await sync(repo)).toMatchObject({ code: 0, ran: ["a"] });
 });
 
+test("the wait of a wave that a commit has removed can be approved", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "rollout: { waves: [{ match: a, soak: 1h }, { match: b }] }",
+    "a/main.tf": LOCAL + data("one"),
+    "b/main.tf": LOCAL + data("one"),
+  });
+  await sync(repo);
+  repo.commit({ "holdfast.yaml": "" });
+  const { state, approval } = (await sync(repo)).of("b");
+  expect(state).toBe("blocked");
+  expect((await ask(repo, ["drift", "--quick"])).of("b").state).toBe("blocked");
+  await repo.holdfast(["approve", approval]);
+  expect(await sync(repo)).toMatchObject({ code: 0, ran: ["b"] });
+});
+
 test("with a ledger of 0.1, the old settings come from git; a dropped policy's veto can be approved", async () => {
   const repo = createRepository({
     "holdfast.yaml": `${MANUAL}guard: { policy: "! grep -q forbidden" }`,
@@ -160,7 +175,7 @@ test("with an empty ledger, a loosening does not count for a change in the same 
   expect((await ask(repo, ["status"])).states).toEqual({ a: "manual", b: "pending" });
 });
 
-test("a new ledger takes over pauses and what the guards compare with, and says so", async () => {
+test("a new ledger takes over pauses and what the guards compare with, also on the way back", async () => {
   const repo = createRepository({ "a/main.tf": LOCAL + data("one"), "b/main.tf": LOCAL + data("one") });
   await sync(repo, "a");
   await repo.holdfast(["pause", "b"]);
@@ -171,4 +186,10 @@ test("a new ledger takes over pauses and what the guards compare with, and says 
   expect(json).toMatchObject({
     stacks: [{ hold: { objections: [{ guard: "state" }] } }, { path: "b", paused: true, ran: false }],
   });
+
+  await repo.holdfast(["resume", "b"]);
+  repo.commit({ "holdfast.yaml": "" });
+  await repo.holdfast(["pause", "a"]);
+  expect(await sync(repo)).toMatchObject({ ran: expect.arrayContaining(["b"]), states: { b: "converged" } });
+  expect((await ask(repo, ["status"])).of("a").paused).toBe(true);
 });
