@@ -3,18 +3,22 @@
  * where that state has gone, so that nothing is planned or applied from the copy that stays behind.
  */
 import { existsSync } from "node:fs";
-import { access, constants, cp, mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { access, constants, cp, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, isAbsolute, join } from "node:path";
+import { z } from "zod";
 import { ifMissing, UserError, unlessBug } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 import { shellCommand } from "../base/words.ts";
 import { openRepository, type Repository } from "../git/repository.ts";
-import { nestedPlace } from "../git/run.ts";
+import { gitPaths, nestedPlace } from "../git/run.ts";
 import { isWithin } from "../git/tree.ts";
 import { placesAfterMove } from "./cached-state.ts";
 import { homeOf } from "./home.ts";
 import { untrackedState } from "./local-state.ts";
 
 const NOTE = "handover.json";
+/** An encrypted state has these in the clear too. */
+const versionSchema = z.object({ lineage: z.string(), serial: z.number() });
 
 export interface Handover {
   /** The top of the checkout, and of the daemon's clone. */
@@ -38,7 +42,7 @@ export async function adoptLocalState(handover: Handover, env: NodeJS.ProcessEnv
     earlier && existsSync(join(earlier.clone, ".git")) ? await untrackedState(nestedPlace(repo, earlier.clone)) : [];
   if (earlier && files.length + stranded.length > 0) {
     throw new UserError(`the local state of ${repo.top} went to an earlier daemon's clone, ${earlier.clone}`, {
-      hint: `Give --data the directory that holds that clone. ${wayBack(earlier, note)}`,
+      hint: `Give --data the directory that holds that clone. ${wayBack(earlier)}`,
     });
   }
   if (files.length > 0 && !(await isWritable(repo))) {
@@ -63,18 +67,60 @@ export async function noteHandover(handover: Handover, env: NodeJS.ProcessEnv): 
 
 /** `file` is where a `local` backend keeps a stack's state, as it is configured. `home` is the fleet's. */
 export async function refuseIfHandedOver(home: string, file: string): Promise<void> {
-  const note = join(home, NOTE);
-  const handover = await readNote(note);
+  const handover = await readNote(join(home, NOTE));
   // A state outside the checkout is the same file for both.
   if (!handover || (isAbsolute(file) && !isWithin(handover.checkout, file))) return;
   const there = shellCommand("holdfast", "-C", join(handover.clone, handover.prefix));
   throw new UserError("this stack's local state has moved to the daemon's clone, and a run here would fork it", {
-    hint: `Use the dashboard, or \`${there} …\`. ${wayBack(handover, note)}`,
+    hint: `Use the dashboard, or \`${there} …\`. ${wayBack(handover)}`,
   });
 }
 
-function wayBack({ clone }: Handover, note: string): string {
-  return `To take the state back, stop the daemon, copy the *.tfstate files of ${clone} over those here, and delete it and ${note}.`;
+/** The clone that has this checkout's state. */
+export async function handedTo(repo: Repository): Promise<string> {
+  const note = join(homeOf(repo), NOTE);
+  const clone = (await readNote(note))?.clone;
+  if (clone === undefined) throw new UserError(`no daemon has taken the local state of ${repo.root}`);
+  if (existsSync(join(clone, ".git"))) return clone;
+  throw new UserError(`the daemon's clone is no longer at ${clone}`, {
+    hint: `If it has moved, start the daemon once with the new --data. To go on from the old state here, delete ${note}.`,
+  });
+}
+
+/**
+ * Copies the state of `clone` to where the checkout's engines look for it. The clone is then moved to `aside`, so that no
+ * daemon goes on from it. Gives the files that have changed.
+ */
+export async function returnLocalState(repo: Repository, clone: string, aside: string): Promise<string[]> {
+  const place = nestedPlace(repo, clone);
+  const files = await gitPaths(place, ["ls-files", "-z", "--cached", "--others", "--exclude=.terraform/", "*.tfstate"]);
+  const copies: [from: string, to: string][] = [];
+  for (const [file, here] of await placesAfterMove(place, files, { from: clone, to: repo.top })) {
+    const [from, to] = [join(clone, file), join(repo.top, here)];
+    const [theirs, ours] = await Promise.all([from, to].map((path) => readFile(path, "utf8").catch(ifMissing)));
+    if (theirs === undefined || theirs === ours) continue;
+    if (supersedes(theirs, ours)) copies.push([from, to]);
+    // The clone also has copies of what other fleets of the repository have gone on with here.
+    else if (isWithin(repo.root, to)) {
+      throw new UserError(`${to} has changed since the daemon took it`, {
+        hint: `Compare it with ${from}, and delete the one that you do not want.`,
+      });
+    }
+  }
+  for (const [from, to] of copies) await cp(from, to, { dereference: true });
+  await rename(clone, aside);
+  await rm(join(homeOf(repo), NOTE));
+  return copies.map(([, to]) => to);
+}
+
+function supersedes(theirs: string, ours = ""): boolean {
+  const [next, last] = [theirs, ours].map((text) => versionSchema.safeParse(parseJson(text)).data);
+  return !last || (next?.lineage === last.lineage && next.serial > last.serial);
+}
+
+function wayBack({ checkout, prefix }: Handover): string {
+  const command = shellCommand("holdfast", "-C", join(checkout, prefix), "serve", "--hand-back");
+  return `To take the state back, stop the daemon and run \`${command}\`.`;
 }
 
 async function readNote(note: string): Promise<Handover | undefined> {

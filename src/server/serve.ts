@@ -1,6 +1,6 @@
 import { mkdir, realpath } from "node:fs/promises";
 import { createServer, type Server } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import { canonicalJson } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
@@ -8,6 +8,8 @@ import { type FileLock, lockFile } from "../base/file-lock.ts";
 import { bind, type ListenAddress, originOf } from "../base/listen.ts";
 import { createLog } from "../base/log.ts";
 import { Secrets } from "../base/secrets.ts";
+import { handedTo, returnLocalState } from "../checkout/handover.ts";
+import type { Repository } from "../git/repository.ts";
 import { AUDIT_FILE, openAudit } from "./auth/audit.ts";
 import { Oidc } from "./auth/oidc.ts";
 import { Sessions } from "./auth/sessions.ts";
@@ -40,7 +42,7 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
   await mkdir(given.data, { recursive: true, mode: 0o700 });
   const options = { ...given, data: await realpath(given.data) };
   const { data, oidc, hosts, listen } = options;
-  const lock = await takeOver(data, signal);
+  const lock = await takeOver(data, signal, "stop it, or give this one its own --data");
   const server = createServer(REQUEST_LIMITS);
   try {
     const tokenFile = join(data, "token");
@@ -75,12 +77,24 @@ export async function runServer(given: ServeOptions, { signal, dashboard, listen
   }
 }
 
+/** Gives a checkout back the local state that a daemon took from it. `aside` is where the daemon's clone then is. */
+export async function handBack(repo: Repository, signal: AbortSignal): Promise<{ states: string[]; aside: string }> {
+  const clone = await handedTo(repo);
+  const lock = await takeOver(dirname(clone), signal, "stop it first");
+  try {
+    const aside = `${clone}.${Date.now()}`;
+    return { states: await returnLocalState(repo, clone, aside), aside };
+  } finally {
+    await lock.release();
+  }
+}
+
 /** A second daemon would change files under the first one's applies. */
-async function takeOver(data: string, signal: AbortSignal): Promise<FileLock> {
+async function takeOver(data: string, signal: AbortSignal, hint: string): Promise<FileLock> {
   const lock = await lockFile(join(data, "lock"), signal, TAKEOVER_MS);
   if (lock) return lock;
   if (signal.aborted) throw new UserError("interrupted");
-  throw new UserError(`another daemon serves from ${data}`, { hint: "stop it, or give this one its own --data" });
+  throw new UserError(`another daemon serves from ${data}`, { hint });
 }
 
 async function open(server: Server, address: ListenAddress): Promise<URL> {

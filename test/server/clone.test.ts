@@ -1,20 +1,22 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type Repository, repositoryAt } from "../../lab/repository.ts";
+import { openRepository } from "../../src/git/repository.ts";
 import { git } from "../../src/git/run.ts";
 import { Clone } from "../../src/server/daemon/clone.ts";
 import { parseRemote } from "../../src/server/daemon/remote.ts";
+import { handBack } from "../../src/server/serve.ts";
 import { createRepository, engineEnv, temporaryDirectory } from "../support/index.ts";
 
-function cloneOf(url: string, top = join(temporaryDirectory(), "my clone")): { clone: Clone; files: Repository } {
+function cloneOf(
+  url: string,
+  top = join(temporaryDirectory(), "my clone"),
+  path = ".",
+): { clone: Clone; files: Repository } {
   const { env } = process;
-  const clone = new Clone(
-    { top, env },
-    { remote: parseRemote(url, "/", env), path: "." },
-    new AbortController().signal,
-  );
+  const clone = new Clone({ top, env }, { remote: parseRemote(url, "/", env), path }, new AbortController().signal);
   return { clone, files: repositoryAt(top) };
 }
 
@@ -58,7 +60,7 @@ test("a new clone starts from the local state of the checkout that it is made of
   expect(["a", "b"].map((stack) => files.read(`${stack}/terraform.tfstate`))).toEqual(["applied by hand", "put there"]);
 });
 
-test("Terragrunt finds in a new clone the state that it had in the checkout's cache", async () => {
+test("Terragrunt finds in a new clone the state that it had in the checkout's cache, and back there once it is returned", async () => {
   const module = 'resource "terraform_data" "it" {}\n';
   const origin = createRepository({
     "bare/terragrunt.hcl": "",
@@ -74,6 +76,33 @@ test("Terragrunt finds in a new clone the state that it had in the checkout's ca
   const { clone, files } = cloneOf(origin.dir);
   await follow(clone);
   expect(inEachUnit(files.dir, "state", "list")).toEqual(["terraform_data.it\n", "terraform_data.it\n"]);
+
+  inEachUnit(files.dir, "state", "mv", "terraform_data.it", "terraform_data.new");
+  expect((await origin.holdfast(["serve", "--hand-back"])).stdout).toContain("took back 2 changed states");
+  expect(inEachUnit(origin.dir, "state", "list")).toEqual(["terraform_data.new\n", "terraform_data.new\n"]);
+  expect(existsSync(files.dir)).toBe(false);
+});
+
+test("handing state back overwrites none that has gone on in the checkout", async () => {
+  const state = (serial: number): string => JSON.stringify({ lineage: "one", serial });
+  const each = (serial: number, ...stacks: string[]): Record<string, string> =>
+    Object.fromEntries(stacks.map((stack) => [`${stack}/terraform.tfstate`, state(serial)]));
+  const origin = createRepository({ "fleet/a/main.tf": "", "fleet/b/main.tf": "", "other/main.tf": "" });
+  origin.write(each(1, "fleet/a", "fleet/b", "other"));
+  const { clone, files } = cloneOf(origin.dir, undefined, "fleet");
+  await follow(clone);
+  files.write(each(2, "fleet/a", "fleet/b"));
+  origin.write(each(3, "fleet/b", "other"));
+  const fleet = await openRepository(origin.path("fleet"), process.env);
+  const { signal } = new AbortController();
+  await expect(handBack(fleet, signal)).rejects.toThrow("fleet/b/terraform.tfstate has changed since");
+  expect(origin.read("fleet/a/terraform.tfstate")).toBe(state(1));
+
+  origin.write({ "fleet/b/terraform.tfstate": null });
+  await handBack(fleet, signal);
+  const states = ["fleet/a", "fleet/b", "other"].map((stack) => origin.read(`${stack}/terraform.tfstate`));
+  expect(states).toEqual([2, 2, 3].map(state));
+  await expect(handBack(fleet, signal)).rejects.toThrow("no daemon has taken");
 });
 
 test("a second clone does not start from state that the first has taken over, until that is given back", async () => {
@@ -84,8 +113,7 @@ test("a second clone does not start from state that the first has taken over, un
   const second = cloneOf(origin.dir);
   await expect(follow(second.clone)).rejects.toThrow(`went to an earlier daemon's clone, ${first.files.dir}`);
 
-  origin.write({ "a/terraform.tfstate": "applied by the daemon" });
-  rmSync(origin.path(".git/holdfast/handover.json"));
+  await handBack(await openRepository(origin.dir, process.env), new AbortController().signal);
   await follow(second.clone);
   expect(second.files.read("a/terraform.tfstate")).toBe("applied by the daemon");
 });

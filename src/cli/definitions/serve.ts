@@ -32,6 +32,7 @@ const OPTIONS: [flags: string, description: string, variable?: string][] = [
   ["--oidc-scopes <scopes>", "by default: openid profile email", "HOLDFAST_OIDC_SCOPES"],
   ["--oidc-groups-claim <name>", "the claim that lists groups; by default groups", "HOLDFAST_OIDC_GROUPS_CLAIM"],
   ["--log-level <level>", "debug, info, warn or error; debug adds the engines' output", "HOLDFAST_LOG_LEVEL"],
+  ["--hand-back", "serve nothing, and return to this checkout the local state that a daemon took"],
 ];
 
 export const serveCommands: Declare = (program, act) => {
