@@ -3,8 +3,8 @@ import { describe, expect, it } from "vitest";
 import { sha256 } from "../../src/base/digest.ts";
 import { loadFleet } from "../../src/fleet/load.ts";
 import { directoryTree } from "../../src/git/directory-tree.ts";
-import { type Files, temporaryDirectory, writeFiles } from "../support/index.ts";
-import { BACKEND, calling, fleetOf, inputsOf, moves, stackIn, using } from "./fixture.ts";
+import { createRepository, type Files, temporaryDirectory, writeFiles } from "../support/index.ts";
+import { BACKEND, calling, fleetAt, fleetOf, inputsOf, moves, stackIn, using } from "./fixture.ts";
 
 const DATA: Files = {
   "app/a.txt": "a",
@@ -370,4 +370,19 @@ describe("the fingerprint of init", () => {
     expect(before?.fingerprint).not.toBe(after?.fingerprint);
     expect(before?.initFingerprint !== after?.initFingerprint).toBe(expected);
   });
+});
+
+it("counts the files of a pod's volume by their content, and not its token", async () => {
+  const volume = `${temporaryDirectory()}/run/secrets/kubernetes.io/serviceaccount`;
+  const { dir } = createRepository({ "app/main.tf": using(`[file("${volume}/token"), file("${volume}/ca.crt")]`) });
+  const fingerprintWith = async (version: string, token: string, authority: string): Promise<string> => {
+    const folder = `..2026_03_04_10_00_00.${version}`;
+    writeFiles(volume, { [`${folder}/token`]: token, [`${folder}/ca.crt`]: authority, "..data": null });
+    writeFiles(volume, { "..data": { symlink: folder } });
+    return stackIn(await fleetAt(dir)).fingerprint;
+  };
+  writeFiles(volume, { token: { symlink: "..data/token" }, "ca.crt": { symlink: "..data/ca.crt" } });
+  const first = await fingerprintWith("1", "one", "authority");
+  expect(await fingerprintWith("2", "two", "authority")).toBe(first);
+  expect(await fingerprintWith("3", "two", "another")).not.toBe(first);
 });

@@ -28,6 +28,10 @@ const SECRET_FILES = 16;
 const STRICTNESS: Partial<Record<Input["kind"], number>> = { glob: 0, hcl: 1, data: 2 };
 /** The hash of a module file with nothing but comments, which is as good as no file. */
 const BLANK = outlineOfText("", "blank.tf", "module").hash;
+/** A pod's token is replaced about hourly. Like a provider's credentials in the environment, it is no input. */
+const POD_TOKEN = /\/run\/secrets\/[^/]+\/serviceaccount\/token$/;
+/** The kubelet keeps a mounted Secret's or ConfigMap's files behind links, in a folder named for when it wrote them. */
+const VOLUME_VERSION = /\/\.\.(data|\d{4}(_\d\d){5}\.\d+)(?=\/)/;
 
 /** Told of each instance of a module: its files' names, each with the scope that its expressions are evaluated in. */
 export type ModuleObserver = (files: { name: string; scope: EvaluationScope }[]) => void;
@@ -73,7 +77,7 @@ export class InputCollector {
   }
 
   name(path: string): string {
-    return isWithin(this.tree.top, path) ? nameIn(this.tree, path) : path;
+    return isWithin(this.tree.top, path) ? nameIn(this.tree, path) : path.replace(VOLUME_VERSION, "");
   }
 
   require(requirement: Requirement): void {
@@ -209,7 +213,8 @@ export class InputCollector {
 
   #counts(path: string): boolean {
     if (isIgnored(this.ignored, path)) return false;
-    if (!isWithin(this.tree.top, path)) return this.#files.get(path)?.hash !== "absent";
+    if (!isWithin(this.tree.top, path))
+      return this.#files.get(path)?.hash !== "absent" && !POD_TOKEN.test(this.name(path));
     if (this.#files.get(path)?.hash === BLANK && path.endsWith(".tf")) return false;
     if (holdsEngineWritten(path.slice(this.tree.top.length))) return false;
     if (path.endsWith(`/${LOCK_FILE}`) && this.tree.entry(path)?.status !== "tracked") return false;
