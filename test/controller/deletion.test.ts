@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { eventually } from "../support/index.ts";
 import { conditionOf, GREETING, planId, RESOURCE, Tenant } from "./tenant.ts";
 
 const APPLIED = "TerraformAppliedSucceed";
@@ -75,6 +76,21 @@ describe.concurrent("deleting an object", () => {
     await tenant.delete("terraforms", name);
     await tenant.gone(name);
     expect(tenant.runs(name)).toBe(0);
+  });
+
+  test("needs no runner if none ever started, unless there is a state to destroy", async () => {
+    const jobless = await Tenant.create();
+    jobless.startController(["--runner", "job", "--image", "holdfast"]);
+    await jobless.add("secrets", "tfstate-default-adopted", {});
+    for (const name of ["adopted", "new"]) {
+      await jobless.source(name, { "main.tf": RESOURCE });
+      await jobless.terraform(name, DESTROYS);
+      await jobless.reaches(name, "RunnerFailed");
+      await jobless.delete("terraforms", name);
+    }
+    await jobless.gone("new");
+    await eventually(() => /adopted","goal":"delete"/.test(jobless.log));
+    expect(await jobless.get("terraforms", "adopted")).toBeDefined();
   });
 
   test("destroys nothing with the backend disabled, as tofu-controller would not have", async () => {

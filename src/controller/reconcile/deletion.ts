@@ -4,9 +4,17 @@ import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
 import { deleteKubernetesLedger } from "../../ledger/kubernetes.ts";
 import type { Checkpoint } from "../api/checkpoint.ts";
-import { FINALIZER, keyOf, ledgerOf, type RawTerraform, splitKey } from "../api/terraform.ts";
+import {
+  FINALIZER,
+  keyOf,
+  ledgerOf,
+  type RawTerraform,
+  splitKey,
+  type Terraform,
+  workspaceOf,
+} from "../api/terraform.ts";
 import type { Context } from "../context.ts";
-import { isBackendOff } from "../module/backend.ts";
+import { type Backend, isBackendOff } from "../module/backend.ts";
 import { deletePlans } from "../runner/plan-objects.ts";
 import { snapshotRef } from "../source/snapshot.ts";
 import { dependenciesOf, holdDependencies, setFinalizer } from "./dependencies.ts";
@@ -37,6 +45,14 @@ export function neverApplied({ status = {} }: RawTerraform, { flight }: Checkpoi
   const applied = status.conditions?.some(({ type }) => type === "Apply");
   const planned = status.lastPlannedRevision && !status.plan?.pending;
   return !flight && !applied && !planned && !status.lastAppliedRevision;
+}
+
+/** Whether the object's state would be in a Secret beside it, and there is none. */
+export async function hasNoState(client: KubeClient, object: Terraform, { secret }: Backend): Promise<boolean> {
+  const { namespace } = object.metadata;
+  if (!secret?.usesPodCredentials || secret.namespace !== namespace) return false;
+  const name = `tfstate-${workspaceOf(object)}-${secret.suffix}`;
+  return !(await client.get({ ...SECRET, namespace, name }, { metadataOnly: true }));
 }
 
 /**

@@ -30,7 +30,7 @@ import { followHealth } from "../status/healthy.ts";
 import { StatusPatch } from "../status/status-patch.ts";
 import { resumeRun, startRun } from "./active-run.ts";
 import { basisOf, decide, echoesOf, retryDelay } from "./decide.ts";
-import { finalize, neverApplied, whyNoDestroy } from "./deletion.ts";
+import { finalize, hasNoState, neverApplied, whyNoDestroy } from "./deletion.ts";
 import {
   cycleThrough,
   dependantsOf,
@@ -239,6 +239,9 @@ async function compareOrRun(
   }
   const { object, held, prepared, revision } = opened;
   try {
+    // An object whose runner could never start would otherwise wait for one for ever, to destroy nothing.
+    const unused = basis.goal === "delete" && neverApplied(patch.object, patch.checkpoint);
+    if (unused && (await hasNoState(context.client, object, prepared.backend))) return "release";
     const fingerprint = prepared.stack.fingerprint.slice(0, 32);
     if (compares && fingerprint === patch.checkpoint.last?.fingerprint) {
       if (patch.checkpoint.shown) await renamePlan(context.client, object, planIdOf(revision));
