@@ -11,6 +11,7 @@ import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
 import type { FleetRecord, Hold } from "../ledger/records.ts";
 import { triedDestroy } from "../run/changes.ts";
+import { outOfLoops } from "../run/feedback-loops.ts";
 import { destroyCalledOff } from "../run/transitions.ts";
 import { markCededStacks } from "./ceded-stacks.ts";
 import { markChangedBack } from "./changed-back.ts";
@@ -45,7 +46,7 @@ export async function admitRevision(checkout: Checkout, options: Admission): Pro
   await refuseUnmatched(checkout, { record: true, seen });
   if (!options.allowDirty) await refuseDirty(checkout, options.stacks);
   await markChangedBack(checkout, seen.latest?.id);
-  if (seen.latest?.id !== head.id) await callOffDestroys(checkout);
+  if (seen.latest?.id !== head.id) await dropOutdated(checkout);
   await noteBackendModules(checkout, seen);
   await advance(repo, head, ledger, { rewind: options.allowOlder === true });
   return { checkout: await underKeptSettings(checkout, { record: true, seen }) };
@@ -73,11 +74,13 @@ async function noteBackendModules({ fleet, ledger }: Checkout, { backendModules:
   if (String(backendModules) !== String(before)) await ledger.updateFleet((now) => ({ ...now, backendModules }));
 }
 
-async function callOffDestroys({ fleet, ledger }: Checkout): Promise<void> {
+/** Calls off the destroy of a stack that is in git, and takes one that no longer follows its inputs out of any loop. */
+async function dropOutdated({ fleet, ledger }: Checkout): Promise<void> {
   const records = await ledger.stacks();
-  for (const { path } of fleet.stacks) {
+  for (const { path, settings } of fleet.stacks) {
     const record = records.get(path);
     if (record && (record.destroyRequest || triedDestroy(record))) await ledger.updateStack(path, destroyCalledOff);
+    if (settings.follow === false && record?.applied?.outside?.rewrites) await ledger.updateStack(path, outOfLoops);
   }
 }
 

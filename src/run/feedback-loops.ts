@@ -30,6 +30,12 @@ export function rewritesAfter(
   return counts.length > 0 ? Object.fromEntries(counts.sort((a, b) => b[1] - a[1]).slice(0, MOST_KEPT)) : undefined;
 }
 
+export function outOfLoops(record: StackRecord): StackRecord {
+  const { applied } = record;
+  if (!applied?.outside) return record;
+  return { ...record, applied: { ...applied, outside: { ...applied.outside, rewrites: undefined } } };
+}
+
 /** Call it before any hook. It lets a forced run pass, and one for any change from outside the loop. */
 export async function refuseFeedbackLoop({ record, request, ledger }: ClaimedRun): Promise<void> {
   const { intent, force, stack, consumed } = request;

@@ -157,4 +157,6 @@ resource "vault_kv_secret_v2" "it" {
     reasons: [expect.stringContaining(reason)],
   });
   expect(await report(fleet, ["sync"])).toMatchObject({ code: 1, ran: [] });
+  fleet.commit({ "holdfast.yaml": "stacks: [{ match: b, dependsOn: a, follow: false }]" });
+  expect(await report(fleet, ["sync"])).toMatchObject({ code: 0, ran: ["a"] });
 });
