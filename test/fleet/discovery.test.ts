@@ -177,6 +177,16 @@ describe("dependencies", () => {
     expect(stackIn(fleet).dependencies).toEqual([{ path: "db", consumes, mocks }]);
   });
 
+  it.each([
+    ['"plan"', true],
+    ['"plan", "apply"', false],
+    ['"validate"', false],
+  ])("with skip_outputs and mocks for %s, refuses the unit: %s", (commands, refused) => {
+    const block = `skip_outputs = true\n${MOCKS}\nmock_outputs_allowed_terraform_commands = [${commands}]`;
+    const { error = "" } = stackIn(fleetOf(units({ app: dependency("db", block) + READ, db: "" })));
+    expect(error.includes("not allowed for apply")).toBe(refused);
+  });
+
   const strategy = (name: string): string => `mock_outputs_merge_strategy_with_state = "${name}"`;
   it.each([
     ["", "outputs", undefined],

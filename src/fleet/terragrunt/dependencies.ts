@@ -47,14 +47,19 @@ function blockEdges(block: Merged, references: Reference[]): Edge[] {
   const names = references.map(([name]) => name);
   const used = names.every((name) => name !== undefined) ? [...new Set(names)].sort() : "all";
   const commands = itemsOf(attributes.get("mock_outputs_allowed_terraform_commands"));
-  const allowed = !commands?.length || commands.some((command) => command === "plan" || typeof command !== "string");
-  const mocked = (attributes.get("mock_outputs") ?? null) !== null && allowed && used.length > 0;
+  const allows = (name: string): boolean =>
+    !commands?.length || commands.some((command) => command === name || typeof command !== "string");
+  const mocked = (attributes.get("mock_outputs") ?? null) !== null && allows("plan") && used.length > 0;
   if (booleanOf(attributes.get("enabled")) === false) {
     if (mocked)
       reading.collector.errors.add(`${reading.at}: dependency "${label}" is disabled, so it gives only mocks`);
     return [];
   }
   const skipped = booleanOf(attributes.get("skip_outputs")) === true;
+  if (mocked && skipped && !allows("apply")) {
+    const why = "has skip_outputs, so every plan would rest on mock_outputs that are not allowed for apply";
+    reading.collector.errors.add(`${reading.at}: dependency "${label}" ${why}`);
+  }
   const mocks = !mocked ? "never" : skipped ? "always" : "when-missing";
   const merged = mocks === "when-missing" ? mergedMocks(block, references) : [];
   const use = { consumes: skipped ? [] : used, mocks, ...(merged.length > 0 && { merged }) } as const;
