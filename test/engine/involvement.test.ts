@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { isEngineItself, which } from "../../src/engine/binary.ts";
 import { AUTO_INIT, DIRECT_COMMANDS, involvementIn } from "../../src/engine/terragrunt/involvement.ts";
+import { shimForApply } from "../../src/engine/terragrunt/shim.ts";
 import { engineEnv, temporaryDirectory, writeFiles } from "../support/index.ts";
 
 const block = (type: string, body: string) => `terraform {\n  ${type} "a" {\n${body}\n  }\n}`;
@@ -40,4 +41,12 @@ test.each([
   ["terragrunt", false],
 ])("whether %s is an engine itself", async (name, expected) => {
   expect(await isEngineItself(which(name, engineEnv(), "/") as string)).toBe(expected);
+});
+
+test.each([
+  ["a b", ["PATH"]],
+  ["a:b", []],
+])("a shim in a directory named %s is found through %j", async (name, variables) => {
+  const site = { directory: join(temporaryDirectory(), name), env: engineEnv(), unit: "/" };
+  expect(Object.keys(await shimForApply(site, "plan", { keepVariables: true }))).toEqual(variables);
 });

@@ -74,6 +74,8 @@ export async function standInForEngines(
   { directory, env, unit }: ShimSite,
   linesFor: (engine: string, isLikely: boolean) => Promise<string[] | undefined>,
 ): Promise<NodeJS.ProcessEnv> {
+  // PATH has no way to quote its delimiter.
+  if (!env.TG_TF_PATH && directory.includes(delimiter)) return {};
   const names = env.TG_TF_PATH ? [env.TG_TF_PATH] : ENGINE_NAMES;
   const shims: string[] = [];
   for (const [at, engine] of names.flatMap((name) => which(name, env, unit) ?? []).entries()) {
