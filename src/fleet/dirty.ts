@@ -1,6 +1,7 @@
-import { findCommit, type Repository } from "../git/repository.ts";
+import { resolve } from "node:path";
+import { findCommit, type Repository, seenFrom } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
-import type { Tree } from "../git/tree.ts";
+import { childOf, type Tree } from "../git/tree.ts";
 import { compareFleets, loadBase } from "./affected.ts";
 import { SETTINGS_FILE } from "./settings/load.ts";
 import type { Fleet } from "./stack.ts";
@@ -16,6 +17,7 @@ export async function dirtyInputs(
   env: NodeJS.ProcessEnv,
 ): Promise<Map<string, string[]>> {
   const commit = await findCommit(repo, "HEAD");
+  if (commit && isAsCommitted(await revisionTree(seenFrom(repo, repo.top), commit.id), tree, fleet)) return new Map();
   const head = commit && (await revisionTree(repo, commit.id));
   const committed = head ? loadBase(head, env) : { ...fleet, stacks: [] };
   const uncommitted = (name: string): boolean => idIn(head, name) !== idIn(tree, name);
@@ -26,6 +28,20 @@ export async function dirtyInputs(
     if (change !== "removed" && files.length > 0) dirty.set(path, files);
   }
   return dirty;
+}
+
+/** Spares a second reading of the fleet. `head` is seen from the top, and does not list the files of submodules. */
+function isAsCommitted(head: Tree, tree: Tree, { stacks, scopes = {} }: Fleet): boolean {
+  const read = [
+    ...stacks.flatMap(({ inputs }) => inputs.map(({ name }) => name)),
+    ...Object.values(scopes).flatMap(Object.keys),
+    SETTINGS_FILE,
+  ];
+  const paths = [
+    ...head.files().map((file) => childOf(head.top, file)),
+    ...read.map((name) => resolve(tree.root, name)),
+  ];
+  return !head.entry(".gitmodules") && paths.every((path) => idIn(head, path) === idIn(tree, path));
 }
 
 function idIn(tree: Tree | undefined, name: string): string | undefined {

@@ -103,6 +103,7 @@ export class Commands {
     const full = nearlyFull([directory, scratch]);
     if (full)
       throw new UserError(`${full}, so the engine might lose state`, { hint: "Free some space, and run again." });
+    if (route.reports) providers?.lookAhead(environment.places());
     const files = this.scratchPath(command);
     const env = { ...route.env, ...(addresses && { TF_REATTACH_PROVIDERS: addresses }), ...how.env };
     const lifeline = addresses || route.reports ? providers?.lifeline() : undefined;

@@ -5,7 +5,7 @@ import { basename, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
 import { isEngineItself, isScript } from "../binary.ts";
-import type { EngineCall } from "../environment.ts";
+import type { EngineCall, Places } from "../environment.ts";
 import { hostProviders, type ProviderHost } from "./host.ts";
 import { providerInstallation } from "./installation.ts";
 import { pinsReusableProvider, type ReusableProvider, reusableProviders, startsPrograms } from "./reusable.ts";
@@ -50,6 +50,11 @@ export class ProviderReuse {
     if (this.#current && (await this.#canServe(this.#current, call))) this.#current.call = call;
     else this.#current = { call, inode: inodeOf(call.cwd), host: this.stop().then(() => this.#start(call)) };
     return (await this.#current.host)?.addresses;
+  }
+
+  /** Verifies the packages that an earlier `init` has installed, while Terragrunt is still on its way to the engine. */
+  lookAhead({ working, data }: Places): void {
+    if (!this.#current) reusableProviders(working, data).catch(() => {});
   }
 
   /** Says that the running providers have kept no client and no credential, so a hook cannot have outdated them. */
