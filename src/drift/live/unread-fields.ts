@@ -65,6 +65,8 @@ async function unreadFields(
   const isUnread = (steps: Step[]): boolean => {
     const value = valueAt(live, steps);
     if (!startsWith(steps, sent.field) || isEmpty(value) || value === "") return false;
+    // The server copies a pod's `serviceAccountName` to this older name, and records the same writer for both.
+    if (steps.slice(-2).join(".") === "spec.serviceAccount") return false;
     const known = isZero(value) ? zeroOrSet : set;
     return known.every((side) => isAbsent(counterpart({ steps, wanted: undefined }, live, side)));
   };
