@@ -29,6 +29,8 @@ export interface WriteOnly {
   trigger: string;
   /** A hash of the trigger's values. */
   revision: string;
+  /** How many instances the block has. */
+  instances: number;
   /** By name, the version of each input when the argument was last sent. */
   from: Record<string, Version>;
 }

@@ -112,6 +112,26 @@ test.each<[string, object, object]>([
   expect(unsentIn({ inputs, writeOnly: after })).toEqual([STALE]);
 });
 
+test.each([
+  ["this plan", "create"],
+  ["an earlier round", "no-op"],
+])("an instance that %s has added has the value of its own secret", (_when, action) => {
+  const references = referencesWith({ constant_value: 1 });
+  const { inputs, writeOnly } = recordAfter([], references);
+  const resources = ["db", "other"].map((key) => ({
+    ...({ address: `${ADDRESS}["${key}"]`, mode: "managed", type: "kubernetes_secret_v1" } as const),
+    values: { data_wo_revision: 1 },
+  }));
+  const changes = resources.map((one, at) => ({ ...one, change: { actions: [at === 0 ? "no-op" : action] } }));
+  const after = writeOnlyAfter(writeOnly, {
+    ...{ references, resources, inputs },
+    changes: changes as unknown as ResourceChange[],
+    readers: inputs.map(({ name }) => ({ name, by: READER })),
+  });
+  expect(Object.keys(after?.[0]?.from ?? {})).toEqual(["secret/db", "secret/other"]);
+  expect(unsentIn({ inputs, writeOnly: after })).toEqual([]);
+});
+
 test("an empty plan after a rotation shows the stack as drifted", () => {
   const { inputs, writeOnly } = recordAfter([], referencesWith({ constant_value: 1 }));
   const reasons = unsentIn({ inputs: inputs.map((input) => ({ ...input, seen: "version 2#a" })), writeOnly });

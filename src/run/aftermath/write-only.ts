@@ -63,7 +63,8 @@ function afterWrites(
 ): WriteOnly {
   const { address, argument, trigger } = place;
   const isInstance = (one: { address: string }): boolean => withoutKeys(one.address) === address;
-  const numbers = resources.filter(isInstance).flatMap(({ values }) => numbersAt(values, trigger.split(".")));
+  const instances = resources.filter(isInstance);
+  const numbers = instances.flatMap(({ values }) => numbersAt(values, trigger.split(".")));
   // An earlier round or a `--target` may have changed the number, and this plan does not show that.
   const revision = digest([...new Set(numbers)].sort()).slice(0, 12);
   const planned = changes.filter(isInstance);
@@ -78,6 +79,8 @@ function afterWrites(
     revision !== before?.revision ||
     planned.every((one) => actionOf(one) === "create") ||
     planned.some((one) => rewrites(one, trigger));
+  const hasNewInstance =
+    instances.length > (before?.instances ?? 0) || planned.some((one) => actionOf(one) === "create");
 
   const namesBehind = (name: string): string[] => {
     const blocks = references.behindArgument(address, name.split("."));
@@ -87,11 +90,12 @@ function afterWrites(
   const isApart = references.tellsApart(address, trigger.split("."));
   const [fed, followed] = [new Set(namesBehind(argument)), new Set(isApart ? namesBehind(trigger) : [])];
   const from = inputs.flatMap(({ name, read, seen }) => {
-    // A commit that only points the argument at another secret sends nothing either.
-    const version = isWritten ? (read ?? seen) : (before?.from[name] ?? NEVER_SENT);
+    // A commit that only points the argument at another secret sends nothing either. A new instance does send its own.
+    const sent = before?.from[name] ?? (hasNewInstance ? undefined : NEVER_SENT);
+    const version = (isWritten ? undefined : sent) ?? read ?? seen;
     return version && fed.has(name) && !followed.has(name) ? [[name, version]] : [];
   });
-  return { ...place, revision, from: Object.fromEntries(from) };
+  return { ...place, revision, instances: instances.length, from: Object.fromEntries(from) };
 }
 
 function typeOf(address: string): string | undefined {
