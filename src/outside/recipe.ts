@@ -15,9 +15,9 @@ import type { Access, Recipe } from "../ledger/outside-inputs.ts";
 const PLAIN =
   /^(address|region|s3_endpoint|profile|custom_ca_bundle|namespace|mount|path|method|role|role_name|name|username|filename|server|host|insecure|tls_server_name|skip_tls_verify|cluster_ca_certificate|load_config_file|config_\w+|\w+_(file|dir))$/;
 const PATH = /^(config_paths?|filename|\w+_(file|dir))$/;
-const PATH_VARIABLE = /^(KUBE_?CONFIG\w*|VAULT_(CA\w+|CLIENT_\w+)|PGSSL(ROOTCERT|CERT|KEY))$/;
+const PATH_VARIABLE = /^(KUBE_?CONFIG(_PATHS?)?|VAULT_(CACERT|CAPATH|CLIENT_(CERT|KEY))|PGSSL(ROOTCERT|CERT|KEY))$/;
 const PLAIN_VARIABLE =
-  /^(KUBE_(CTX\w*|HOST|INSECURE|TLS_SERVER_NAME|LOAD_CONFIG_FILE|NAMESPACE|CLUSTER_CA_CERT_DATA)|VAULT_(ADDR|NAMESPACE|SKIP_VERIFY|TLS_SERVER_NAME)|PG(HOST|PORT|DATABASE|USER|SSLMODE|_\w+_NAME)|AWS_PROFILE|HOME)$/;
+  /^(KUBE_(CTX\w*|HOST|INSECURE|TLS_SERVER_NAME|LOAD_CONFIG_FILE|NAMESPACE|CLUSTER_CA_CERT_DATA)|VAULT_(ADDR|CACERT_BYTES|NAMESPACE|SKIP_VERIFY|TLS_SERVER_NAME)|PG(HOST|PORT|DATABASE|USER|SSLMODE|_\w+_NAME)|AWS_PROFILE|HOME)$/;
 /** These have an address, with or without a password in it. */
 const CONNECTION_STRING = /^(conn_str|url)$/;
 const CREDENTIAL = /^(https?:\/\/(?:[^/@:]*:)?|\w+:\/\/[^/@:]*:|.*\bpassword\s*=\s*'?)([^@&\s']+)(.*)$/s;

@@ -183,3 +183,15 @@ test.each([
   const settled = { prior_state: { values: { root_module: { resources: [{ address: "a.b", values }] } } } };
   expect(cameOutAsPlanned(plan as never, settled as never)).toBe(expected);
 });
+
+test.each(["KUBE_CONFIG_DATA", "KUBECONFIG_BASE64", "VAULT_CLIENT_SECRET", "KUBE_TOKEN"])(
+  "the value that a unit gives %s is not stored",
+  (name) => {
+    const variables = { [name]: "hunter2", KUBE_CONFIG_PATH: "/etc/kubeconfig" };
+    const places = { root: "/fleet", directory: "/fleet", env: {}, variables, files: [], isSecret: () => false };
+    expect(accessFor({}, places).variables).toEqual({
+      [name]: { unknown: true },
+      KUBE_CONFIG_PATH: { is: "/etc/kubeconfig" },
+    });
+  },
+);
