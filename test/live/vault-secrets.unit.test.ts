@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { withAttempt } from "../../src/drift/live/baseline.ts";
 import { Hasher } from "../../src/drift/live/hasher.ts";
 import { rotationOf } from "../../src/drift/live/vault-secrets.ts";
 import type { ResourceChange } from "../../src/engine/formats/plan.ts";
@@ -46,6 +47,26 @@ test.each<[string, Case, string | undefined]>([
   const found = await rotationOf(resource, { applied, attempts }, hasher, async () => live);
   expect(found && (found.part?.at ?? (found.path || "gone"))).toBe(undone);
   expect(JSON.stringify(found ?? {})).not.toMatch(/"(old|new)"/);
+});
+
+test.each([
+  ["a rotation that a refresh has stored", 1, "data_json"],
+  ["a raised number that was applied by hand", 2, undefined],
+])("a write-only secret that has planned clean after %s", async (_, number, undone) => {
+  const values = (data_json_wo_version: number, version: string) => ({ data_json_wo_version, metadata: { version } });
+  const [key, now] = [hasher.address("a"), values(number, "2")];
+  const planned = (action: string) =>
+    ({
+      address: "a",
+      type: "vault_kv_secret_v2",
+      mode: "managed",
+      change: { actions: [action], before: now, after: now },
+    }) as ResourceChange;
+  const earlier = { applied: { [key]: hasher.value(values(1, "1")) ?? {} } };
+  const applied = withAttempt(earlier, { resource_changes: [planned("no-op")] }, hasher).applied[key] ?? {};
+
+  const found = await rotationOf(planned("update"), { applied, attempts: [] }, hasher, async () => undefined);
+  expect(found?.path).toBe(undone);
 });
 
 test("`fix --keep` does not advise writing a part of a secret into the source by hand", () => {

@@ -55,9 +55,11 @@ export function withAttempt(baseline: Baseline, plan: Plan, hasher: Hasher): Bas
     if (before) applied[key] = before;
     const wanted = change.after ? [wantedOf(resource, hasher)] : [];
     if (change.actions.every((action) => action === "no-op") && wanted[0]) {
-      // A secret plans clean at any version, so it keeps the one that it was applied with.
-      const stored = (): Hashed => hasher.value((drifted.get(address) ?? resource).change.before) ?? {};
-      applied[key] = resource.type === VERSIONED_SECRET ? (!attempted[key] && before) || stored() : wanted[0];
+      const stored = (drifted.get(address) ?? resource).change.before;
+      applied[key] =
+        resource.type === VERSIONED_SECRET
+          ? secretAsApplied(attempted[key] ? undefined : before, stored, hasher)
+          : wanted[0];
       delete attempted[key];
     } else {
       const absent = change.actions.every((action) => action === "update") ? [] : [null];
@@ -67,6 +69,13 @@ export function withAttempt(baseline: Baseline, plan: Plan, hasher: Hasher): Bas
   const releases = releasesWithAttempt(baseline.releases, plan, hasher);
   const declared = declaredWithAttempt(baseline.declared, plan, hasher);
   return withParts(withinLimits({ ...baseline, applied, attempted, releases, declared, parts: undefined }), hasher);
+}
+
+/** A secret plans clean at any version, so it keeps the one that it had, unless someone else's apply has sent new data. */
+function secretAsApplied(last: Hashed | undefined, stored: unknown, hasher: Hasher): Hashed {
+  const now = hasher.value(stored) ?? {};
+  const isKept = (name: string): boolean => valueAt(last, [hasher.step(name)]) === valueAt(now, [hasher.step(name)]);
+  return last && isKept("data_json") && isKept("data_json_wo_version") ? last : now;
 }
 
 /** The baseline once the latest attempt has got through, and left `state`. `isWhole`: it is known to have had no targets. */
