@@ -253,7 +253,6 @@ export function syncRequested(record: StackRecord, request: SyncRequest): StackR
   return { ...record, requested };
 }
 
-/** It asks for a plan. So an approval that a failed try has left behind must not let that plan through. */
 export function patchRequested(record: StackRecord, keys: string[]): StackRecord {
   return { ...record, toPatch: [...new Set([...(record.toPatch ?? []), ...keys])] };
 }
@@ -263,6 +262,7 @@ export function patchAnswered(record: StackRecord, keys: string[]): StackRecord 
   return { ...record, toPatch: left?.length ? left : undefined };
 }
 
+/** It asks for a plan. So an approval that a failed try has left behind must not let that plan through. */
 export function destroyRequested(record: StackRecord, destroyRequest: DestroyRequest): StackRecord {
   const approval = destroyIsApproved(record) ? record.approval : undefined;
   return record.applied || record.attempted ? { ...record, destroyRequest, approval } : record;

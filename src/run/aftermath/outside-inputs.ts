@@ -61,7 +61,7 @@ export async function outsideInputsOf(
   ];
   const outside = {
     ...(await recordOf(run, reads, state, clusters)),
-    planOnly: notesOf(run, await planOnlyInputs(run, scene, modulesInGit)),
+    planOnly: notesOf(run, planOnlyInputs(run, scene, modulesInGit)),
     rewrites: rewritesAfter(run.record.applied, run.request, plan),
   };
   const readers = reads.flatMap((read) => ("source" in read && read.by ? { name: read.name, by: read.by } : []));

@@ -1,6 +1,5 @@
 /** Takes a stack's witness: after a drift check, and after an apply that is known to leave a clean plan. */
-import { resolve } from "node:path";
-import { shorten, some } from "../../base/words.ts";
+import { shorten } from "../../base/words.ts";
 import { type Diagnosis, diagnose } from "../../drift/diagnose/diagnose.ts";
 import { callsVolatile } from "../../drift/diagnose/unstable.ts";
 import { unmatchableStamp } from "../../drift/witness/object-stamp.ts";
@@ -8,16 +7,15 @@ import { cameOutAsPlanned, withNothingToDo } from "../../drift/witness/settled-p
 import { byCluster, type StampedObjects, stampObjects, witnessBasis } from "../../drift/witness/witness.ts";
 import type { Plan } from "../../engine/formats/plan.ts";
 import { installedModules } from "../../engine/installed-modules.ts";
-import { readFiles } from "../../hcl/module-files.ts";
-import { walkBody } from "../../hcl/walk.ts";
 import type { ObjectStamp, Witness } from "../../ledger/drift-records.ts";
-import type { OutsideRecord } from "../../ledger/outside-inputs.ts";
+import { type OutsideRecord, onlyAPlan } from "../../ledger/outside-inputs.ts";
 import { readsObjects } from "../../outside/reads/kubernetes.ts";
 import { readsVault } from "../../outside/reads/vault.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { allModules } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
 import { unitVariablesOf } from "../plan-site.ts";
+import { inputsFromCommands } from "./plan-only-inputs.ts";
 
 const MOST_NOTES = 5;
 const LONGEST_NOTE = 400;
@@ -39,9 +37,7 @@ export function witnessOf(run: Run, clusters: Clusters, stamped: StampedObjects,
     stamped.unverified.has(one) ? { ...one, stamp: unmatchableStamp(one.stamp) } : one,
   );
   const stored = byCluster([...stamps, ...diagnosis.stamps], clusters.root.directory, root, unitVariablesOf(run));
-  const fetched = Object.keys(request.stack.settings.envFrom).filter((name) => name.startsWith("TF_VAR_"));
-  const unseen = fetched.length > 0 ? [`only a plan can check ${some(fetched)}, which a command supplies`] : [];
-  if (runsCommands(run)) unseen.push("only a plan can check what run_cmd() gives");
+  const unseen = inputsFromCommands(run).map(onlyAPlan);
   return {
     basis: witnessBasis(request.stack.fingerprint, request.consumed, request.settings.drift),
     clean: diagnosis.rawFindings.every(({ latent }) => latent),
@@ -68,17 +64,6 @@ export async function witnessAfterApply(
   return diagnosis.rawFindings.length + diagnosis.notes.length > 0
     ? undefined
     : witnessOf(run, clusters, stamped, diagnosis);
-}
-
-function runsCommands({ request: { stack }, root }: Run): boolean {
-  const names = stack.kind === "terragrunt" ? stack.inputs.map(({ name }) => name) : [];
-  const files = names.filter((name) => /(?<!\.lock)\.hcl$/.test(name)).map((name) => resolve(root, name));
-  let found = false;
-  for (const { body } of readFiles(files))
-    walkBody(body, (node) => {
-      found ||= node.kind === "call" && node.name === "run_cmd";
-    });
-  return found;
 }
 
 export function forTheLedger({ log: { secrets } }: Run, notes: string[]): string[] {

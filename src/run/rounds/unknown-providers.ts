@@ -2,7 +2,13 @@
  * A provider takes an argument that is not known yet for one that is not set, and falls back on the environment. The
  * plan then succeeds, with what it has read from another cluster or account.
  */
-import { type Plan, type ProviderConfig, priorResources, type ValuesResource } from "../../engine/formats/plan.ts";
+import {
+  type Plan,
+  type ProviderConfig,
+  priorResources,
+  type ValuesResource,
+  withPriorResources,
+} from "../../engine/formats/plan.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { withoutKeys } from "../../provider/configuration.ts";
 import { providerArguments } from "../../provider/provider-block.ts";
@@ -26,10 +32,7 @@ export function unknownProviders({ rounds, env }: Run, plan: Plan, clusters: Clu
   ];
   const planned = all.map((one) => ({ ...one, values: one.change.after }) as ValuesResource);
   // The first of an address counts, and a planned value lacks what is unknown.
-  const ahead = {
-    ...plan,
-    prior_state: { values: { root_module: { resources: [...planned, ...priorResources(plan)] } } },
-  };
+  const ahead = withPriorResources(plan, [...planned, ...priorResources(plan)]);
 
   return configs.flatMap((config): Obstacle[] => {
     const direct = references.behindProvider(config, { valuesOnly: true });
