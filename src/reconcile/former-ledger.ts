@@ -1,4 +1,5 @@
 /** When a commit changes `ledger` in the settings, the new ledger takes over what the former one knew. */
+import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { canonicalJson } from "../base/digest.ts";
 import { messageOf, UserError, unlessBug } from "../base/errors.ts";
@@ -22,7 +23,7 @@ export async function takeOverFormerLedger(
 ): Promise<FleetRecord> {
   const address = await formerAddress(checkout, seen);
   if (!address) return seen;
-  const name = address.kind === "embedded" ? "the embedded ledger" : `the ledger ${address.namespace}/${address.name}`;
+  const name = nameOf(address);
   let former: Ledger | undefined;
   try {
     let theirs: FleetRecord;
@@ -45,6 +46,19 @@ export async function takeOverFormerLedger(
   } finally {
     await former?.close();
   }
+}
+
+/** For a command that only reads, between a change of `ledger` and its first sync. It does not open the former one. */
+export async function formerLedgerWarnings(checkout: Checkout): Promise<string[]> {
+  const address = await formerAddress(checkout, await checkout.ledger.fleet());
+  if (!address || (address.kind === "embedded" && !existsSync(address.file))) return [];
+  return [
+    `the settings named ${nameOf(address)} before. What it knows shows here once \`holdfast sync\` has taken it over`,
+  ];
+}
+
+function nameOf(address: LedgerAddress): string {
+  return address.kind === "embedded" ? "the embedded ledger" : `the ledger ${address.namespace}/${address.name}`;
 }
 
 /** The latest other ledger that the settings have named since this one's last sync. */

@@ -180,6 +180,7 @@ test("a new ledger takes over pauses and what the guards compare with, also on t
   await sync(repo, "a");
   await repo.holdfast(["pause", "b"]);
   repo.commit({ "holdfast.yaml": `ledger: { kubernetes: { namespace: ${await createNamespace()} } }` });
+  expect((await repo.holdfast(["status"])).stderr).toContain("named the embedded ledger before");
   repo.write({ "a/terraform.tfstate": null });
   const { json, stderr } = await repo.holdfast(["sync", "--json"]);
   expect(stderr).toContain("took over 2 stacks from the embedded ledger");
