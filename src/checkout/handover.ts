@@ -6,16 +6,19 @@ import { existsSync } from "node:fs";
 import { access, constants, cp, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, isAbsolute, join } from "node:path";
 import { z } from "zod";
-import { ifMissing, UserError, unlessBug } from "../base/errors.ts";
+import { ifMissing, isExpected, UserError, unlessBug } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { shellCommand } from "../base/words.ts";
-import { openRepository, type Repository } from "../git/repository.ts";
+import { loadBase } from "../fleet/affected.ts";
+import { openRepository, type Repository, seenFrom } from "../git/repository.ts";
 import { gitPaths, nestedPlace } from "../git/run.ts";
 import { isWithin } from "../git/tree.ts";
+import { workTree } from "../git/work-tree.ts";
 import { placesAfterMove } from "./cached-state.ts";
 import { homeOf } from "./home.ts";
-import { untrackedState } from "./local-state.ts";
+import { statePathspecs, untrackedState } from "./local-state.ts";
 
+export const HANDED_OVER = "this stack's local state has moved to the daemon's clone, and a run here would fork it";
 const NOTE = "handover.json";
 /** An encrypted state has these in the clear too. */
 const versionSchema = z.object({ lineage: z.string(), serial: z.number() });
@@ -37,9 +40,12 @@ export async function adoptLocalState(handover: Handover, env: NodeJS.ProcessEnv
   if (!repo) return;
   const note = join(homeOf(repo), NOTE);
   const earlier = await readNote(note);
-  const files = await untrackedState(repo);
+  const named = await namedStates(repo);
+  const files = await untrackedState(repo, named);
   const stranded =
-    earlier && existsSync(join(earlier.clone, ".git")) ? await untrackedState(nestedPlace(repo, earlier.clone)) : [];
+    earlier && existsSync(join(earlier.clone, ".git"))
+      ? await untrackedState(nestedPlace(repo, earlier.clone), named)
+      : [];
   if (earlier && files.length + stranded.length > 0) {
     throw new UserError(`the local state of ${repo.top} went to an earlier daemon's clone, ${earlier.clone}`, {
       hint: `Give --data the directory that holds that clone. ${wayBack(earlier)}`,
@@ -71,7 +77,7 @@ export async function refuseIfHandedOver(home: string, file: string): Promise<vo
   // A state outside the checkout is the same file for both.
   if (!handover || (isAbsolute(file) && !isWithin(handover.checkout, file))) return;
   const there = shellCommand("holdfast", "-C", join(handover.clone, handover.prefix));
-  throw new UserError("this stack's local state has moved to the daemon's clone, and a run here would fork it", {
+  throw new UserError(HANDED_OVER, {
     hint: `Use the dashboard, or \`${there} …\`. ${wayBack(handover)}`,
   });
 }
@@ -91,9 +97,13 @@ export async function handedTo(repo: Repository): Promise<string> {
  * Copies the state of `clone` to where the checkout's engines look for it. The clone is then moved to `aside`, so that no
  * daemon goes on from it. Gives the files that have changed.
  */
-export async function returnLocalState(repo: Repository, clone: string, aside: string): Promise<string[]> {
+export async function returnLocalState(
+  repo: Repository,
+  { clone, aside, pathspecs }: { clone: string; aside: string; pathspecs: string[] },
+): Promise<string[]> {
   const place = nestedPlace(repo, clone);
-  const files = await gitPaths(place, ["ls-files", "-z", "--cached", "--others", "--exclude=.terraform/", "*.tfstate"]);
+  const flags = ["-z", "--cached", "--others", "--exclude=.terraform/"];
+  const files = await gitPaths(place, ["ls-files", ...flags, "--", ...pathspecs]);
   const copies: [from: string, to: string][] = [];
   for (const [file, here] of await placesAfterMove(place, files, { from: clone, to: repo.top })) {
     const [from, to] = [join(clone, file), join(repo.top, here)];
@@ -111,6 +121,17 @@ export async function returnLocalState(repo: Repository, clone: string, aside: s
   await rename(clone, aside);
   await rm(join(homeOf(repo), NOTE));
   return copies.map(([, to]) => to);
+}
+
+/** A fleet that cannot be read names none. The daemon will say what is wrong with it. */
+async function namedStates(repo: Repository): Promise<string[]> {
+  const fleet = seenFrom(repo, join(repo.top, repo.prefix));
+  try {
+    return statePathspecs(fleet, loadBase(await workTree(fleet), repo.env));
+  } catch (error) {
+    if (isExpected(error)) return [];
+    throw error;
+  }
 }
 
 function supersedes(theirs: string, ours = ""): boolean {

@@ -1,13 +1,25 @@
 import { lstatSync } from "node:fs";
 import { link, mkdir, readdir, rename, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { ifMissing, UserError } from "../base/errors.ts";
+import type { Fleet } from "../fleet/stack.ts";
+import type { Repository } from "../git/repository.ts";
 import { type GitPlace, gitPaths } from "../git/run.ts";
+import { isWithin } from "../git/tree.ts";
 
 export const STATE_FILES = ["*.tfstate", "*.tfstate.backup"];
 
-export function untrackedState(place: GitPlace): Promise<string[]> {
-  return gitPaths(place, ["ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES]);
+export function untrackedState(place: GitPlace, pathspecs: string[] = []): Promise<string[]> {
+  return gitPaths(place, ["ls-files", "-z", "--others", "--exclude=.terraform/", "--", ...STATE_FILES, ...pathspecs]);
+}
+
+/** For git: every `*.tfstate`, and the states that `local` backends keep under other names. */
+export function statePathspecs({ root, top }: Repository, fleet: Fleet): string[] {
+  const named = fleet.stacks.flatMap(({ directory, localBackend }) =>
+    localBackend?.path && !localBackend.path.endsWith(".tfstate") ? resolve(root, directory, localBackend.path) : [],
+  );
+  const inside = named.filter((path) => isWithin(top, path));
+  return ["*.tfstate", ...inside.map((path) => `:(literal)${relative(top, path)}`)];
 }
 
 /**

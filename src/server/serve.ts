@@ -8,13 +8,14 @@ import { type FileLock, lockFile } from "../base/file-lock.ts";
 import { bind, type ListenAddress, originOf } from "../base/listen.ts";
 import { createLog } from "../base/log.ts";
 import { Secrets } from "../base/secrets.ts";
-import { handedTo, returnLocalState } from "../checkout/handover.ts";
+import { handedTo } from "../checkout/handover.ts";
 import type { Repository } from "../git/repository.ts";
 import { AUDIT_FILE, openAudit } from "./auth/audit.ts";
 import { Oidc } from "./auth/oidc.ts";
 import { Sessions } from "./auth/sessions.ts";
 import { keptToken } from "./auth/tokens.ts";
 import { createDaemon } from "./daemon/daemon.ts";
+import { emptyClone } from "./daemon/hand-back.ts";
 import { createApp } from "./http/app.ts";
 import type { ServeOptions } from "./options.ts";
 
@@ -82,8 +83,7 @@ export async function handBack(repo: Repository, signal: AbortSignal): Promise<{
   const clone = await handedTo(repo);
   const lock = await takeOver(dirname(clone), signal, "stop it first");
   try {
-    const aside = `${clone}.${Date.now()}`;
-    return { states: await returnLocalState(repo, clone, aside), aside };
+    return await emptyClone(repo, clone);
   } finally {
     await lock.release();
   }

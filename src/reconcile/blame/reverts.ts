@@ -1,3 +1,4 @@
+import { HANDED_OVER } from "../../checkout/handover.ts";
 import type { Checkout } from "../../checkout/in-place.ts";
 import type { Records } from "../../ledger/ledger.ts";
 import { lastGood } from "../../run/last-good.ts";
@@ -18,6 +19,8 @@ export async function withReverts(checkout: Checkout, status: FleetStatus, known
   return { ...status, stacks: await Promise.all(status.stacks.map(withRevert)) };
 }
 
-function isBroken({ state, health }: StackStatus): boolean {
+/** No commit is to blame where a daemon has the stack's state, and this ledger does not know what it has applied. */
+function isBroken({ state, health, reasons }: StackStatus): boolean {
+  if (reasons.some((reason) => reason.includes(HANDED_OVER))) return false;
   return state === "failed" || health === "unhealthy";
 }

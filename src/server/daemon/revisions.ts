@@ -16,6 +16,9 @@ import type { Clone } from "./clone.ts";
 import type { DaemonContext } from "./context.ts";
 import type { Pins } from "./pins.ts";
 
+/** In the data directory while a run reads the clone, and so after a daemon that was killed in one. Its engine may live on. */
+export const APPLYING_MARK = "applying";
+
 /** The revision in force: the clone moved to it, as far as the pins allow, and read as a fleet. */
 export class Revisions {
   checkout: Checkout | undefined;
@@ -25,7 +28,6 @@ export class Revisions {
   readonly #pins: Pins;
   readonly #log: DaemonContext["log"];
   readonly #path: string;
-  /** Exists while a run reads the clone, and so after a daemon that was killed in one. Its engine may live on. */
   readonly #mark: string;
   #enginesUnknown: boolean;
   /** Whether a move failed half way, so that the files may be part one revision's and part another's. */
@@ -38,7 +40,7 @@ export class Revisions {
     this.#pins = pins;
     this.#log = log;
     this.#path = options.path;
-    this.#mark = join(options.data, "applying");
+    this.#mark = join(options.data, APPLYING_MARK);
     this.#enginesUnknown = existsSync(this.#mark);
   }
 

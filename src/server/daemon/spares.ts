@@ -43,14 +43,14 @@ export class Spares {
 
   /** Takes back what was written in those that a killed daemon left, once their engines have ended. */
   collect({ repo }: Checkout, records: Records): Promise<void> {
-    return this.#inTurn("collect", async () => {
-      const runs = (await readdir(this.#data)).flatMap((name) =>
-        name.startsWith(PREFIX) ? name.slice(PREFIX.length) : [],
-      );
-      for (const run of runs.filter((one) => !this.#inUse.has(one))) {
-        const atWork = [...records.values()].some((record) => record.journal?.run === run && engineAlive(record));
-        if (!atWork) await removeIsolated(repo, join(this.#data, PREFIX + run), "all");
-      }
-    });
+    const isInUse = (run: string): boolean =>
+      this.#inUse.has(run) || [...records.values()].some((one) => one.journal?.run === run && engineAlive(one));
+    return this.#inTurn("collect", () => collectSpares(this.#data, repo, isInUse));
   }
+}
+
+/** Moves what was written in the spares under `data` into the clone, and deletes them. */
+export async function collectSpares(data: string, clone: Repository, isInUse: (run: string) => boolean): Promise<void> {
+  const runs = (await readdir(data)).flatMap((name) => (name.startsWith(PREFIX) ? name.slice(PREFIX.length) : []));
+  for (const run of runs.filter((one) => !isInUse(one))) await removeIsolated(clone, join(data, PREFIX + run), "all");
 }

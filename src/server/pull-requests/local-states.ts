@@ -1,10 +1,11 @@
 /** Which of the clone's local states a pull request's plan is given. */
 import { dirname, join, relative, resolve } from "node:path";
 import type { Checkout } from "../../checkout/in-place.ts";
+import { statePathspecs } from "../../checkout/local-state.ts";
 import { cacheOwnerOf, workingDirectoryOf } from "../../engine/terragrunt/working-copy.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { localStateAddress } from "../../fleet/state/address.ts";
-import { git } from "../../git/run.ts";
+import { gitPaths } from "../../git/run.ts";
 import { isWithin } from "../../git/tree.ts";
 
 export interface LocalState {
@@ -23,20 +24,14 @@ export async function localStatesIn({ fleet, root, repo, ledger }: Checkout): Pr
       if (file) readers.set(file, [...(readers.get(file) ?? []), path]);
     }
   }
-  const named = fleet.stacks.flatMap(({ directory, localBackend }) =>
-    localBackend?.path && !localBackend.path.endsWith(".tfstate") ? resolve(root, directory, localBackend.path) : [],
-  );
-  const inClone = named.filter((path) => isWithin(repo.top, path));
-  const pathspecs = ["*.tfstate", ...inClone.map((path) => `:(literal)${relative(repo.top, path)}`)];
   const flags = ["-z", "--others", "--modified", "--exclude=.terraform/"];
   // A cache also has the copies of earlier sources, and of whatever state lies in a source's folder.
   const isInUse = (file: string): boolean => {
     const owner = cacheOwnerOf(file);
     return !owner || isWithin(workingDirectoryOf(owner.unit, owner.deployment), file);
   };
-  return (await git(repo, ["ls-files", ...flags, "--", ...pathspecs]))
-    .split("\0")
-    .filter((file) => file !== "" && isInUse(join(repo.top, file)))
+  return (await gitPaths(repo, ["ls-files", ...flags, "--", ...statePathspecs(repo, fleet)]))
+    .filter((file) => isInUse(join(repo.top, file)))
     .map((file) => ({ file, readers: readers.get(file) ?? [] }));
 }
 
