@@ -114,8 +114,10 @@ function remedyFor(finding: Finding, stacks: string[]): Pick<DriftGroup, "remedy
     : shellCommand("holdfast", "sync", "--force", ...stacks);
   const keep = `\`${shellCommand("holdfast", "fix", "--keep", ...stacks)}\``;
   if (finding.unread) {
-    const other = finding.object ? "" : ", or put the new value where git takes it from";
-    return { advice: `no plan shows it, and the next update will be held: undo it by hand${other}` };
+    const cure = finding.object
+      ? "undo it by hand"
+      : "have the stack write the secret again, with the value that is to stay";
+    return { advice: `no plan shows it, and the next update would undo it: ${cure}` };
   }
   if (release && (cause === "admission" || cause === "controller")) {
     const advice = "set the chart's values so that it renders what the cluster has, or leaves the field out";

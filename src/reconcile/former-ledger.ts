@@ -7,6 +7,7 @@ import { count, some } from "../base/words.ts";
 import { type Checkout, ledgerAddress } from "../checkout/in-place.ts";
 import { SETTINGS_FILE, settingsAt } from "../fleet/settings/load.ts";
 import { tryGit } from "../git/run.ts";
+import { isOutage } from "../kube/errors.ts";
 import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
 import { openLedger } from "../ledger/open.ts";
 import type { FleetRecord, StackRecord } from "../ledger/records.ts";
@@ -15,7 +16,7 @@ import type { FleetRecord, StackRecord } from "../ledger/records.ts";
 const RECENT = ["--since=30.days", "--max-count=20"];
 const LOST = "so its pauses, halts and baselines do not count here";
 
-/** Gives the fleet's record as it then is. A former ledger that is out of reach stops nothing: its address may have been wrong. */
+/** Gives the fleet's record as it then is. A former ledger that refuses stops nothing: its address may have been wrong. */
 export async function takeOverFormerLedger(
   checkout: Checkout,
   seen: FleetRecord,
@@ -32,6 +33,7 @@ export async function takeOverFormerLedger(
       theirs = await former.fleet();
     } catch (error) {
       unlessBug(error);
+      await refuseDuringOutage(checkout, address, error);
       say(`the settings named ${name} before. It cannot be read, ${LOST}: ${messageOf(error)}`);
       return seen;
     }
@@ -55,6 +57,16 @@ export async function formerLedgerWarnings(checkout: Checkout): Promise<string[]
   return [
     `the settings named ${nameOf(address)} before. What it knows shows here once \`holdfast sync\` has taken it over`,
   ];
+}
+
+/** A cluster that is gone looks the same as one that is down, so a further commit says that nobody waits for it. */
+async function refuseDuringOutage({ repo, head }: Checkout, address: LedgerAddress, error: unknown): Promise<void> {
+  const [parent] = head.parents;
+  const settings = parent && isOutage((error as Error).cause) ? await settingsAt(repo, parent) : undefined;
+  if (!settings || placeOf(ledgerAddress(repo, settings.ledger)) !== placeOf(address)) return;
+  throw new UserError(`${nameOf(address)}, which was used before, cannot be read: ${messageOf(error)}`, {
+    hint: "Sync again once it answers. If it is gone for good, go on without its pauses and halts: git commit --allow-empty",
+  });
 }
 
 function nameOf(address: LedgerAddress): string {

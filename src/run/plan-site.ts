@@ -1,4 +1,5 @@
 /** Where a run's providers ran. Terragrunt can give them other variables than the run has, and so another cluster. */
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Plan } from "../engine/formats/plan.ts";
 import { namesServer } from "../engine/planning-options.ts";
@@ -26,11 +27,14 @@ export function locatorOf(run: Run, plan: Plan): Locator {
 }
 
 /** Those of the variables for a connection that Terragrunt has set. A later probe does not have them. */
-export function unitVariablesOf({ engine, env }: Run): Record<string, string> {
+export function unitVariablesOf({ engine, engineEnvironment, env }: Run): Record<string, string> {
   const own = Object.entries(engine.plannedIn ?? {}).flatMap(([name, value]) =>
     BEARING.test(name) && value !== undefined && value !== env[name] ? [[name, value] as const] : [],
   );
-  return Object.fromEntries(own.sort());
+  // Providers take this one for a path, and pipelines often keep a whole kubeconfig in it.
+  const isContent = ([name, value]: readonly [string, string]): boolean =>
+    name === "KUBE_CONFIG" && !value.startsWith("~") && !existsSync(resolve(engineEnvironment.places().working, value));
+  return Object.fromEntries(own.filter((variable) => !isContent(variable)).sort());
 }
 
 function mayRedirect({ request, root }: Run): boolean {

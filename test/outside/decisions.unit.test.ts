@@ -15,6 +15,7 @@ import {
 import { NOT_AN_INPUT } from "../../src/outside/adapter.ts";
 import { accessFor, follow } from "../../src/outside/recipe.ts";
 import { afterProbe, afterRun, keyOf } from "../../src/outside/sightings.ts";
+import { unitVariablesOf } from "../../src/run/plan-site.ts";
 
 const secret = {
   name: "secret/app",
@@ -195,3 +196,12 @@ test.each(["KUBE_CONFIG_DATA", "KUBECONFIG_BASE64", "VAULT_CLIENT_SECRET", "KUBE
     });
   },
 );
+
+test.each([
+  ["a path", import.meta.filename, true],
+  ["a whole kubeconfig", "apiVersion: v1\nusers: [{ user: { token: hunter2 } }]", false],
+])("a unit's KUBE_CONFIG is kept only as a path: %s", (_what, KUBE_CONFIG, isKept) => {
+  const engineEnvironment = { places: () => ({ working: "/fleet" }) };
+  const run = { engine: { plannedIn: { KUBE_CONFIG } }, engineEnvironment, env: {} };
+  expect(unitVariablesOf(run as never)).toEqual(isKept ? { KUBE_CONFIG } : {});
+});

@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
+import { createServer } from "node:http";
 import { expect, test } from "vitest";
+import { kubeconfigText } from "../../lab/cluster.ts";
 import { openLedger } from "../../src/ledger/open.ts";
 import { serve } from "../server/served.ts";
-import { api, createNamespace, createRepository, eventually } from "../support/index.ts";
+import { api, createNamespace, createRepository, eventually, lab, listenOnLoopback } from "../support/index.ts";
 import { ask, data, inCluster, inputsIn, LOCAL, sync } from "./fleets.ts";
 
 const MANUAL = "stacks:\n  - match: a\n    apply: manual\n";
@@ -193,4 +195,22 @@ test("a new ledger takes over pauses and what the guards compare with, also on t
   await repo.holdfast(["pause", "a"]);
   expect(await sync(repo)).toMatchObject({ ran: expect.arrayContaining(["b"]), states: { b: "converged" } });
   expect((await ask(repo, ["status"])).of("a").paused).toBe(true);
+});
+
+test("a former ledger whose cluster is down stops the sync of the switch, and no later one", async () => {
+  const server = await listenOnLoopback(createServer((_request, response) => response.writeHead(503).end()));
+  const repo = createRepository({ "holdfast.yaml": "ledger: { kubernetes: { namespace: old } }" });
+  repo.commit({ "holdfast.yaml": "", "a/main.tf": LOCAL });
+  repo.write({ ".git/kubeconfig": kubeconfigText({ ...lab.cluster, server }) });
+  const env = { KUBECONFIG: repo.path(".git/kubeconfig") };
+  expect(await repo.holdfast(["sync"], { env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Sync again once it answers"),
+  });
+
+  repo.git("commit", "--allow-empty", "-m", "Go on");
+  expect(await repo.holdfast(["sync"], { env })).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("do not count here"),
+  });
 });
