@@ -46,7 +46,7 @@ test("a pod waits until a large state fits in Secrets, which are pushed only who
   writeFileSync(file, state);
   const lines: string[] = [];
   const allowSecrets = await tenant.refuseSecrets();
-  const keeping = keepStateOrWait(client, { owner, file }, (line) => lines.push(line));
+  const keeping = keepStateOrWait(client, { owner, file }, { say: (line) => lines.push(line) });
   await eventually(() => expect(lines[0]).toContain(file));
   await allowSecrets();
   await keeping;
