@@ -31,7 +31,10 @@ export interface StackPayload {
 const MAX_RESULT_CHARS = 700 * 1024;
 
 export const stackJob: JobHandler<RunResult> = async ({ payload, files, directory, client, signal, emit, ...pod }) => {
-  const { order: request, ledger: address, source, prefix, variables } = payload as StackPayload;
+  const { order, ledger: address, source, prefix, variables } = payload as StackPayload;
+  // In format 1 a stack's id was its directory, and a request named no pending stacks.
+  const request =
+    pod.format === 1 ? { ...order, pending: [], stack: { ...order.stack, directory: order.stack.path } } : order;
   const env = { ...pod.env, ...variables };
   const top = join(directory, "source");
   await mkdir(top);

@@ -3,12 +3,13 @@ import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import type { Kubelet } from "../../lab/kubelet.ts";
 import type { PodProcess } from "../../lab/kubelet-pod.ts";
 import { sha256 } from "../../src/base/digest.ts";
 import { connect } from "../../src/kube/connect.ts";
 import type { JobWatch } from "../../src/kube/job/follow.ts";
+import { JOB_FORMATS } from "../../src/kube/job/job-status.ts";
 import { JobPool, type JobRequest } from "../../src/kube/job/pool.ts";
 import { createNamespace, eventually, kubectl, temporaryDirectory, uniqueName } from "../support/index.ts";
 import { runPods } from "./kubelet.ts";
@@ -81,6 +82,16 @@ test("carries files larger than a Secret and a pod template there, the result ba
     spec: { serviceAccountName: "runner", nodeSelector: { pool: "ci" }, containers: [{ image: "custom" }] },
   });
   expect(await leftovers()).toBe("");
+});
+
+test.each([
+  [1, '"kind":"done"'],
+  [JOB_FORMATS.stack + 1, "but its image reads format"],
+])("a pod takes work in the format of release 0.1, and none in a later one: %i", async (format, outcome) => {
+  const own = JOB_FORMATS.stack;
+  onTestFinished(() => void Object.assign(JOB_FORMATS, { stack: own }));
+  JOB_FORMATS.stack = format;
+  expect(JSON.stringify(await new JobPool(client, 1).run(request({}), watching()))).toContain(outcome);
 });
 
 test("picks up a Job that its starter left, and keeps the result until it is removed", async () => {

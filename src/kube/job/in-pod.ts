@@ -27,6 +27,8 @@ const WRITE_ATTEMPTS = 60;
 
 /** What a handler has in its pod. */
 export interface JobSite {
+  /** The format that `payload` is in. */
+  format: number;
   payload: unknown;
   files: Buffer | undefined;
   /** Empty, and at the same path in every pod. */
@@ -76,9 +78,9 @@ async function awaitAssignment({ client, signal }: Pod, ref: ObjectRef): Promise
 
 async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, reporter: Reporter): Promise<Ending> {
   const { format } = assignment;
-  const own = JOB_FORMATS[assignment.handler];
-  if (format !== own) {
-    throw new UserError(`the Job was given work in format ${format}, but its image reads format ${own}`, {
+  const newest = JOB_FORMATS[assignment.handler];
+  if (!(format <= newest)) {
+    throw new UserError(`the Job was given work in format ${format}, but its image reads format ${newest}`, {
       hint: "Use an image with the same version of Holdfast as the one that starts the Jobs.",
     });
   }
@@ -88,7 +90,7 @@ async function carryOut(assignment: Assignment, pod: Pod, handlers: Handlers, re
   const directory = join(tmpdir(), "holdfast");
   await mkdir(directory, { mode: 0o700 });
   const reports = { emit: (event: unknown) => reporter.add(event), liftDeadline: () => reporter.askToStay() };
-  return { kind: "done", result: await handler({ ...pod, ...reports, payload, files, directory }) };
+  return { kind: "done", result: await handler({ ...pod, ...reports, format, payload, files, directory }) };
 }
 
 function failure(error: unknown): Ending {

@@ -6,7 +6,10 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { codeOf, UserError } from "../../base/errors.ts";
 import { type ChunkedSecret, MAX_PART_BYTES, type Secret } from "../chunked-secret.ts";
 
-/** By handler, the format of the messages. Raise it for any change that an image of another version would misread. */
+/**
+ * By handler, the format of the messages. Raise it for any change that an older image would misread. A runner reads
+ * every format up to its own.
+ */
 export const JOB_FORMATS: Record<HandlerName, number> = { stack: 2, terraform: 1, review: 1 };
 /** How long after creating a Job its starter may take to write the status Secret. After that, the starter has died. */
 export const DELIVERY_MS = 120_000;
