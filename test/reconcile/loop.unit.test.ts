@@ -4,7 +4,7 @@ import type { Checkout } from "../../src/checkout/in-place.ts";
 import { settingsSchema } from "../../src/fleet/settings/schema.ts";
 import type { Stack } from "../../src/fleet/stack.ts";
 import type { StackRecord } from "../../src/ledger/records.ts";
-import { engineSlots, hasFreeSlot } from "../../src/reconcile/engine-slots.ts";
+import { commandSlots } from "../../src/reconcile/engine-slots.ts";
 import { Loop, type Task } from "../../src/reconcile/loop.ts";
 import { appliedAt, attempt, revision, stackOf } from "../run/in-memory.ts";
 
@@ -21,7 +21,7 @@ function loopOf(parallelism: number, converged: string[] = []) {
     stack: async (path: string) => records.get(path) ?? { path },
   };
   const loop = new Loop({
-    slots: engineSlots((_lane, active) => hasFreeSlot(parallelism, active)),
+    slots: commandSlots(parallelism),
     scheduleOf: (_stack, { lastAttempt }) => ({ sync: { retryAt: lastAttempt && Number.POSITIVE_INFINITY } }),
     budgetId: () => "",
     healthIsCurrent: () => true,
