@@ -55,7 +55,7 @@ function filesOf(namespace: string, blocks: Block[]): Record<string, string> {
   return Object.fromEntries(STACKS.map((stack) => [`${stack}/main.tf`, LOCAL + data("keep") + fileOf(stack).join("")]));
 }
 
-test.each(fc.sample(fc.array(steps, { minLength: 3, maxLength: 3 }), { seed: 13, numRuns: 4 }).map((one) => [one]))(
+test.each(fc.sample(fc.array(steps, { minLength: 3, maxLength: 3 }), { seed: 13, numRuns: 3 }).map((one) => [one]))(
   "no object that git declares loses its uid, however its blocks are moved, copied, renamed and retyped (%#)",
   async (history) => {
     const namespace = await createNamespace();

@@ -21,7 +21,7 @@ async function restoreStates(from: Cluster, to: Cluster): Promise<void> {
   }
 }
 
-// The demo, which CI also runs, covers Terragrunt 1.0.
+// The demo covers Terragrunt 1.0.
 test("the homelab converges in one sync from an empty cluster and on a rebuilt one, on Terragrunt 0.85", {
   timeout: 900_000,
 }, async () => {

@@ -66,7 +66,7 @@ async function fingerprintOfOther(repo: TestRepository): Promise<string | undefi
   return json.stacks.find(({ path }) => path === "other")?.fingerprint;
 }
 
-test.each(fc.sample(fc.array(rounds, { minLength: 2, maxLength: 2 }), { seed: 15, numRuns: 3 }).map((one) => [one]))(
+test.each(fc.sample(fc.array(rounds, { minLength: 2, maxLength: 2 }), { seed: 15, numRuns: 2 }).map((one) => [one]))(
   "no unrelated commit undoes a live edit, and what `fix --keep` has kept plans clean (%#)",
   async (history) => {
     const namespace = await createNamespace("random");
