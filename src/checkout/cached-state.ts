@@ -5,7 +5,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { stateInFile } from "../engine/formats/state.ts";
 import { cacheNamesOf, cacheOwnerOf, workingDirectoryOf } from "../engine/terragrunt/working-copy.ts";
 import type { StackPlace } from "../fleet/stack-id.ts";
-import { type GitPlace, git } from "../git/run.ts";
+import { type GitPlace, gitPaths } from "../git/run.ts";
 import { lineageOf } from "../guard/state-identity.ts";
 import type { Applied } from "../ledger/records.ts";
 
@@ -40,7 +40,7 @@ export async function placesAfterMove(
   const cached = files.filter((file) => cacheOwnerOf(join(from, file)));
   const names = new Map<string, string>();
   if (cached.length > 0) {
-    const directories = new Set([...cached, ...(await git(either, ["ls-files", "-z"])).split("\0")]);
+    const directories = new Set([...cached, ...(await gitPaths(either, ["ls-files", "-z"]))]);
     for (const path of directories) directories.add(dirname(path));
     const top = await realpath(to);
     for (const path of directories) {

@@ -17,8 +17,9 @@ export async function dirtyInputs(
   env: NodeJS.ProcessEnv,
 ): Promise<Map<string, string[]>> {
   const commit = await findCommit(repo, "HEAD");
-  if (commit && isAsCommitted(await revisionTree(seenFrom(repo, repo.top), commit.id), tree, fleet)) return new Map();
-  const head = commit && (await revisionTree(repo, commit.id));
+  const whole = commit && (await revisionTree(seenFrom(repo, repo.top), commit.id));
+  if (whole && isAsCommitted(whole, tree, fleet)) return new Map();
+  const head = commit && repo.root !== repo.top ? await revisionTree(repo, commit.id) : whole;
   const committed = head ? loadBase(head, env) : { ...fleet, stacks: [] };
   const uncommitted = (name: string): boolean => idIn(head, name) !== idIn(tree, name);
   const dirty = new Map<string, string[]>();

@@ -15,6 +15,10 @@ export function blobId(content: Uint8Array, objectFormat: string): string {
 
 const EMPTY_BLOBS = ["sha1", "sha256"].map((format) => blobId(new Uint8Array(), format));
 
+export function isEmptyBlob(id: string): boolean {
+  return EMPTY_BLOBS.includes(id);
+}
+
 /** The id of a file with no bytes, in the object format of `id`. */
 export function emptyBlobLike(id: string): string {
   return EMPTY_BLOBS[id.length === 40 ? 0 : 1] as string;

@@ -4,7 +4,7 @@ import { discover } from "../fleet/discover.ts";
 import { unlessUnreadable } from "../fleet/inputs/unreadable.ts";
 import { pastSettings, SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
-import { emptyBlobLike } from "../git/blobs.ts";
+import { emptyBlobLike, isEmptyBlob } from "../git/blobs.ts";
 import { tryFetch } from "../git/fetch.ts";
 import { findCommit, type Repository, revisionOf, seenFrom } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
@@ -33,8 +33,9 @@ export function collapseOfTrees(before: Tree, after: Tree): Collapse | undefined
 /** Most commits delete and empty nothing. Checking that first avoids discovering the stacks of both trees. */
 function dropsAny(before: Tree, after: Tree): boolean {
   const kept = new Set(after.files());
-  const isEmpty = (id: string): boolean => id === emptyBlobLike(id);
-  return before.files().some((path) => !kept.has(path) || (isEmpty(after.id(path)) && !isEmpty(before.id(path))));
+  return before
+    .files()
+    .some((path) => !kept.has(path) || (isEmptyBlob(after.id(path)) && !isEmptyBlob(before.id(path))));
 }
 
 /** `passGate` for a commit. `stacks` are the directories of that commit's stacks. For the accepted revision it starts no git process. */
@@ -127,7 +128,7 @@ function filesOf(tree: Tree): ListedFile[] {
   return tree.files().map((path) => {
     const id = tree.id(path);
     const hash = tree.entry(path)?.type === "symlink" && isDangling(tree, path) ? emptyBlobLike(id) : id;
-    return { path, hash, empty: hash === emptyBlobLike(id) };
+    return { path, hash, empty: isEmptyBlob(hash) };
   });
 }
 

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { count, shortRevision } from "../base/words.ts";
-import { emptyBlobLike } from "../git/blobs.ts";
+import { isEmptyBlob } from "../git/blobs.ts";
 import { findCommit, type Repository, resolveCommit } from "../git/repository.ts";
 import { git, tryGit } from "../git/run.ts";
 import type { Damage } from "./damage.ts";
@@ -81,8 +81,7 @@ async function stillEmpty(repo: Repository, head: string, lost: Entries): Promis
 }
 
 function isEmpty(object = ""): boolean {
-  const id = object.slice(object.lastIndexOf(" ") + 1);
-  return id === emptyBlobLike(id);
+  return isEmptyBlob(object.slice(object.lastIndexOf(" ") + 1));
 }
 
 async function refuseUnfinishedWork(repo: Repository): Promise<void> {

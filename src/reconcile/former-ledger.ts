@@ -11,6 +11,7 @@ import { isOutage } from "../kube/errors.ts";
 import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
 import { openLedger } from "../ledger/open.ts";
 import type { FleetRecord, StackRecord } from "../ledger/records.ts";
+import { objectLost } from "../run/transitions.ts";
 
 /** A ledger that was left long ago knows too little of the present. */
 const RECENT = ["--since=30.days", "--max-count=20"];
@@ -125,7 +126,5 @@ async function copyStacks(from: Ledger, to: Ledger, name: string, left = ""): Pr
 function toCheck(record: StackRecord): StackRecord {
   if (!record.applied) return record;
   const { inventory: _notCopied, ...applied } = record.applied;
-  const { at, run, fingerprint } = applied;
-  const pending = { state: "pending" as const, at, run, fingerprint, reasons: ["the ledger has changed"], failures: 0 };
-  return { ...record, applied, lastAttempt: record.lastAttempt ?? pending };
+  return objectLost({ ...record, applied }, "the ledger has changed", applied.at);
 }

@@ -171,7 +171,7 @@ export function inventoryTaken(
   };
 }
 
-/** The stack has lost objects through no run of its own. One that has a last attempt will be planned anyway. */
+/** The stack may have lost objects through no run of its own. One that has a last attempt will be planned anyway. */
 export function objectLost(record: StackRecord, reason: string, at: string): StackRecord {
   const { applied, lastAttempt } = record;
   if (!applied || lastAttempt) return record;
