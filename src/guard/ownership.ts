@@ -17,14 +17,16 @@ const MOST_ALONG = 10;
 /** An objection, with the blocks that would settle it. */
 export type Fixable = Objection & { fixes?: HoldFix[] };
 
-type Cure = Pick<Fixable, "fixes" | "commands">;
+type Cure = Pick<Fixable, "fixes" | "commands" | "awaitsParty">;
 
 interface Pending {
   stack: string;
   declares: Declarations;
   has: Managed[];
-  /** For one that has nothing yet, the words in its files. */
+  /** The words in its files, if it has new code that may hide what it takes. */
   words?: ReadonlySet<string> | undefined;
+  /** Whether it can run while this plan waits. */
+  goesFirst?: boolean;
 }
 
 export interface Neighbours {
@@ -42,6 +44,7 @@ export function judgeOwnership(stack: string, touches: Touch[], neighbours: Neig
 }
 
 function judgeEach(stack: string, touches: Touch[], neighbours: Neighbours): Fixable[] {
+  const renamed = new Set(touches.flatMap(({ verb, managed }) => (verb === "create" ? managed.address : [])));
   return touches.flatMap((touch) => {
     if (touch.verb === "keep") return [];
     const rivals = rivalsOf(stack, touch, neighbours);
@@ -58,10 +61,11 @@ function judgeEach(stack: string, touches: Touch[], neighbours: Neighbours): Fix
       return objection(former.stack, `${former.stack} has yet to hand over`, {
         fixes: handOver(former, stack, touch.managed, neighbours),
       });
-    const heir = touch.verb === "delete" ? heirOf(touch.managed, neighbours) : undefined;
+    const heir = touch.verb === "delete" ? heirOf(touch.managed, neighbours, renamed) : undefined;
     if (!heir) return [];
     if (heir.sure) return objection(heir.stack, `this revision gives to ${heir.stack}`, letGo);
-    return objection(heir.stack, `this revision may give to ${heir.stack}. Sync again after that stack`);
+    const wait = heir.goesFirst ? { awaitsParty: true as const } : undefined;
+    return objection(heir.stack, `this revision may give to ${heir.stack}. Sync again after that stack`, wait);
   });
 }
 
@@ -109,8 +113,12 @@ function stillWants({ stack, managed }: Owner, { pending, removed }: Neighbours)
   return (unseen && sameBlock.length === 0) || declares.resources.some((resource) => isSurely(resource, managed));
 }
 
-/** A stack that has not been applied yet, and whose code has gained the thing. */
-function heirOf(managed: Managed, { pending }: Neighbours): { stack: string; sure: boolean } | undefined {
+/** A stack that has not been applied yet, and whose code has gained the thing. `renamed` are addresses that stay in use. */
+function heirOf(
+  managed: Managed,
+  { pending }: Neighbours,
+  renamed: ReadonlySet<string>,
+): { stack: string; sure: boolean; goesFirst?: boolean | undefined } | undefined {
   const candidates = pending.filter(({ has }) => {
     // If it has one of that name, the inventory has told already whether that is the same.
     if (has.some((item) => keyOf(item) === keyOf(managed))) return false;
@@ -132,16 +140,29 @@ function heirOf(managed: Managed, { pending }: Neighbours): { stack: string; sur
         !blocks.has(resource.block) && couldBe(resource, managed) && [resource.name, resource.namespace].some(isKnown),
     );
   });
-  const possible = likely ?? candidates.find((other) => mayTakeUnseen(other, managed));
-  return possible && { stack: possible.stack, sure: false };
+  if (likely) return { stack: likely.stack, sure: false };
+  // A block that gives its object a new name is seldom handing the old one over.
+  const unseen = candidates
+    .map((other) => (renamed.has(managed.address) ? { ...other, goesFirst: false } : other))
+    .find((other) => mayTakeUnseen(other, managed));
+  return unseen && { stack: unseen.stack, sure: false, goesFirst: unseen.goesFirst };
 }
 
-/** Whether a new stack has code that hides its objects' names, and names this one's namespace, or the object if it has none. */
-function mayTakeUnseen({ declares: { partial, resources }, words }: Pending, managed: Managed): boolean {
+/**
+ * Whether a stack has code that hides its objects' names, and works in this one's namespace. If it has objects already and
+ * cannot go first, only a person could end the hold, so its files must name the object too.
+ */
+function mayTakeUnseen(
+  { declares: { partial, resources }, has, words, goesFirst }: Pending,
+  managed: Managed,
+): boolean {
   const [namespace, name = ""] = nameOf(managed);
+  if (!words || !(goesFirst || has.length === 0 || words.has(name))) return false;
   const hidesNames = (resource: DeclaredResource): boolean =>
     (resource.type === "helm_release" && managed.object !== undefined) || couldBe(resource, managed);
-  return words?.has(namespace ?? name) === true && (partial || resources.some(hidesNames));
+  const isNear =
+    words.has(namespace ?? name) || (namespace !== undefined && has.some((item) => nameOf(item)[0] === namespace));
+  return isNear && (partial || resources.some(hidesNames));
 }
 
 function handOver(former: Owner, stack: string, managed: Managed, { removed }: Neighbours): HoldFix[] | undefined {

@@ -236,6 +236,8 @@ export interface Objection {
   reason: string;
   /** The other stack that it is about. */
   party?: string;
+  /** It only waits for that stack's run, which will show whether there is anything to object to. */
+  awaitsParty?: true;
   /** Commands that settle it other than by approval. */
   commands?: string[];
   /** The conflict or live change that it is about. */

@@ -6,6 +6,7 @@ import type { Stack } from "../fleet/stack.ts";
 import { changesIn } from "../ledger/outside-inputs.ts";
 import type { PlanFlags, StackRecord } from "../ledger/records.ts";
 import { workLeftIn } from "../run/changes.ts";
+import { waitIsOver } from "../run/guards/awaited-stacks.ts";
 import type { RunResult } from "../run/request.ts";
 import { newId } from "../run/run-id.ts";
 import { localRunner } from "../runners/local.ts";
@@ -55,7 +56,7 @@ export async function drain(checkout: Checkout, goal: Goal, options: DrainOption
     do {
       await driver.loop.load(checkout);
       await (goal.do === "sync" ? driver.waves.follow(driver.loop) : driver.loop.idle());
-    } while (await driver.lookAgain());
+    } while (driver.resumeWaiting() || (await driver.lookAgain()));
   } finally {
     await driver.loop.stop();
   }
@@ -163,6 +164,21 @@ class CommandDriver implements Driver {
     else if (intent === "drift") this.#toCheck.delete(path);
     const succeeded = ["applied", "unchanged", "planned"].includes(result.record.outcome);
     if (succeeded && !(await task.checkout.ledger.stack(path)).lastAttempt) this.#finished.delete(path);
+  }
+
+  /** Gives another turn to the stacks whose deletes waited for a stack that has now had its own. Says whether there are any. */
+  resumeWaiting(): boolean {
+    const { records } = this.loop;
+    if (this.#goal.do !== "sync" || this.#options.signal.aborted) return false;
+    const resumed = [...this.#results].filter(([path, results]) => {
+      const [last, attempt] = [results.at(-1), records.get(path)?.lastAttempt];
+      return last && "record" in last && last.record.id === attempt?.run && waitIsOver(attempt, records);
+    });
+    for (const [path] of resumed) {
+      this.#results.delete(path);
+      this.#finished.delete(path);
+    }
+    return resumed.length > 0;
   }
 
   /** Whether the applies of this sync have changed an outside input. Stacks that have converged may then run again. */

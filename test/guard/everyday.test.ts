@@ -56,4 +56,10 @@ test("an edit, a new stack and the removal of stateless objects need nobody, als
     ["wiki"],
     ["wiki"],
   ]);
+
+  // Each might be taking the other's object, under a name that its files do not tell.
+  const computed = (name: string) => LOCAL + configMap(namespace, `\${base64decode("${btoa(name)}")}`, { label: name });
+  repo.commit({ "mail/main.tf": computed("first"), "old/main.tf": computed("second") });
+  expect((await sync(repo, "mail")).of("mail").why).toContain("edited, which this revision may give to old");
+  expect((await sync(repo)).states).toEqual({ mail: "converged", old: "converged", wiki: "converged" });
 });

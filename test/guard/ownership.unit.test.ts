@@ -26,6 +26,11 @@ describe("what a plan of the stack a may do to a ConfigMap", () => {
   const bIsNew = (more: Partial<Declarations>, ...words: string[]) => ({
     pending: bDeclares(undefined, more).pending.map((one) => ({ ...one, words: new Set(words) })),
   });
+  const bHasChanged = (namespace: string, goesFirst: boolean, ...words: string[]) => {
+    const has = [map({ object: { apiVersion: "v1", kind: "Secret", namespace, name: "other" } })];
+    const { pending } = bDeclares(undefined, { partial: true }, has);
+    return { pending: pending.map((one) => ({ ...one, goesFirst, words: new Set(words) })) };
+  };
   const only = (type: string) => ({ resources: [{ block: `${type}.new`, type, name: ["", ""], namespace: ["", ""] }] });
   const reserved = (stack: string): Owner => ({ stack, managed: map({ reserved: true }) });
   const imports = [{ type: TYPE, id: "mail/settings" }];
@@ -58,6 +63,11 @@ describe("what a plan of the stack a may do to a ConfigMap", () => {
     ["delete", "the new b may have under a computed name", bIsNew(only(TYPE), "mail"), /may give to b/],
     ["delete", "is in a namespace that the new b does not name", bIsNew({ partial: true }, "shop"), undefined],
     ["delete", "is of no kind that the new b has", bIsNew(only("kubernetes_secret_v1"), "mail"), undefined],
+    ["delete", "b's remote module may gain in its namespace", bHasChanged("mail", true), /may give to b/],
+    ["delete", "is in a namespace that b names", bHasChanged("shop", true, "mail"), /may give to b/],
+    ["delete", "is in a namespace that b keeps out of", bHasChanged("shop", true, "settings"), undefined],
+    ["delete", "b, which cannot go first, does not name", bHasChanged("mail", false), undefined],
+    ["delete", "b, which cannot go first, names", bHasChanged("mail", false, "settings"), /may give to b/],
     ["delete", "b now imports", bDeclares(undefined, { imports }), /gives to b/],
     ["delete", "b declares in another cluster", bDeclares(["settings"], {}, inTheWest), undefined],
     ["delete", "is not the one that b now declares", bDeclares(["other"]), undefined],

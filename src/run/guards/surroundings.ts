@@ -15,6 +15,7 @@ import { isInCluster, managedInState, managedOf } from "../../provider/managed.t
 import type { Run } from "../context.ts";
 import { locatorOf } from "../plan-site.ts";
 import type { Planned } from "../steps/plan.ts";
+import { runsWithout } from "./awaited-stacks.ts";
 import { chartTouches } from "./chart-touches.ts";
 import { touchesWithin } from "./contents.ts";
 import { type FirstSync, firstSyncOf } from "./first-sync.ts";
@@ -67,15 +68,19 @@ export async function neighboursOf(run: Run, touches: Touch[]): Promise<Neighbou
   const pending: Neighbours["pending"] = [];
   const files = wanted.size > 0 ? await readFleet() : undefined;
   if (!files) return { owners, pending, removed };
+  const canGoFirst = runsWithout(stack.path, files.fleet);
   for (const other of files.fleet.stacks.filter(({ path }) => wanted.has(path))) {
     const has = (await ledger.inventory.of(other.path)).items;
-    // To an empty ledger every stack looks new.
-    const words = deletes && record.applied && has.length === 0 ? wordsIn(other, files.tree) : undefined;
+    // To an empty ledger every stack looks new. No approval lifts this guard for a destroy, which a person reviews anyway.
+    const mayTake = deletes && record.applied && (has.length === 0 || request.intent !== "destroy");
+    const theirs = mayTake ? await ledger.stack(other.path) : undefined;
+    const isSuspect = theirs !== undefined && theirs.applied?.fingerprint !== other.fingerprint;
     pending.push({
       stack: other.path,
       declares: declarationsOf(other, files.tree, files.fleet, files.env),
       has,
-      words,
+      words: isSuspect ? wordsIn(other, files.tree) : undefined,
+      goesFirst: isSuspect && request.intent === "apply" && canGoFirst(other, theirs),
     });
     // Reading a large fleet takes a while, and the claim has to be renewed meanwhile.
     await setImmediate();

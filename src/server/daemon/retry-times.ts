@@ -2,6 +2,7 @@ import { type Backoff, backoff } from "../../base/backoff.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import type { Records } from "../../ledger/ledger.ts";
 import { approvedBy } from "../../reconcile/assess.ts";
+import { waitIsOver } from "../../run/guards/awaited-stacks.ts";
 import { timeOf } from "../../run/run-id.ts";
 
 /** Attempts from before these times cause no wait. */
@@ -52,6 +53,7 @@ export class RetryTimes {
     // The other stack may have let go of the object, or turned out not to want it.
     const parties = last.hold?.objections.flatMap(({ party }) => party ?? []) ?? [];
     if (parties.some((path) => Date.parse(records.get(path)?.applied?.at ?? "") > timeOf(last.run))) return 0;
+    if (waitIsOver(last, records)) return 0;
 
     const at = Date.parse(last.at);
     const isReset = (kind: keyof Resets): boolean =>
