@@ -9,10 +9,11 @@ import { tryFetch } from "../git/fetch.ts";
 import { findCommit } from "../git/repository.ts";
 import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
-import type { FleetRecord, Hold } from "../ledger/records.ts";
+import type { Hold } from "../ledger/records.ts";
 import { triedDestroy } from "../run/changes.ts";
 import { outOfLoops } from "../run/feedback-loops.ts";
 import { destroyCalledOff } from "../run/transitions.ts";
+import { noteBackendModules } from "./backend-modules.ts";
 import { markCededStacks } from "./ceded-stacks.ts";
 import { markChangedBack } from "./changed-back.ts";
 import { takeOverFormerLedger } from "./former-ledger.ts";
@@ -63,15 +64,6 @@ export function collapseHold(
 async function fetchParent({ repo, head }: Checkout): Promise<void> {
   const [parent] = head.parents;
   if (repo.shallow && parent && !(await findCommit(repo, parent))) await tryFetch(repo, [head.id], ["--deepen=1"]);
-}
-
-/** Such a module becomes a stack when its last caller goes, and only the ledger can then tell it from a new one. */
-async function noteBackendModules({ fleet, ledger }: Checkout, { backendModules: before }: FleetRecord): Promise<void> {
-  const directories = new Set(fleet.backendModules);
-  for (const { path, directory } of before ? fleet.stacks : [])
-    if (before?.includes(directory) && !(await ledger.stack(path)).applied) directories.add(directory);
-  const backendModules = directories.size > 0 ? [...directories].sort() : undefined;
-  if (String(backendModules) !== String(before)) await ledger.updateFleet((now) => ({ ...now, backendModules }));
 }
 
 /** Calls off the destroy of a stack that is in git, and takes one that no longer follows its inputs out of any loop. */
