@@ -36,8 +36,13 @@ type Admitted = { hold: Hold } | { hold?: undefined; checkout: Checkout };
 export async function admitRevision(checkout: Checkout, options: Admission): Promise<Admitted> {
   const { repo, head, ledger, fleet } = checkout;
   const own = await ledger.fleet();
-  if (!own.latest) await fetchParent(checkout);
+  const hasParent = own.latest !== undefined || (await fetchParent(checkout));
   const seen = await takeOverFormerLedger(checkout, own, options.say ?? (() => {}));
+  if (!hasParent && !seen.accepted && !options.allowOlder) {
+    throw new UserError("the ledger is empty, and this shallow clone has no earlier commit to check this one against", {
+      hint: "Let it fetch from origin, or clone with a depth of 2 or more. To sync it unchecked, pass --allow-older.",
+    });
+  }
   if (!options.allowOlder) await refuseOlder(repo, head, seen);
   // A collapse comes first: it leaves most entries of the settings with nothing to match.
   const hold = await collapseHold(checkout, { record: true });
@@ -60,10 +65,12 @@ export function collapseHold(
   return collapseGate(repo, revision, ledger, { record, stacks: fleet.stacks.map(({ directory }) => directory) });
 }
 
-/** With an empty ledger, the parent commit is all that a revision can be compared with. */
-async function fetchParent({ repo, head }: Checkout): Promise<void> {
+/** With an empty ledger, the parent commit is all that a revision can be compared with. False if the clone cannot get it. */
+async function fetchParent({ repo, head }: Checkout): Promise<boolean> {
   const [parent] = head.parents;
-  if (repo.shallow && parent && !(await findCommit(repo, parent))) await tryFetch(repo, [head.id], ["--deepen=1"]);
+  if (!repo.shallow || !parent || (await findCommit(repo, parent))) return true;
+  await tryFetch(repo, [head.id], ["--deepen=1"]);
+  return (await findCommit(repo, parent)) !== undefined;
 }
 
 /** Calls off the destroy of a stack that is in git, and takes one that no longer follows its inputs out of any loop. */

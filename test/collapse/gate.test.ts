@@ -184,4 +184,10 @@ test("compares with the parent in a clone of depth 1 that has no ledger", async 
   const repo = createRepository(fleetFiles());
   repo.commit(Object.fromEntries(NAMES.slice(1).map((name) => [`stacks/${name}`, null])));
   expectHeld(await sync(repo.clone("--depth=1")));
+
+  const cutOff = repo.clone("--depth=1");
+  cutOff.git("remote", "remove", "origin");
+  const { code, stderr } = await cutOff.holdfast(["sync"]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("no earlier commit to check this one against")]);
+  expect((await cutOff.holdfast(["sync", "--allow-older"])).code).toBe(0);
 });
