@@ -4,6 +4,7 @@ import { sha256 } from "../base/digest.ts";
 import { STACK_FILE } from "../engine/terragrunt/copies.ts";
 import { childOf, follow, isWithin, nameIn, type Tree } from "../git/tree.ts";
 import { isModuleFile } from "../hcl/module-files.ts";
+import type { RemoteCopies } from "../ledger/records.ts";
 import { FleetCache } from "./cache.ts";
 import { type Examined, examine, planSettings } from "./examine.ts";
 import { matchesDirectory, matchesPlace, normalPath } from "./globs.ts";
@@ -18,7 +19,7 @@ import type { Settings } from "./settings/schema.ts";
 import { codeSharedWith } from "./shared-code.ts";
 import type { Generation } from "./stack.ts";
 import { FILTER_FILES } from "./terragrunt/filters.ts";
-import { stackFileWarnings } from "./terragrunt/stacks/committed.ts";
+import { checkCommittedCopies } from "./terragrunt/stacks/committed.ts";
 import { GeneratedUnits } from "./terragrunt/stacks/generated-units.ts";
 import { examineGenerated } from "./terragrunt/stacks/origins.ts";
 import { isTerramateFile, type TerramateStack, terramateProject } from "./terramate/project.ts";
@@ -42,6 +43,7 @@ export interface Discovery {
   unused: string[];
   /** Directories with a backend that are no stack only because they are used as a module. */
   backendModules: string[];
+  remoteCopies: RemoteCopies;
   generated: GeneratedUnits;
   /** The directories that have a terragrunt.stack.hcl, and those that have one of Terragrunt's filter files. */
   stackDirectories: string[];
@@ -127,6 +129,11 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     if (root !== undefined && !isExcluded(settings, directory)) innerFleets.get(root)?.push(path);
   }
   const known = new Set(found.map(({ directory }) => directory));
+  const { warnings, remoteCopies } = checkCommittedCopies(
+    source,
+    stackFiles.filter((file) => !isLeftOut(dirname(file)) && !generated.standsFor(file)),
+    (copy) => generated.covers(copy),
+  );
   return {
     stacks: stacks.filter((stack) => !left.has(stack)),
     excluded: new Set([...left].flatMap(({ path, directory }) => [path, directory])),
@@ -139,14 +146,8 @@ export function discover(tree: Tree, settings: Settings, env: NodeJS.ProcessEnv)
     unused: [...roots].filter((path) => !known.has(path) && !isModule(path) && !isLeftOut(path)),
     backendModules: [...backends].filter((path) => isModule(path) && !isNamed(path) && !units.has(path)),
     source,
-    warnings: [
-      ...stackFileWarnings(
-        source,
-        stackFiles.filter((file) => !isLeftOut(dirname(file)) && !generated.standsFor(file)),
-        (copy) => generated.covers(copy),
-      ),
-      ...cache.save(),
-    ],
+    remoteCopies,
+    warnings: [...warnings, ...cache.save()],
   };
 }
 

@@ -58,6 +58,7 @@ export function loadFleet(tree: Tree, { env, settings: given }: LoadOptions): Fl
     scopes: wideScopes(tree, discovery, stacks),
     ...(unmatched.length > 0 && { unmatched }),
     ...(discovery.backendModules.length > 0 && { backendModules: discovery.backendModules }),
+    ...(Object.keys(discovery.remoteCopies).length > 0 && { remoteCopies: discovery.remoteCopies }),
     ...(inner.length > 0 && { innerFleets: inner.map(([root]) => root) }),
   };
 }

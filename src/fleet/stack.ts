@@ -1,5 +1,6 @@
 import type { LocalBackend } from "../engine/local-backend.ts";
 import type { Versions } from "../engine/versions/tools.ts";
+import type { RemoteCopies } from "../ledger/records.ts";
 import type { RolloutRules, Strictness } from "../ledger/strictness.ts";
 import type { Settings } from "./settings/schema.ts";
 import type { Unmatched } from "./settings/unmatched.ts";
@@ -17,6 +18,7 @@ export interface Fleet {
   innerFleets?: string[];
   /** The modules that declare a backend, and so would be stacks if nothing called them, if there are any. */
   backendModules?: string[];
+  remoteCopies?: RemoteCopies;
   /** For each glob input that is too wide to list in every stack, by its hash: the hash of each file in it. */
   scopes?: Record<string, Record<string, string>>;
 }

@@ -41,6 +41,8 @@ export interface FleetRecord {
   innerFleets?: string[];
   /** The modules that declare a backend, and those that have lost their last caller and have not been applied. */
   backendModules?: string[] | undefined;
+  /** As of the latest sync. */
+  remoteCopies?: RemoteCopies | undefined;
   /** When another ledger copied this one, which must not happen again after that one is reset. */
   takenOver?: string | undefined;
   /** By stack, since when git has been ahead of it, in milliseconds. Kept by the commands that push metrics. */
@@ -50,6 +52,9 @@ export interface FleetRecord {
   /** Resources destroyed so far by each recent sync, for the fleet-wide budget. */
   destroyed?: { sync: string; count: number }[];
 }
+
+/** By directory, the committed copies that Terragrunt has generated from a remote source: hashes of that, and of their files. */
+export type RemoteCopies = Record<string, { source: string; files: string }>;
 
 export interface AcceptedRevision extends Revision {
   /** Enough of it to judge a collapse in a clone that does not have it. */

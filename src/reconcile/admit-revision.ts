@@ -1,15 +1,17 @@
 /** The gates that a whole revision passes before any of its stacks runs. */
 
+import { canonicalJson } from "../base/digest.ts";
 import { UserError } from "../base/errors.ts";
 import { some } from "../base/words.ts";
 import type { Checkout } from "../checkout/in-place.ts";
 import { dirtyInputs } from "../fleet/dirty.ts";
 import { refuseOnlyInnerFleets } from "../fleet/inner-fleets.ts";
+import { leftBehindWarnings } from "../fleet/terragrunt/stacks/committed.ts";
 import { tryFetch } from "../git/fetch.ts";
 import { findCommit } from "../git/repository.ts";
 import { collapseGate } from "../guard/collapse-git.ts";
 import { advance, refuseOlder } from "../guard/revision-order.ts";
-import type { Hold } from "../ledger/records.ts";
+import type { FleetRecord, Hold } from "../ledger/records.ts";
 import { triedDestroy } from "../run/changes.ts";
 import { outOfLoops } from "../run/feedback-loops.ts";
 import { destroyCalledOff } from "../run/transitions.ts";
@@ -25,7 +27,7 @@ export interface Admission {
   stacks?: string[] | undefined;
   allowDirty?: boolean | undefined;
   allowOlder?: boolean | undefined;
-  /** Tells a person what became of a former ledger. */
+  /** Tells a person what became of a former ledger, and of copies that were not generated again. */
   say?: ((line: string) => void) | undefined;
 }
 
@@ -54,6 +56,7 @@ export async function admitRevision(checkout: Checkout, options: Admission): Pro
   await markChangedBack(checkout, seen.latest?.id);
   if (seen.latest?.id !== head.id) await dropOutdated(checkout);
   await noteBackendModules(checkout, seen);
+  await noteRemoteCopies(checkout, seen, options);
   await advance(repo, head, ledger, { rewind: options.allowOlder === true });
   return { checkout: await underKeptSettings(checkout, { record: true, seen }) };
 }
@@ -71,6 +74,13 @@ async function fetchParent({ repo, head }: Checkout): Promise<boolean> {
   if (!repo.shallow || !parent || (await findCommit(repo, parent))) return true;
   await tryFetch(repo, [head.id], ["--deepen=1"]);
   return (await findCommit(repo, parent)) !== undefined;
+}
+
+async function noteRemoteCopies({ fleet, ledger }: Checkout, seen: FleetRecord, { say }: Admission): Promise<void> {
+  const { remoteCopies } = fleet;
+  if (canonicalJson(remoteCopies ?? {}) === canonicalJson(seen.remoteCopies ?? {})) return;
+  for (const warning of leftBehindWarnings(seen.remoteCopies, remoteCopies)) say?.(warning);
+  await ledger.updateFleet((now) => ({ ...now, remoteCopies }));
 }
 
 /** Calls off the destroy of a stack that is in git, and takes one that no longer follows its inputs out of any loop. */

@@ -97,6 +97,29 @@ test("does not take the committed copy of an included block for a leftover", () 
   expect(warnings).toEqual([]);
 });
 
+test("says once that a committed copy has stayed as it was under a new ref", async () => {
+  const live = (ref: string): Files => ({
+    "live/terragrunt.stack.hcl": block("unit", "app", `git::https://git.example/c.git//app?ref=${ref}`, "{}"),
+  });
+  const repo = createRepository({
+    ...live("v1.0.0"),
+    "holdfast.yaml": 'stacks: [{ match: "live/.terragrunt-stack/app", apply: manual }]',
+    "live/.terragrunt-stack/app/terragrunt.hcl": "",
+    "live/.terragrunt-stack/app/main.tf": "",
+  });
+  const warns = async (...args: string[]): Promise<boolean> =>
+    (await repo.holdfast(args)).stderr.includes("and the same files: live/.terragrunt-stack/app. ");
+  expect(await warns("sync")).toBe(false);
+  repo.commit(live("v1.1.0"));
+  expect([await warns("affected", "--base", "HEAD^"), await warns("sync"), await warns("sync")]).toEqual([
+    true,
+    true,
+    false,
+  ]);
+  repo.commit({ ...live("v1.2.0"), "live/.terragrunt-stack/app/main.tf": "# new" });
+  expect(await warns("sync")).toBe(false);
+});
+
 test("says when a committed copy lacks an edit of its autoinclude block", async () => {
   const live = (more: string): Files => ({
     "live/terragrunt.stack.hcl": LIVE + block("unit", "more", "../catalog/unit", '{ name = "more" }', more),

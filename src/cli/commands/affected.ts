@@ -3,6 +3,7 @@ import { type Change, compareFleets, loadBase } from "../../fleet/affected.ts";
 import { WHAT_IS_A_STACK } from "../../fleet/discover.ts";
 import { loadFleet } from "../../fleet/load.ts";
 import { openFleetRepository } from "../../fleet/repository.ts";
+import { leftBehindWarnings } from "../../fleet/terragrunt/stacks/committed.ts";
 import { resolveCommit } from "../../git/repository.ts";
 import { revisionTree } from "../../git/revision-tree.ts";
 import { collapseOfTrees } from "../../guard/collapse-git.ts";
@@ -20,7 +21,7 @@ export const affectedCommand: Handler<{ base: string; head: string }> = async ({
   const before = loadBase(baseTree, env);
   const stacks = compareFleets(before, after);
   const collapse = collapseOfTrees(baseTree, headTree);
-  printWarnings(after.warnings);
+  printWarnings([...(after.warnings ?? []), ...leftBehindWarnings(before.remoteCopies, after.remoteCopies)]);
   if (before.stacks.length + after.stacks.length === 0) printWarnings([`no stacks. ${WHAT_IS_A_STACK}`]);
   // Also those that did not change: an error may hide the very input that did.
   printStackErrors(after.stacks);

@@ -4,6 +4,7 @@
  */
 
 import { dirname, join, resolve } from "node:path";
+import { digest } from "../../../base/digest.ts";
 import { some } from "../../../base/words.ts";
 import {
   AUTOINCLUDE_FILE,
@@ -17,7 +18,9 @@ import type { Block, Body } from "../../../hcl/ast.ts";
 import { evaluate, type Scope } from "../../../hcl/evaluate.ts";
 import { elementsOf, equal, is, object, type Value } from "../../../hcl/value.ts";
 import { blocksOf } from "../../../hcl/walk.ts";
+import type { RemoteCopies } from "../../../ledger/records.ts";
 import { UNIT_FILES } from "../../inputs/file-names.ts";
+import { type Requirement, remoteModule } from "../../inputs/requirements.ts";
 import type { InputSource } from "../../inputs/source.ts";
 import { unlessUnreadable } from "../../inputs/unreadable.ts";
 import { NO_SCOPE } from "../../inputs/variables.ts";
@@ -25,12 +28,16 @@ import { defaultStackSettings } from "../../settings/for-stack.ts";
 import { bodyValue, valueIn } from "../config.ts";
 import { openStackFile, type StackFile } from "./blocks.ts";
 
+const REGENERATE = `Delete ${STACK_DIRECTORY} if it holds no state, run \`terragrunt stack generate\`, and commit the result`;
+
 /** A `unit` or `stack` block. Directories are absolute. */
 interface Component {
   /** Where its copy belongs, if that can be worked out. */
   copy: string | undefined;
   /** What it is copied from, if that is in this repository. */
   original: string | undefined;
+  /** Or else its address, with the version and without credentials. */
+  remote: Requirement | undefined;
   /** Whether the copy was made with other values, or another `autoinclude`, than the block has now. */
   otherValues: boolean;
 }
@@ -45,11 +52,11 @@ export function isCommitted(tree: Tree, copy: string): boolean {
 }
 
 /** `files` are stack files. One that is only there to be copied by another needs nothing generated. */
-export function stackFileWarnings(
+export function checkCommittedCopies(
   source: InputSource,
   files: string[],
   isExpanded: (copy: string) => boolean,
-): string[] {
+): { warnings: string[]; remoteCopies: RemoteCopies } {
   const { tree } = source;
   const described = files.flatMap((file) => {
     const path = resolve(tree.root, file);
@@ -60,15 +67,43 @@ export function stackFileWarnings(
     return components === "template" ? [] : [{ directory: dirname(path), components }];
   });
   const originals = new Set(described.flatMap(({ components }) => components.map(({ original }) => original)));
-  const outdated = described
-    .filter(({ directory }) => !originals.has(directory))
+  const live = described.filter(({ directory }) => !originals.has(directory));
+  const outdated = live
     .flatMap(({ directory, components }) => staleCopies(tree, directory, components))
     .flatMap((copy) => (isExpanded(copy) ? [] : nameIn(tree, copy)));
-  if (outdated.length === 0) return [];
-  return [
-    `${STACK_FILE} or its sources have changed since these were generated: ${some(outdated)}. ` +
-      `Delete ${STACK_DIRECTORY} if it holds no state, run \`terragrunt stack generate\`, and commit the result`,
-  ];
+  const remoteCopies: RemoteCopies = {};
+  for (const { copy, remote } of live.flatMap(({ components }) => components))
+    if (copy !== undefined && remote && isCommitted(tree, copy))
+      remoteCopies[nameIn(tree, copy)] = { source: shortHash(remote), files: shortHash(trackedIn(tree, copy)) };
+  const warning = `${STACK_FILE} or its sources have changed since these were generated: ${some(outdated)}. ${REGENERATE}`;
+  return { warnings: outdated.length > 0 ? [warning] : [], remoteCopies };
+}
+
+/**
+ * A copy does not record its `ref`, so only two revisions show that it has been left behind. The new source may have the
+ * same files, and then nothing could end a lasting warning: this one is for the revision that makes the change.
+ */
+export function leftBehindWarnings(before: RemoteCopies = {}, after: RemoteCopies = {}): string[] {
+  const left = Object.entries(after).flatMap(([copy, { source, files }]) =>
+    before[copy]?.files === files && before[copy].source !== source ? copy : [],
+  );
+  return left.length > 0
+    ? [`these have a new source in ${STACK_FILE}, and the same files: ${some(left)}. ${REGENERATE}`]
+    : [];
+}
+
+function shortHash(value: unknown): string {
+  return digest(value).slice(0, 8);
+}
+
+function trackedIn(tree: Tree, path: string): string[] {
+  const entry = tree.entry(path);
+  if (entry?.type !== "directory") return entry?.status === "tracked" ? [nameIn(tree, path), tree.id(path)] : [];
+  if (entry.status === "ignored") return [];
+  return tree
+    .children(path)
+    .toSorted()
+    .flatMap((name) => (name.startsWith(".") ? [] : trackedIn(tree, childOf(path, name))));
 }
 
 function componentsOf(source: InputSource, path: string): Component[] | "template" {
@@ -86,6 +121,7 @@ function componentsOf(source: InputSource, path: string): Component[] | "templat
     return {
       copy,
       original: found?.entry?.type === "directory" ? found.path : undefined,
+      remote: typeof from === "string" && !found?.entry ? remoteModule(from) : undefined,
       otherValues: otherValues || (copy !== undefined && autoincludeDiffers(file, block, copy)),
     };
   });
