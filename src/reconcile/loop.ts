@@ -14,6 +14,7 @@ import { type Action, type Facts, nextAction, type Schedule, type Work } from ".
 import type { Gate } from "./rollout/gate.ts";
 import { Rollout } from "./rollout/rollout.ts";
 import type { StackState } from "./status.ts";
+import { isOnlyUpgraded } from "./upgraded-inputs.ts";
 
 /** One stack's turn. */
 export type Task = { path: string; checkout: Checkout } & (
@@ -288,6 +289,7 @@ export class Loop {
       removed: this.#removed,
       pending: this.#pending,
       answers: record.requested?.at,
+      onlyUpgraded: (await isOnlyUpgraded(checkout, stack, record.applied)) || undefined,
       // A run that takes up an unfinished heal keeps to its limits.
       targets: asked.force && !healing ? undefined : healTargets(stack, record, consumed),
     });

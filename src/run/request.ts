@@ -21,6 +21,8 @@ export interface RunRequest {
   reasons: string[];
   /** For an apply, the commits that it brings. */
   blame?: Blame;
+  /** Its fingerprint differs from the applied one only because this release counts more inputs. */
+  onlyUpgraded?: boolean | undefined;
   /** Run even if the stack turns out to be converged once the claim is ours. */
   force: boolean;
   /** A person has asked for git to win over live changes. */

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { openCheckout } from "../../src/checkout/in-place.ts";
 import { ask, data, LOCAL, sync } from "../reconcile/fleets.ts";
 import { createRepository } from "../support/index.ts";
 import { PASSPHRASE } from "./encryption.ts";
@@ -50,6 +51,15 @@ terraform {
   expect(JSON.parse(repo.read("encrypted/terraform.tfstate"))).toHaveProperty("encrypted_data");
   expect(repo.read("ordered/terraform.tfstate")).toMatch(/"dependencies": ?\[\s*"terraform_data.main"/);
   expect(repo.read("ran")).toBe("1\n2\n");
+
+  // A stand-in for the record of release 0.1, whose fingerprints covered less.
+  const { ledger } = await openCheckout(repo.dir, process.env);
+  await ledger.updateStack("hooked", ({ applied, ...record }) => ({
+    ...record,
+    applied: applied && { ...applied, fingerprint: "of 0.1", health: undefined },
+  }));
+  await ledger.close();
+  expect([(await sync(repo)).ran, repo.read("ran")]).toEqual([["hooked"], "1\n2\n"]);
 
   repo.commit({
     "holdfast.yaml": repo.read("holdfast.yaml").replace("match: hooked,", "match: hooked, apply: approve,"),

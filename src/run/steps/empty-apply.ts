@@ -26,7 +26,7 @@ export async function needsEmptyApply(run: Run): Promise<boolean> {
   };
   // Only an apply writes the state under a new key, and the key can come from anywhere.
   if (env.TF_ENCRYPTION || (await mentions(code, ENCRYPTS))) return true;
-  if (!applied || applied.fingerprint === stack.fingerprint) return false;
+  if (!applied || applied.fingerprint === stack.fingerprint || request.onlyUpgraded) return false;
   const changed = applied.inputs ? changedInputs(stack, applied).filter((name) => code.includes(name)) : code;
   return mentions(changed, ORDERS);
 }
@@ -35,7 +35,7 @@ export async function needsEmptyApply(run: Run): Promise<boolean> {
 export function setsOffHook(run: Run): boolean {
   const { request, record } = run;
   const hasChanged = record.applied !== undefined && record.applied.fingerprint !== request.stack.fingerprint;
-  return request.intent !== "destroy" && hasChanged && hasHook(run);
+  return request.intent !== "destroy" && hasChanged && !request.onlyUpgraded && hasHook(run);
 }
 
 function hasHook({ request, root }: Run): boolean {
