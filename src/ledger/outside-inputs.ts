@@ -16,6 +16,8 @@ export interface OutsideRecord {
   /** When a probe last found a version that it had not seen before. */
   changedAt?: string;
   writeOnly?: WriteOnly[];
+  /** A hash of the state's encryption key, where `envFrom` may supply that. */
+  key?: string;
   /** By a hash of each thing that the run wrote, how many runs in a row have done so with no change in git. */
   rewrites?: Record<string, number>;
 }

@@ -7,7 +7,7 @@ import type { ClusterId } from "../ledger/inventory.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Approval, Hold, StackRecord } from "../ledger/records.ts";
 import { newId } from "../run/run-id.ts";
-import { approved, objectLost } from "../run/transitions.ts";
+import { approved, madePending } from "../run/transitions.ts";
 import { type Gate, statusAt } from "./rollout/gate.ts";
 
 const ROLLOUT_APPROVALS_KEPT = 20;
@@ -126,6 +126,6 @@ async function approveMove(ledger: Ledger, from: ClusterId, approval: Approval):
   });
   for (const [path, { items }] of await ledger.inventory.all()) {
     if (!items.some(({ cluster }) => cluster && isSameCluster(cluster, from))) continue;
-    await ledger.updateStack(path, (record) => objectLost(record, "its cluster has been rebuilt", approval.at));
+    await ledger.updateStack(path, (record) => madePending(record, "its cluster has been rebuilt", approval.at));
   }
 }

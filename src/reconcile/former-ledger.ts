@@ -11,7 +11,7 @@ import { isOutage } from "../kube/errors.ts";
 import type { Ledger, LedgerAddress } from "../ledger/ledger.ts";
 import { openLedger } from "../ledger/open.ts";
 import type { FleetRecord, StackRecord } from "../ledger/records.ts";
-import { objectLost } from "../run/transitions.ts";
+import { madePending } from "../run/transitions.ts";
 
 /** A ledger that was left long ago knows too little of the present. */
 const RECENT = ["--since=30.days", "--max-count=20"];
@@ -126,5 +126,5 @@ async function copyStacks(from: Ledger, to: Ledger, name: string, left = ""): Pr
 function toCheck(record: StackRecord): StackRecord {
   if (!record.applied) return record;
   const { inventory: _notCopied, ...applied } = record.applied;
-  return objectLost({ ...record, applied }, "the ledger has changed", applied.at);
+  return madePending({ ...record, applied }, "the ledger has changed", applied.at);
 }

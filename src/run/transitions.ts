@@ -171,8 +171,8 @@ export function inventoryTaken(
   };
 }
 
-/** The stack may have lost objects through no run of its own. One that has a last attempt will be planned anyway. */
-export function objectLost(record: StackRecord, reason: string, at: string): StackRecord {
+/** It has lost objects through no run of its own, or has a new key. One that has a last attempt will be planned anyway. */
+export function madePending(record: StackRecord, reason: string, at: string): StackRecord {
   const { applied, lastAttempt } = record;
   if (!applied || lastAttempt) return record;
   const { run, fingerprint } = applied;

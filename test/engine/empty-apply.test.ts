@@ -20,6 +20,17 @@ const ENCRYPTION = `terraform {
   }
 }\n`;
 
+const NEXT_KEY = `key_provider "pbkdf2" "next" {
+  passphrase    = "${PASSPHRASE}, rotated"
+  iterations    = 200000
+  hash_function = "sha256"
+}
+method "aes_gcm" "next" { keys = key_provider.pbkdf2.next }
+state {
+  method = method.aes_gcm.next
+  fallback { method = method.aes_gcm.main }
+}`;
+
 test("a commit with no change in its plan still encrypts the state, records an order and runs a unit's hook", async () => {
   const second = (more: string) => `${LOCAL}${data("one")}resource "terraform_data" "second" {\n${more}\n}\n`;
   const unit = (version: number) => `locals { version = ${version} }
@@ -75,4 +86,12 @@ terraform {
     TF_ENCRYPTION: 'key_provider "pbkdf2" "main" { iterations = 200001 }',
   });
   expect(rekeyed.of("encrypted")).toMatchObject({ state: "pending", why: "changed: TF_ENCRYPTION" });
+
+  const stacks = [{ match: "encrypted", envFrom: { TF_ENCRYPTION: 'echo "$KEYS"' } }];
+  repo.commit({ "holdfast.yaml": JSON.stringify({ drift: { recheck: "1ms" }, stacks }) });
+  await sync(repo, "encrypted");
+  const checked = await ask(repo, ["drift", "encrypted"]);
+  expect([checked.ran, checked.states]).toEqual([["encrypted"], { encrypted: "converged" }]);
+  expect((await ask(repo, ["sync", "encrypted"], { KEYS: NEXT_KEY })).states).toEqual({ encrypted: "converged" });
+  expect(JSON.parse(repo.read("encrypted/terraform.tfstate")).meta).toHaveProperty(["key_provider.pbkdf2.next"]);
 });

@@ -10,11 +10,12 @@ import {
 } from "../../engine/formats/plan.ts";
 import { instancesInState, type State } from "../../engine/formats/state.ts";
 import type { Witness } from "../../ledger/drift-records.ts";
-import type { OutsideRecord } from "../../ledger/outside-inputs.ts";
+import { type OutsideRecord, onlyAPlan } from "../../ledger/outside-inputs.ts";
 import type { Run } from "../context.ts";
 import { clustersOf } from "../plan-site.ts";
 import { timeOf } from "../run-id.ts";
 import { type Planned, readPlan } from "../steps/plan.ts";
+import { suppliedKey } from "../steps/supplied-key.ts";
 import { outsideInputsOf, withOwnState } from "./outside-inputs.ts";
 import { witnessAfterApply } from "./witness.ts";
 
@@ -38,7 +39,14 @@ export async function aftermathOf(run: Run, state: State, planned: Planned | und
     plan,
     state,
   );
-  return { outside, witness: await witnessAfterApply(run, { plan, settled, clusters, outside }).catch(unlessBug) };
+  const witness = await witnessAfterApply(run, { plan, settled, clusters, outside }).catch(unlessBug);
+  return { outside: withKey(run, outside), witness };
+}
+
+/** The gap makes `drift`, and the daily check of `sync`, plan the stack. */
+function withKey(run: Run, outside: OutsideRecord): OutsideRecord {
+  const key = suppliedKey(run);
+  return key ? { ...outside, key, gaps: [...(outside.gaps ?? []), onlyAPlan("its encryption key")] } : outside;
 }
 
 /**
@@ -67,5 +75,5 @@ export async function outsideInputsInState(run: Run, state: State, plan: Plan): 
   const { record } = run;
   const clusters = clustersOf(run, plan);
   const since = timeOf(record.applied?.run ?? "") || 0;
-  return outsideInputsOf(run, { resources: instancesInState(state), clusters, since }, plan, state);
+  return withKey(run, await outsideInputsOf(run, { resources: instancesInState(state), clusters, since }, plan, state));
 }

@@ -17,7 +17,7 @@ import { locatorOf } from "../plan-site.ts";
 import { secrecyOf } from "../secrets/remembered.ts";
 import { init } from "../steps/init.ts";
 import { type Planned, readPlan } from "../steps/plan.ts";
-import { inventoryTaken, objectLost } from "../transitions.ts";
+import { inventoryTaken, madePending } from "../transitions.ts";
 
 /**
  * `plan` says where the providers lead. Without it, each thing stays where the inventory had it. A stack whose plan is
@@ -109,7 +109,7 @@ export async function tellLosers({ request, ledger }: Run, losers: Owner[]): Pro
   const at = new Date().toISOString();
   for (const { stack, managed } of losers) {
     const reason = `${request.stack.path} has deleted its ${describeManaged(managed)}`;
-    await ledger.updateStack(stack, (record) => objectLost(record, reason, at));
+    await ledger.updateStack(stack, (record) => madePending(record, reason, at));
   }
 }
 

@@ -32,6 +32,7 @@ import { unlessUpstreamIsAwaited } from "./awaited-upstream.ts";
 import { init } from "./init.ts";
 import { readPlan } from "./plan.ts";
 import { stateWasWritten } from "./state-writes.ts";
+import { noteNewKey } from "./supplied-key.ts";
 
 interface Observation {
   plan: Plan;
@@ -54,6 +55,7 @@ export async function checkDrift(run: Run): Promise<Outcome> {
     );
   }
   log.enter("judge");
+  await noteNewKey(run);
   const { manualManagers } = request.settings.drift;
   const locate = (file: string): string => sourcePath(run, observed.clusters.root.directory, file);
   const options = { manualManagers, locate, signal, historyOf: historiesIn(run, observed.plan) };

@@ -5,6 +5,7 @@ import { ifMissing } from "../../base/errors.ts";
 import { hooksIntoApply } from "../../engine/terragrunt/extra-arguments.ts";
 import { changedInputs } from "../changes.ts";
 import type { Run } from "../context.ts";
+import { hasNewKey } from "./supplied-key.ts";
 
 const ENCRYPTS = /^\s*"?encryption"?\s*[=:]?\s*\{/m;
 /** State keeps these, and they decide the order of a later destroy. */
@@ -35,7 +36,7 @@ export async function needsEmptyApply(run: Run): Promise<boolean> {
 export function setsOffHook(run: Run): boolean {
   const { request, record } = run;
   const hasChanged = record.applied !== undefined && record.applied.fingerprint !== request.stack.fingerprint;
-  return request.intent !== "destroy" && hasChanged && !request.onlyUpgraded && hasHook(run);
+  return request.intent !== "destroy" && ((hasChanged && !request.onlyUpgraded) || hasNewKey(run)) && hasHook(run);
 }
 
 function hasHook({ request, root }: Run): boolean {
