@@ -38,6 +38,7 @@ export interface Declarations {
 }
 
 const memo = new WeakMap<Tree, { source: InputSource; files: Map<string, Body>; stacks: Map<string, Declarations> }>();
+const wordsMemo = new WeakMap<Stack["inputs"], Set<string>>();
 
 export function declarationsOf(stack: Stack, tree: Tree, { settings }: Fleet, env: NodeJS.ProcessEnv): Declarations {
   const known = memo.get(tree) ?? { source: new InputSource(tree, env), files: new Map(), stacks: new Map() };
@@ -70,12 +71,16 @@ export function declarationsOf(stack: Stack, tree: Tree, { settings }: Fleet, en
 
 /** The words in the strings of a stack's HCL, and in its YAML and JSON. Code that cannot be read gets its names from these. */
 export function wordsIn({ inputs }: Stack, tree: Tree): Set<string> {
+  const known = wordsMemo.get(inputs);
+  if (known) return known;
   const texts = inputs.flatMap(({ name, kind, via }) => {
     const isData = kind === "data" && /\.(ya?ml|json)$/.test(name);
     const text = (isData || kind === "hcl") && !via.startsWith("widened") ? (readText(tree, name) ?? "") : "";
     return isData ? text : (text.match(/"[^"\n]*"/g) ?? []);
   });
-  return new Set(texts.flatMap((text) => text.match(/[\w.-]+/g) ?? []));
+  const words = new Set(texts.flatMap((text) => text.match(/[\w.-]+/g) ?? []));
+  wordsMemo.set(inputs, words);
+  return words;
 }
 
 export function matches(pattern: Pattern, text: string): boolean {

@@ -26,6 +26,8 @@ import { type FleetStatus, mergeStatus, type StackStatus, statusAfter, withHealt
 const MOST_HEALS = 2;
 /** A stack can write what another reads, which writes what a third reads. Stacks that feed each other never end. */
 const MOST_LOOKS = 5;
+/** A record from a machine whose clock is ahead would make a wait seem over again and again. */
+const MOST_RESUMPTIONS = 5;
 
 export interface DrainOptions extends Watcher, Pick<WatchOptions, "say"> {
   /** Only these stacks, and only these are reported. Naming a `manual` stack is how a person applies it. */
@@ -85,6 +87,7 @@ class CommandDriver implements Driver {
   readonly #heals = new Map<string, number>();
   #overdue: ReadonlySet<string> | undefined;
   #looks = 0;
+  #resumptions = 0;
   #convergedSinceLook = false;
 
   constructor(checkout: Checkout, goal: Goal, options: DrainOptions) {
@@ -169,15 +172,18 @@ class CommandDriver implements Driver {
   /** Gives another turn to the stacks whose deletes waited for a stack that has now had its own. Says whether there are any. */
   resumeWaiting(): boolean {
     const { records } = this.loop;
-    if (this.#goal.do !== "sync" || this.#options.signal.aborted) return false;
+    if (this.#goal.do !== "sync" || this.#options.signal.aborted || this.#resumptions === MOST_RESUMPTIONS)
+      return false;
     const resumed = [...this.#results].filter(([path, results]) => {
       const [last, attempt] = [results.at(-1), records.get(path)?.lastAttempt];
       return last && "record" in last && last.record.id === attempt?.run && waitIsOver(attempt, records);
     });
-    for (const [path] of resumed) {
-      this.#results.delete(path);
+    for (const [path, results] of resumed) {
+      results.pop();
+      if (results.length === 0) this.#results.delete(path);
       this.#finished.delete(path);
     }
+    if (resumed.length > 0) this.#resumptions++;
     return resumed.length > 0;
   }
 

@@ -69,12 +69,14 @@ export async function neighboursOf(run: Run, touches: Touch[]): Promise<Neighbou
   const files = wanted.size > 0 ? await readFleet() : undefined;
   if (!files) return { owners, pending, removed };
   const canGoFirst = runsWithout(stack.path, files.fleet);
+  // To an empty ledger every stack looks new.
+  const records = deletes && record.applied ? await ledger.stacks() : undefined;
   for (const other of files.fleet.stacks.filter(({ path }) => wanted.has(path))) {
     const has = (await ledger.inventory.of(other.path)).items;
-    // To an empty ledger every stack looks new. No approval lifts this guard for a destroy, which a person reviews anyway.
-    const mayTake = deletes && record.applied && (has.length === 0 || request.intent !== "destroy");
-    const theirs = mayTake ? await ledger.stack(other.path) : undefined;
-    const isSuspect = theirs !== undefined && theirs.applied?.fingerprint !== other.fingerprint;
+    const theirs = records?.get(other.path) ?? { path: other.path };
+    const hasNewCode = records !== undefined && theirs.applied?.fingerprint !== other.fingerprint;
+    // No approval lifts this guard for a destroy, whose plan a person reviews anyway.
+    const isSuspect = hasNewCode && (has.length === 0 || request.intent !== "destroy");
     pending.push({
       stack: other.path,
       declares: declarationsOf(other, files.tree, files.fleet, files.env),
