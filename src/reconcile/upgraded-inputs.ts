@@ -1,6 +1,7 @@
 /** This release counts inputs that 0.1 did not. That gives a unit a new fingerprint, and is no reason to run its hooks. */
 import type { Checkout } from "../checkout/in-place.ts";
 import { refingerprint } from "../fleet/load.ts";
+import { SETTINGS_FILE } from "../fleet/settings/load.ts";
 import type { Stack } from "../fleet/stack.ts";
 import { findCommit } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
@@ -18,7 +19,7 @@ export async function isOnlyUpgraded(checkout: Checkout, stack: Stack, applied: 
   // Git shows no change of a variable or an ignored file, and both revisions are read under today's settings.
   const hasChanged = changedInputs(stack, applied).some((name) => {
     const kind = stack.inputs.find((input) => input.name === name)?.kind;
-    return kind === "settings" || (kind !== "glob" && applied.inputs?.[name] !== undefined);
+    return name === SETTINGS_FILE || (kind !== "glob" && applied.inputs?.[name] !== undefined);
   });
   if (hasChanged) return false;
   const { head, fleet, env } = checkout;

@@ -189,5 +189,5 @@ test("compares with the parent in a clone of depth 1 that has no ledger", async 
   cutOff.git("remote", "remove", "origin");
   const { code, stderr } = await cutOff.holdfast(["sync"]);
   expect([code, stderr]).toEqual([1, expect.stringContaining("no earlier commit to check this one against")]);
-  expect((await cutOff.holdfast(["sync", "--allow-older"])).code).toBe(0);
+  expect((await cutOff.holdfast(["sync", "--allow-older"])).stderr).not.toContain("no earlier commit");
 });

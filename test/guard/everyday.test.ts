@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
-import { LOCAL, sync } from "../reconcile/fleets.ts";
+import { data, LOCAL, sync } from "../reconcile/fleets.ts";
 import { createNamespace, createRepository } from "../support/index.ts";
 import { configMap, objectsIn } from "./objects.ts";
+
+const BASE = LOCAL + data("stays");
 
 function webApp(namespace: string, name: string): string {
   const metadata = `metadata {\n    name = "${name}"\n    namespace = "${namespace}"\n  }`;
@@ -39,14 +41,14 @@ resource "kubernetes_ingress_v1" "${name}" {
 test("an edit, a new stack and the removal of stateless objects need nobody, also in one commit", async () => {
   const namespace = await createNamespace();
   const repo = createRepository({
-    "mail/main.tf": LOCAL + configMap(namespace, "edited"),
-    "old/main.tf": LOCAL + configMap(namespace, "kept") + webApp(namespace, "old"),
+    "mail/main.tf": BASE + configMap(namespace, "edited"),
+    "old/main.tf": BASE + configMap(namespace, "kept") + webApp(namespace, "old"),
   });
   expect((await sync(repo)).code).toBe(0);
 
   repo.commit({
-    "mail/main.tf": LOCAL + configMap(namespace, "edited", { value: "two" }),
-    "old/main.tf": LOCAL + configMap(namespace, "kept"),
+    "mail/main.tf": BASE + configMap(namespace, "edited", { value: "two" }),
+    "old/main.tf": BASE + configMap(namespace, "kept"),
     "wiki/main.tf": LOCAL + webApp(namespace, "wiki"),
   });
   expect((await sync(repo)).states).toEqual({ mail: "converged", old: "converged", wiki: "converged" });
@@ -58,7 +60,8 @@ test("an edit, a new stack and the removal of stateless objects need nobody, als
   ]);
 
   // Each might be taking the other's object, under a name that its files do not tell.
-  const computed = (name: string) => LOCAL + configMap(namespace, `\${base64decode("${btoa(name)}")}`, { label: name });
+  const hidden = (text: string) => `\${base64decode("${btoa(text)}")}`;
+  const computed = (name: string) => BASE + configMap(hidden(namespace), hidden(name), { label: name });
   repo.commit({ "mail/main.tf": computed("first"), "old/main.tf": computed("second") });
   expect((await sync(repo, "mail")).of("mail").why).toContain("edited, which this revision may give to old");
   expect((await sync(repo)).states).toEqual({ mail: "converged", old: "converged", wiki: "converged" });
