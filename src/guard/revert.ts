@@ -8,7 +8,7 @@ import { actionOf, type Plan } from "../engine/formats/plan.ts";
 import type { Stack } from "../fleet/stack.ts";
 import { describeObject } from "../kube/objects.ts";
 import { type LiveChange, liesWithin } from "../ledger/drift-records.ts";
-import { describeLiveChange } from "../ledger/live-change-text.ts";
+import { describeLiveChange, isUnknownPart } from "../ledger/live-change-text.ts";
 import type { Objection } from "../ledger/records.ts";
 import { declaredManifest } from "../provider/kubectl-manifest.ts";
 import { alike } from "../provider/values.ts";
@@ -75,6 +75,7 @@ function isHarmless(change: LiveChange): boolean {
 function reasonFor(change: LiveChange): string {
   const { address, object, path, reruns } = change;
   const thing = object ? `${describeObject(object)} (${address})` : address;
+  if (isUnknownPart(change)) return `the plan may undo a live change: ${describeLiveChange(change)}`;
   if (change.unread)
     return `the plan would undo a live change that its provider does not read: ${describeLiveChange(change)}`;
   if (change.release && path === "revision")

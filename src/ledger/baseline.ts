@@ -13,6 +13,8 @@ export interface Baseline {
   attempted?: Record<string, (Hashed | null)[]>;
   /** By the hash of a text in those, the hashes of its lines or of the document that it is. */
   parts?: Record<string, Hashed>;
+  /** Set for good once the parts of some text have not fitted. */
+  lacksParts?: true | undefined;
   /** The addresses that git had at the last apply, or has asked for since. Absent until a whole plan has got through. */
   declared?: string[] | undefined;
   /** For each Helm release, what the state does not keep through a refresh. */

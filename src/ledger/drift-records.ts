@@ -77,7 +77,7 @@ export interface Finding {
 export interface LiveChange extends Finding {
   /** `overwritten`: the commit changes that field too. `left`: the apply does not touch it. */
   fate: "undone" | "overwritten" | "left";
-  /** The key, element or line that was changed live, in a field of which the commit changes another. */
+  /** The key, element or line that was changed live, in a field of which the commit changes another. It has no values if it is not known. */
   part?: { at: string } & Pick<Finding, "wanted" | "found">;
   /** Its resource sets `force_conflicts`. */
   forced?: true;

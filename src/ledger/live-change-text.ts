@@ -23,6 +23,8 @@ export function describeLiveChange(change: LiveChange): string {
   const { wanted, found } = part ?? change;
   const thing = object ? describeObject(object) : address;
   if (path === "") return `${thing} is gone`;
+  if (isUnknownPart(change))
+    return `${thing} has changed both live and in git, and is too large to compare part by part`;
   const when = changedAt ? `, ${utcMinute(changedAt)}` : "";
   const who = actor ? ` (${cause === "admission" ? "admission: " : "set by "}${actor}${when})` : "";
   const field = fieldOf(change);
@@ -36,8 +38,14 @@ export function describeLiveChange(change: LiveChange): string {
   return `${field} of ${thing} ${live}${who}, ${git}`;
 }
 
-/** The field that was changed, for people. `undefined` where a whole object is gone or was added. */
-export function fieldOf({ path, field, part, release }: LiveChange): string | undefined {
+export function isUnknownPart({ part }: LiveChange): boolean {
+  return part !== undefined && part.wanted === undefined && part.found === undefined;
+}
+
+/** The field that was changed, for people. `undefined` where a whole object is gone or was added, or if it is not known. */
+export function fieldOf(change: LiveChange): string | undefined {
+  const { path, field, part, release } = change;
+  if (isUnknownPart(change)) return undefined;
   // That is how an object is reported which only a later revision of its release has.
   if (path === "" || (release && field === ".metadata.name")) return undefined;
   const name = field?.replace(/^\.(spec\.(template\.spec\.)?)?/, "") ?? path;

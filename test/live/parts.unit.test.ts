@@ -4,7 +4,7 @@ import { MASK, Secrets } from "../../src/base/secrets.ts";
 import { redactFinding } from "../../src/drift/finding.ts";
 import { withAttempt } from "../../src/drift/live/baseline.ts";
 import { Hasher } from "../../src/drift/live/hasher.ts";
-import { partsUndone } from "../../src/drift/live/parts.ts";
+import { partsUndone, UNKNOWN_PART } from "../../src/drift/live/parts.ts";
 import type { Baseline } from "../../src/ledger/baseline.ts";
 import { resourceChange } from "../keep/in-memory.ts";
 
@@ -18,7 +18,7 @@ function baselineOf(value: unknown): Baseline {
 function partsOf(applied: unknown, live: unknown, git: unknown) {
   const baseline = baselineOf(applied);
   const [hashed] = Object.values(Object.values(baseline.applied)[0] ?? {});
-  return partsUndone([hashed], live, git, new Hasher("salt", baseline.parts));
+  return partsUndone([hashed], live, git, new Hasher("salt", baseline));
 }
 
 const undone = (applied: unknown, live: unknown, git: unknown): string[] =>
@@ -82,8 +82,11 @@ test("a baseline's parts cannot be read, and a text that is too large does not c
   expect(json(baselineOf("relay: smtp-1\nport: 25\n"))).not.toMatch(/relay|smtp/);
   const ofLines = (length: number) => baselineOf(Array.from({ length }, (_, at) => `line ${at}`).join("\n"));
   expect(Object.values(ofLines(20_000).parts ?? {})[0]).toHaveLength(20_000);
-  const { applied, parts } = ofLines(101_000);
-  expect([Object.keys(applied).length, parts]).toEqual([1, undefined]);
+  const large = ofLines(101_000);
+  expect([Object.keys(large.applied).length, large.parts]).toEqual([1, undefined]);
+
+  const [hashed] = Object.values(Object.values(large.applied)[0] ?? {});
+  expect(partsUndone([hashed], "a\nc", "a\nb\nc\nd", new Hasher("salt", large))).toEqual([UNKNOWN_PART]);
 });
 
 test.each<[unknown, unknown, unknown]>([

@@ -1,11 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Secrets } from "../../src/base/secrets.ts";
+import { redactFinding } from "../../src/drift/finding.ts";
 import { settled, withAttempt } from "../../src/drift/live/baseline.ts";
 import { Hasher } from "../../src/drift/live/hasher.ts";
-import { versionsOf } from "../../src/drift/live/live-changes.ts";
+import { versionsOf, withFoldedChange } from "../../src/drift/live/live-changes.ts";
 import { divergencesOf } from "../../src/drift/live/three-way.ts";
 import type { ResourceChange } from "../../src/engine/formats/plan.ts";
 import type { State } from "../../src/engine/formats/state.ts";
+import { judgeReverts } from "../../src/guard/revert.ts";
+import type { LiveChange } from "../../src/ledger/drift-records.ts";
+import { stackOf } from "../run/in-memory.ts";
 
 const hasher = new Hasher("salt");
 
@@ -144,4 +149,26 @@ test.each([
   };
   expect(appliedFor({ data, size: 2 })).toEqual(hasher.value({ data, size: 1 }));
   expect(appliedFor({ data: { ...data, key2: "new" }, size: 1 })).toBeUndefined();
+});
+
+const MAY_UNDO = /^the plan may undo a live change: cloud_thing.a has changed both live and in git/;
+
+test.each<[string, { live?: object; tried?: object; stateUntouched?: true }, RegExp]>([
+  ["a live change that a refresh has stored", { live: { key1: "hot" } }, MAY_UNDO],
+  ["the same, after a try that wrote nothing", { live: { key1: "hot" }, tried: { key2: "new" } }, MAY_UNDO],
+  ["no live change", {}, /^$/],
+  ["the work of an unfinished apply", { live: { key1: "own" }, tried: { key1: "own" } }, /^$/],
+  ["a value that the last apply got back", { live: { key1: "VALUE" }, stateUntouched: true }, /^$/],
+])("a commit to a folded map, over %s", (_, { live, tried, stateUntouched = false }, reason) => {
+  const keys = Object.fromEntries(Array.from({ length: 5000 }, (_, at) => [`key${at}`, "value"]));
+  const values = (edits = {}) => ({ data: { ...keys, ...edits } });
+  const plans = [
+    update(values(), values(), { actions: ["no-op"] }),
+    ...(tried ? [update(values(), values(tried))] : []),
+  ];
+  const baseline = plans.reduce((last, one) => withAttempt(last, { resource_changes: [one] }, hasher), { applied: {} });
+  const context = { last: { baseline, hasher, at: undefined, stateUntouched }, drifted: new Map() };
+  const found = withFoldedChange(update(values(live), values({ key2: "new" })), context, []);
+  const changes = found.map((raw) => redactFinding(raw, new Secrets(), "") as LiveChange);
+  expect(judgeReverts(stackOf("app"), changes)[0]?.reason ?? "").toMatch(reason);
 });

@@ -80,7 +80,7 @@ function secretAsApplied(last: Hashed | undefined, stored: unknown, hasher: Hash
 
 /** The baseline once the latest attempt has got through, and left `state`. `isWhole`: it is known to have had no targets. */
 export function settled(baseline: Baseline, state: State, hasher: Hasher, isWhole = false): Baseline {
-  const { lineage, applied, attempted = {} } = baseline;
+  const { lineage, applied, attempted = {}, lacksParts } = baseline;
   const now: Baseline["applied"] = {};
   for (const { address, type, values } of valuesInState(state)) {
     const key = hasher.address(address);
@@ -90,7 +90,7 @@ export function settled(baseline: Baseline, state: State, hasher: Hasher, isWhol
   }
   const releases = releasesSettled(baseline.releases, state, hasher);
   const declared = declaredSettled(baseline.declared, state, hasher, isWhole);
-  return withParts(withinLimits({ lineage, applied: now, releases, declared }), hasher);
+  return withParts(withinLimits({ lineage, applied: now, releases, declared, lacksParts }), hasher);
 }
 
 /** The planned values win over the state's, which has whatever a controller wrote while the apply waited. */
@@ -150,5 +150,6 @@ function withParts(baseline: Baseline, hasher: Hasher): Baseline {
       room -= size;
       return room >= 0;
     });
-  return fitting.length > 0 ? { ...baseline, parts: Object.fromEntries(fitting.map(({ entry }) => entry)) } : baseline;
+  const parts = fitting.length > 0 ? Object.fromEntries(fitting.map(({ entry }) => entry)) : undefined;
+  return { ...baseline, ...(parts && { parts }), ...(fitting.length < all.size && { lacksParts: true }) };
 }

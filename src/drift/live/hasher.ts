@@ -11,6 +11,8 @@ export const UNKNOWN = "?";
 
 /** Turns values into a form that can be stored and compared, and not read. The salt is not in the ledger. */
 export class Hasher {
+  /** Whether a text whose parts are not known may have had some. */
+  readonly lacksParts: boolean;
   readonly #salt: string;
   readonly #names = new Map<string, string>();
   /** By hash, the texts that have been hashed here. */
@@ -18,7 +20,8 @@ export class Hasher {
   readonly #parts: Map<string, Hashed | undefined>;
 
   /** `parts` are those that were stored under this salt. */
-  constructor(salt: string, parts: Baseline["parts"] = {}) {
+  constructor(salt: string, { parts = {}, lacksParts }: Pick<Baseline, "parts" | "lacksParts"> = {}) {
+    this.lacksParts = lacksParts === true;
     this.#salt = salt;
     this.#parts = new Map(Object.entries(parts));
   }

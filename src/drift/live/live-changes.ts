@@ -7,7 +7,7 @@ import { hasMark, markAt } from "../../engine/formats/sensitive.ts";
 import type { Baseline, Hashed } from "../../ledger/baseline.ts";
 import type { LiveChange } from "../../ledger/drift-records.ts";
 import { isSetByReference } from "../../provider/configured.ts";
-import type { Difference } from "../../provider/differences.ts";
+import { type Difference, differencesOf } from "../../provider/differences.ts";
 import { identityOf } from "../../provider/identity.ts";
 import { managedOf } from "../../provider/managed.ts";
 import { alike, startsWith } from "../../provider/values.ts";
@@ -16,7 +16,7 @@ import type { RawFinding } from "../finding.ts";
 import { canDrift, comparedPart, wantedOf } from "./baseline.ts";
 import { unfolded } from "./folding.ts";
 import type { Hasher } from "./hasher.ts";
-import { partsUndone } from "./parts.ts";
+import { partsUndone, UNKNOWN_PART } from "./parts.ts";
 import { asksForAnother, type Divergence, divergencesOf, placeOf } from "./three-way.ts";
 import { isDeletedPolicy, type ReadSecret, rotationOf, VERSIONED_SECRET } from "./vault-secrets.ts";
 
@@ -54,7 +54,10 @@ export async function liveChangesIn(resource: ResourceChange, context: LiveConte
     action === "create"
       ? deletion(resource, context)
       : action === "update" || action === "replace"
-        ? [...(await edits(resource, context)), ...(await rotationIn(resource, context))]
+        ? [
+            ...withFoldedChange(resource, context, await edits(resource, context)),
+            ...(await rotationIn(resource, context)),
+          ]
         : [];
   const forced = identityOf(resource.type, resource.change.after)?.force;
   return changes.map((change) => ({ ...change, ...(forced && { forced }) }));
@@ -119,6 +122,28 @@ async function edits(resource: ResourceChange, context: LiveContext): Promise<Ra
     !/taint|trigger/.test(reason);
   const reruns = actionOf(resource) === "replace" && identity?.object.kind === "Job" && unasked;
   return reruns ? changes.map((one) => ({ ...one, reruns })) : changes;
+}
+
+/**
+ * A fold that neither git, the state nor the live resource still has was changed on both sides, and no longer tells where.
+ * So unless the state is as the last apply wrote it, or has the work of an unfinished one, the plan may undo something.
+ */
+export function withFoldedChange(
+  resource: ResourceChange,
+  context: Pick<LiveContext, "last" | "drifted">,
+  found: RawLiveChange[],
+): RawLiveChange[] {
+  const { address, previous_address = address, type, change } = resource;
+  const { baseline, hasher, stateUntouched } = context.last;
+  const isKnown = [address, previous_address].some((one) => baseline.applied[hasher.address(one)]);
+  if (stateUntouched || !isKnown || versionsOf(resource, context).applied) return found;
+  const stored = storedOf(resource, context);
+  const isOwnWork = baseline.attempted?.[hasher.address(address)]?.some((one) => one && unfolded(one, () => [stored]));
+  const first = differencesOf(resource).find(({ unknown }) => !unknown);
+  if (isOwnWork || !first) return found;
+  const where = { address, type, path: String(first.steps[0]), object: identityOf(type, change.before)?.object };
+  const evidence = "it is not as it was last applied";
+  return [...found, { ...where, cause: "unknown", evidence, fate: "undone", part: UNKNOWN_PART }];
 }
 
 /** Taking out the mark of `kubectl rollout restart` only replaces the pods, as a commit to their template does anyway. */

@@ -10,12 +10,15 @@ import { formatAttribute } from "../../provider/differences.ts";
 import { isAbsent } from "../../provider/values.ts";
 import type { RawPart } from "../finding.ts";
 import type { Hasher } from "./hasher.ts";
-import { documentIn, linesIn } from "./texts.ts";
+import { documentIn, linesIn, partsOfText } from "./texts.ts";
 import { divergencesOf } from "./three-way.ts";
 
 /** Two sequences that differ by more are taken to have nothing in common. */
 const MOST_EDITS = 2000;
 const MOST_REPORTED = 10;
+
+/** Stands for the parts that were changed live, where the baseline had no room to tell them from the commit's. */
+export const UNKNOWN_PART: RawPart = { at: "", found: undefined, wanted: undefined };
 
 /** A line or an element. */
 interface Item {
@@ -53,6 +56,7 @@ function undoneSince(applied: unknown, found: unknown, wanted: unknown, hasher: 
 function inText(applied: unknown, found: string, wanted: string, hasher: Hasher): RawPart[] {
   const whole = typeof applied === "string" ? [applied] : [];
   const parts = whole[0] === undefined ? undefined : hasher.partsOf(whole[0]);
+  if (!parts && whole.length > 0 && hasher.lacksParts && partsOfText(wanted)) return [UNKNOWN_PART];
   if (!Array.isArray(parts) && (parts || whole.length === 0)) {
     const [live, git] = [found === "" ? {} : documentIn(found), documentIn(wanted)];
     if (live && git) return inDocument(parts, live, git, hasher);

@@ -46,7 +46,7 @@ async function load(run: Run, state: State): Promise<Loaded> {
   // Another ledger's sync has applied a commit that is reverted now. What that left is no live change, and the state knows it.
   const outdated = run.record.applied?.changedBack && !isUntouched(run, state);
   const baseline = stored && !outdated ? stored : { lineage, applied: {}, declared: stored?.declared };
-  const fresh = { baseline, hasher: new Hasher(state.lineage ?? "", baseline.parts) };
+  const fresh = { baseline, hasher: new Hasher(state.lineage ?? "", baseline) };
   loaded.set(run, fresh);
   return fresh;
 }
