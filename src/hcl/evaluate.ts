@@ -230,6 +230,10 @@ function call(node: Call, scope: Scope): Value {
   return choice(results);
 }
 
+export function isBuiltin(name: string): boolean {
+  return BUILTINS.has(name);
+}
+
 function invoke(name: string, args: Value[], node: Call, scope: Scope): Value {
   const supplied = scope.call?.(name, args, node);
   if (supplied !== undefined) return supplied;

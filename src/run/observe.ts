@@ -6,8 +6,10 @@ import { overwrittenMetadata } from "../drift/conflicts/overwritten-metadata.ts"
 import { isKeepable } from "../drift/keepable.ts";
 import type { RawLiveChange } from "../drift/live/live-changes.ts";
 import type { Plan, ResourceChange } from "../engine/formats/plan.ts";
+import { installedModules } from "../engine/installed-modules.ts";
 import { variablesIn } from "../engine/variable-flags.ts";
 import type { Clusters } from "../provider/clusters.ts";
+import { allModules } from "../provider/configuration.ts";
 import { overlay } from "../provider/helm-arguments.ts";
 import { localChartOf, subchartDefaults } from "../provider/helm-chart.ts";
 import { objectsIn, readRelease, releaseNameOf } from "../provider/helm-release.ts";
@@ -64,7 +66,11 @@ async function answer(run: Run, planned: Planned, questions: Questions): Promise
   }
   const failures = await failingApplies(among(planned.plan, questions.applies ?? []), clusters, signal);
   const fromEnvironment = variablesIn(engineEnvironment.env);
-  return { plan: planned.plan, live, charts, failures, secrets: log.secrets, fromEnvironment };
+  const all = allModules(clusters.root, installedModules(engineEnvironment.places()));
+  const modules = new Map(
+    all.map(({ calls, files }) => [calls.join("."), files.map(({ filename, text }) => ({ filename, text }))]),
+  );
+  return { plan: planned.plan, modules, live, charts, failures, secrets: log.secrets, fromEnvironment };
 }
 
 async function everyLiveChange(run: Run, planned: Planned, clusters: Clusters): Promise<RawLiveChange[]> {

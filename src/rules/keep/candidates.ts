@@ -120,10 +120,16 @@ export function ignoredValueMovedBy(
 ): string | undefined {
   const draft = draftOf(tree, edits.toSorted(byRank));
   if (draft instanceof Refusal) return undefined;
+  const installed = new Map(
+    [...after.modules].map(([calls, files]) => [
+      calls,
+      files.map((file) => ({ ...file, readOnlyReason: "the file is downloaded" })),
+    ]),
+  );
   return ignoredValueMoved(
     [...resourcesIn(after).values()],
-    { draft: new Draft(tree), root: rootOf(tree, fleet, stack, before) },
-    { draft, root: rootOf(tree, fleet, stack, after) },
+    { draft: new Draft(tree), root: { ...rootOf(tree, fleet, stack, before), installed } },
+    { draft, root: { ...rootOf(tree, fleet, stack, after), installed } },
   );
 }
 

@@ -6,6 +6,7 @@ import { ignoredPaths } from "../../hcl/ignore-changes.ts";
 import { valueAt } from "../../provider/values.ts";
 import { blockOrigin } from "./source/blocks.ts";
 import type { Draft } from "./source/draft.ts";
+import { hashOfValue } from "./source/frame.ts";
 import { instanceAt } from "./source/modules.ts";
 import { memberIn, type Origin, Refusal, valueIn } from "./source/origin.ts";
 import type { Root } from "./source/root-variables.ts";
@@ -36,7 +37,7 @@ function ignoredValues({ address, change }: ResourceChange, { draft, root }: Ver
         blockOrigin(block, frame),
       );
       const content = contentOf(origin, valueAt(change.after, steps));
-      return [printPath(path), JSON.stringify([content], (_, item) => (item instanceof Map ? [...item] : item))];
+      return [printPath(path), hashOfValue(content)];
     });
     return new Map(entries);
   } catch (error) {

@@ -5,6 +5,8 @@ import type { Plan } from "../../engine/formats/plan.ts";
 /** What one plan of a stack has shown. Its values are not masked. */
 export interface Observation {
   plan: Plan;
+  /** The files of each module as the engine has read them, by the names of the calls that lead to it, joined by dots. */
+  modules: ReadonlyMap<string, { filename: string; text: string }[]>;
   /** Empty unless they were asked for. */
   live: RawLiveChange[];
   /** By the address of a Helm release that was asked about. */

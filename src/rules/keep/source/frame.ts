@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
+import { digest } from "../../../base/digest.ts";
 import type { Expression } from "../../../hcl/ast.ts";
-import { evaluate } from "../../../hcl/evaluate.ts";
+import { evaluate, isBuiltin } from "../../../hcl/evaluate.ts";
 import type { Data } from "../../../hcl/print.ts";
-import type { Value } from "../../../hcl/value.ts";
+import { unknown, type Value } from "../../../hcl/value.ts";
 import { walkExpression } from "../../../hcl/walk.ts";
 import type { Draft, Source } from "./draft.ts";
 import { type Origin, typedLike, valueIn } from "./origin.ts";
@@ -36,9 +37,15 @@ export function evaluateIn(frame: Frame, expression: Expression): Value {
     variable: (name) => valueIn(frame.name(name)),
     call(name, args, node) {
       const origin = frame.call?.(name, args) ?? (READERS.has(name) ? frame.follow(node, frame) : undefined);
-      return origin && valueIn(origin);
+      if (origin) return valueIn(origin);
+      // The result is not known, but one call can still be told from another with other arguments.
+      return isBuiltin(name) ? undefined : unknown(`${name}(${hashOfValue(args)}) is left to the engine`);
     },
   });
+}
+
+export function hashOfValue(value: unknown): string {
+  return digest(JSON.stringify([value], (_, item) => (item instanceof Map ? [...item] : item)));
 }
 
 export function fileAt({ draft, bases }: Pick<Frame, "draft" | "bases">, path: Value): Source | undefined {

@@ -1,5 +1,5 @@
 /** Finds a resource's block, in the frame that one instance of it sees: its variables, its locals and its `each`. */
-import { posix, resolve } from "node:path";
+import { basename, posix, resolve } from "node:path";
 import type { Block } from "../../../hcl/ast.ts";
 import { parsePath } from "../../../hcl/attribute-path.ts";
 import { isModuleFile, isOverrideFile } from "../../../hcl/module-files.ts";
@@ -42,8 +42,10 @@ export interface Instance extends Located {
 }
 
 interface Module {
-  /** From the root module. */
-  path: string;
+  /** From the root module. A remote module has none. */
+  path: string | undefined;
+  /** The names of the calls that lead to it. */
+  calls: string[];
   sources: Source[];
   /** The top-level blocks with this type and these labels. Those of override files come last. */
   find(type: string, ...labels: string[]): Located[];
@@ -57,7 +59,7 @@ interface Site {
 /** Refuses an address whose block is not in the repository, or is amended by an override file. */
 export function instanceAt(draft: Draft, root: Root, address: string): Instance {
   const site = { draft, root };
-  let module = openModule(site, ".", rootArguments(draft, root));
+  let module = openModule(site, { path: ".", calls: [] }, rootArguments(draft, root));
   let at: Place = { file: module.sources[0]?.filename ?? root.name, line: 1 };
   for (const { type, name, key } of segmentsOf(address)) {
     const [found, override] = type === "module" ? module.find(type, name) : module.find("resource", type, name);
@@ -106,12 +108,14 @@ function keyed(located: Located, key: string | number | undefined): Located {
 function childOf(site: Site, parent: Module, call: Located): Module | undefined {
   const given = blockOrigin(call.block, call.frame);
   const source = textIn(given.get("source")) ?? "";
-  return /^\.\.?\//.test(source) ? openModule(site, posix.join(parent.path, source), given) : undefined;
+  const path = parent.path !== undefined && /^\.\.?\//.test(source) ? posix.join(parent.path, source) : undefined;
+  const calls = [...parent.calls, ...call.block.labels];
+  return path !== undefined || site.root.installed ? openModule(site, { path, calls }, given) : undefined;
 }
 
-function openModule(site: Site, path: string, given: MapOrigin): Module {
+function openModule(site: Site, { path, calls }: Pick<Module, "path" | "calls">, given: MapOrigin): Module {
   const { draft, root } = site;
-  const sources = sourcesIn(site, path);
+  const sources = sourcesIn(site, path, calls);
   const frameOf = (source: Source): Frame => ({
     draft,
     source,
@@ -125,27 +129,35 @@ function openModule(site: Site, path: string, given: MapOrigin): Module {
         .filter((block) => labels.every((label, index) => block.labels[index] === label))
         .map((block) => ({ block, frame: frameOf(source) })),
     );
-  const module = { path, sources, find };
+  const module = { path, calls, sources, find };
   const { at } = given;
   const names = new Map<string, Origin>([
     ["local", namespace(at, (name) => argumentIn(find("locals"), name))],
     ["var", namespace(at, (name) => variable(find("variable", name), name, given))],
-    ["path", namespace(at, (name) => opaque(at, `the value is path.${name}`, () => (name === "module" ? path : ".")))],
+    [
+      "path",
+      namespace(at, (name) =>
+        opaque(at, `the value is path.${name}`, () => (name === "module" ? (path ?? calls.join(".")) : ".")),
+      ),
+    ],
     ["module", namespace(at, (name) => outputsOf(site, module, name))],
   ]);
   return module;
 }
 
 /** Terragrunt lays a unit's files over those of its source, and OpenTofu reads `main.tofu` in place of `main.tf`. */
-function sourcesIn({ draft, root }: Site, path: string): Source[] {
-  const files = new Map<string, string>();
-  for (const directory of root.directories.toReversed().map((base) => resolve(base, path))) {
-    for (const name of draft.list(directory).filter(isModuleFile)) files.set(name, resolve(directory, name));
+function sourcesIn({ draft, root }: Site, path: string | undefined, calls: string[]): Source[] {
+  const files = new Map<string, Source | undefined>(
+    root.installed?.get(calls.join("."))?.map((file) => [basename(file.filename), file]),
+  );
+  for (const directory of path === undefined ? [] : root.directories.toReversed().map((base) => resolve(base, path))) {
+    for (const name of draft.list(directory).filter(isModuleFile))
+      files.set(name, draft.open(resolve(directory, name)));
   }
   return [...files]
     .filter(([name]) => !name.includes(".tf") || !files.has(name.replace(/\.tf(?=(\.json)?$)/, ".tofu")))
     .sort(([a], [b]) => Number(isOverrideFile(a)) - Number(isOverrideFile(b)))
-    .flatMap(([, file]) => draft.open(file) ?? []);
+    .flatMap(([, file]) => file ?? []);
 }
 
 /** The last block to set it wins, as an override file does. */

@@ -26,6 +26,8 @@ export interface Root {
   ownVarFile?: string | undefined;
   /** The variables that have a `TF_VAR_` in the engine's environment. */
   fromEnvironment: string[];
+  /** By the calls that lead to a module, its files as installed. Without them, only the repository's are read. */
+  installed?: ReadonlyMap<string, Source[]>;
   /** What each variable was in the plan. */
   values: Record<string, { value: unknown }>;
 }
