@@ -55,12 +55,14 @@ export function fateOfMissing(name: string, known: JobFate | undefined, { events
   const reasons = recent.filter(({ about }) => about.uid === recent[0]?.about.uid).map(({ reason }) => reason);
   if (reasons.some((reason) => /Exceeded$|^PodFailurePolicy$/.test(reason))) return "failed";
   if (reasons.includes("Completed") || reasons.length >= THROTTLED_EVENTS) return "expired";
-  return reasons.length > 0 || known === "unfinished" ? "unfinished" : "expired";
+  // A look follows each apply, so a Job with no trace that none has seen is from before the apply.
+  return reasons.length > 0 ? "unfinished" : (known ?? "expired");
 }
 
 export function judgeMissingJob(fate: JobFate): Verdict {
   if (fate === "failed") return { status: "unhealthy", reason: "failed, and is gone" };
   if (fate === "unfinished") return { status: "unhealthy", reason: "was deleted before it finished" };
+  if (fate === "expires") return { status: "unknown", reason: "is gone, and no Event tells how it ended" };
   return fate === "kept" ? DELETED : HEALTHY;
 }
 

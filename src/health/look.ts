@@ -116,7 +116,10 @@ function findingOf({ client, object }: Target, subject: Subject, reading: Cluste
 function needsEvents({ object }: Target, { jobs }: Subject, reading: ClusterReading, found?: Finding): boolean {
   if (reading.find(object)) return found?.status === "progressing" || found?.status === "unhealthy";
   // The Event of its completion can come after a TTL of zero has removed a Job.
-  return isJob(object) && (jobs?.[namespacedName(object)] !== found?.fate || found?.fate === "unfinished");
+  return (
+    isJob(object) &&
+    (jobs?.[namespacedName(object)] !== found?.fate || found?.status === "unknown" || found?.fate === "unfinished")
+  );
 }
 
 function isJob(object: ObjectRef): boolean {

@@ -11,7 +11,7 @@ export interface HealthBasis {
   secrets: "none" | "messages" | "images";
 }
 
-/** What became of a Job. `expires`: it is running, and its TTL will remove it. `kept`: nothing should remove it. `unfinished`: it was deleted while it ran. */
+/** What became of a Job. `expires`: it was running when last seen, and its TTL will remove it. `kept`: nothing should remove it. `unfinished`: it was deleted while it ran. */
 export type JobFate = "kept" | "expires" | "expired" | "failed" | "unfinished";
 
 /** The workloads that have been seen unwell, and not yet healthy with the same pods. */

@@ -95,6 +95,11 @@ describe.concurrent("on the lab", () => {
     await becomes([good], "healthy");
     await becomes([bad], "unhealthy", `Job ${namespace}/bad: failed, and is gone`);
     expect(await look([good], { [`${namespace}/good`]: "kept" })).toMatchObject({ status: "unhealthy" });
+    const running = { [`${namespace}/good`]: "expires", [`${namespace}/traceless`]: "expires" } as const;
+    expect(await look([good, { ...good, name: "traceless" }], running)).toMatchObject({
+      status: "unknown",
+      reasons: [`Job ${namespace}/traceless: is gone, and no Event tells how it ended`],
+    });
   });
 
   test("a Job that is deleted while it runs has not finished, although no look has seen it", async () => {

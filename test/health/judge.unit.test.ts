@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { Secrets } from "../../src/base/secrets.ts";
-import { judgeObject } from "../../src/health/judge.ts";
+import { fateOfMissing, judgeMissingJob, judgeObject } from "../../src/health/judge.ts";
 import { liveObjectOf } from "../../src/health/live-object.ts";
 import { wordingFor } from "../../src/health/wording.ts";
+import type { JobFate } from "../../src/ledger/health.ts";
 
 const NOW = Date.parse("2030-01-01T12:00:00Z");
 const ago = (seconds: number): string => new Date(NOW - seconds * 1000).toISOString();
@@ -113,4 +114,30 @@ test.each<["none" | "messages", string, string]>([
   ["messages", 'Error creating: pods "web-5d-x2" is forbidden: exceeded quota: small, requested: pods=1', "exceeded quota: small, requested: pods=1"],
 ])("with secrets in %s, the message %#", (secrets, message, shown) => {
   expect(wordingFor(secrets, Secrets.fromEnv({ API_TOKEN: "tok-from-the-environment" })).message(message)).toBe(shown);
+});
+
+test.each<[JobFate | undefined, string[], string]>([
+  ["expires", [], "unknown"],
+  ["expires", ["Completed", "SuccessfulCreate"], "healthy"],
+  ["expires", ["BackoffLimitExceeded"], "unhealthy"],
+  ["expired", [], "healthy"],
+  [undefined, [], "healthy"],
+])("a Job that is gone, last seen as %s and with the Events %j, is %s", (known, reasons, status) => {
+  const about = { kind: "Job", namespace: "n", name: "x", uid: "1" };
+  const events = reasons.map((reason) => ({
+    about,
+    reason,
+    warning: false,
+    message: "",
+    firstAt: ago(9),
+    lastAt: ago(9),
+  }));
+  const around = {
+    now: NOW,
+    appliedAt: NOW - 60_000,
+    events,
+    ownedBy: () => [],
+    wording: wordingFor("none", new Secrets()),
+  };
+  expect(judgeMissingJob(fateOfMissing("x", known, around)).status).toBe(status);
 });
