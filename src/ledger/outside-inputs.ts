@@ -20,6 +20,8 @@ export interface OutsideRecord {
   key?: string;
   /** By a hash of each thing that the run wrote, how many runs in a row have done so with no change in git. */
   rewrites?: Record<string, number>;
+  /** How many runs in a row have been for a secret or an object that changed soon after the run before. */
+  echoes?: number;
 }
 
 /** A write-only argument whose value comes from outside inputs. */

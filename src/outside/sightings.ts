@@ -16,7 +16,10 @@ export function afterProbe(record: OutsideRecord, sightings: ReadonlyMap<string,
   const differs = (key: "seen" | "unchecked" | "server"): boolean =>
     inputs.some((input, index) => input[key] !== record.inputs[index]?.[key]);
   if (!differs("seen") && !differs("unchecked") && !differs("server")) return record;
-  return { ...record, inputs, changedAt: differs("seen") ? at : record.changedAt };
+  // What changes twice with no run in between is no answer to the stack's runs.
+  const movedAgain = record.inputs.some(({ seen }, index) => seen !== undefined && seen !== inputs[index]?.seen);
+  const echoes = movedAgain ? undefined : record.echoes;
+  return { ...record, inputs, echoes, changedAt: differs("seen") ? at : record.changedAt };
 }
 
 function sighted(input: OutsideInput, sighting: Sighting): OutsideInput {

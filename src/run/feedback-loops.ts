@@ -13,21 +13,49 @@ import type { RunRequest } from "./request.ts";
 const MOST_REWRITES = 3;
 const MOST_KEPT = 50;
 const OUTPUTS = "outputs";
+/** No plan shows what a script, a chart or an operator writes, so a loop through one is known only by its timing. */
+const MOST_ECHOES = 5;
+const ECHO_MS = 300_000;
 
 /** The counts after a run that has applied `plan`. A commit or a forced sync starts them again. */
 export function rewritesAfter(
   before: Applied | undefined,
   { stack, force }: RunRequest,
-  { resource_changes = [], output_changes = {} }: Plan,
+  plan: Plan,
 ): OutsideRecord["rewrites"] {
   if (force || before?.fingerprint !== stack.fingerprint) return undefined;
-  const things = resource_changes.flatMap((one) => {
+  const things = (plan.resource_changes ?? []).flatMap((one) => {
     const { object, alias } = (actionOf(one) && managedOf(one.address, one.type, one.change.after)) ?? {};
     return object ? keyOfObject(object) : alias ? keyOf(alias) : [];
   });
-  const outputs = Object.values(output_changes).some(({ actions }) => actions[0] !== "no-op") ? [OUTPUTS] : [];
+  const outputs = changesOutputs(plan) ? [OUTPUTS] : [];
   const counts = [...outputs, ...things].map((key) => [key, (before.outside?.rewrites?.[key] ?? 0) + 1] as const);
   return counts.length > 0 ? Object.fromEntries(counts.sort((a, b) => b[1] - a[1]).slice(0, MOST_KEPT)) : undefined;
+}
+
+/** The count after a run that has applied `plan`. One that has changed nothing and run no hook cannot keep a loop going. */
+export function echoesAfter(before: Applied | undefined, { stack, force }: RunRequest, plan: Plan): number | undefined {
+  if (force || before?.fingerprint !== stack.fingerprint || echoesIn(before).length === 0) return undefined;
+  const hasHooks = Object.values(stack.settings.hooks).flat().length > 0;
+  const writes = hasHooks || plan.resource_changes?.some(actionOf) || changesOutputs(plan);
+  return writes ? (before.outside?.echoes ?? 0) + 1 : undefined;
+}
+
+/** The inputs that keep a stack running, once too many runs in a row have each been followed by a change to one. */
+export function endlessEchoes(applied: Applied): string[] {
+  return (applied.outside?.echoes ?? 0) >= MOST_ECHOES ? echoesIn(applied) : [];
+}
+
+/** The secrets and objects that have changed soon after the last run, if nothing else has. */
+function echoesIn({ at, outside }: Applied): string[] {
+  const changed = outside?.inputs.filter(({ seen }) => seen !== undefined) ?? [];
+  const isSoon = Date.parse(outside?.changedAt ?? at) - Date.parse(at) < ECHO_MS;
+  const areData = changed.every(({ source }) => source.kind === "vault" || source.kind === "kubernetes");
+  return isSoon && areData ? changed.map(({ name }) => name) : [];
+}
+
+function changesOutputs({ output_changes = {} }: Plan): boolean {
+  return Object.values(output_changes).some(({ actions }) => actions[0] !== "no-op");
 }
 
 export function outOfLoops(record: StackRecord): StackRecord {
@@ -42,16 +70,19 @@ export async function refuseFeedbackLoop({ record, request, ledger }: ClaimedRun
   const { applied } = record;
   if (intent !== "apply" || force || stack.settings.follow === false || applied?.fingerprint !== stack.fingerprint)
     return;
-  if (rewrittenBy(record).length === 0 || digest(consumed) !== digest(applied.consumed)) return;
-  const loop = loopThrough(record, [...(await ledger.stacks()).values()]);
-  if (!loop) return;
-  const sync = shellCommand("holdfast", "sync", "--force", stack.path);
-  throw new UserError(
-    `stopped, because it and ${some(loop.stacks)} keep rewriting what the other reads: ${some(loop.inputs)}`,
-    {
-      hint: `Set \`follow: false\` for one of them, or stop the rewriting. To apply it once more: ${sync}`,
-    },
-  );
+  if (digest(consumed) !== digest(applied.consumed)) return;
+  const loop = rewrittenBy(record).length > 0 && loopThrough(record, [...(await ledger.stacks()).values()]);
+  const onceMore = `or stop the rewriting. To apply it once more: ${shellCommand("holdfast", "sync", "--force", stack.path)}`;
+  if (loop)
+    throw new UserError(
+      `stopped, because it and ${some(loop.stacks)} keep rewriting what the other reads: ${some(loop.inputs)}`,
+      { hint: `Set \`follow: false\` for one of them, ${onceMore}` },
+    );
+  const echoes = endlessEchoes(applied);
+  if (echoes.length > 0)
+    throw new UserError(`stopped, because each of its runs is followed by a change to what it reads: ${some(echoes)}`, {
+      hint: `Set \`follow: false\` for it, ${onceMore}`,
+    });
 }
 
 /** The changed inputs of a stack and their writers, if its own applies have led to every one of those changes. */

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
 import type { Plan } from "../../src/engine/formats/plan.ts";
-import type { OutsideInput } from "../../src/ledger/outside-inputs.ts";
-import type { StackRecord } from "../../src/ledger/records.ts";
+import type { OutsideInput, OutsideRecord } from "../../src/ledger/outside-inputs.ts";
+import type { Applied, StackRecord } from "../../src/ledger/records.ts";
+import { afterProbe, keyOf } from "../../src/outside/sightings.ts";
 import { overdueAmong } from "../../src/reconcile/recheck.ts";
-import { loopThrough, rewritesAfter } from "../../src/run/feedback-loops.ts";
+import type { ClaimedRun } from "../../src/run/context.ts";
+import { echoesAfter, loopThrough, refuseFeedbackLoop, rewritesAfter } from "../../src/run/feedback-loops.ts";
 import { AT, appliedAt, requestOf, stackOf } from "../run/in-memory.ts";
 
 /** A stack whose Secrets `reads` have changed, after runs that each wrote one Secret or the outputs. */
@@ -33,6 +35,39 @@ test.each<[string, StackRecord, StackRecord[], string[] | undefined]>([
   ["a change from outside the loop as well", after("a", ["y", "token"], thrice("x")), [b], undefined],
 ])("the writers in a loop, for %s", (_what, own, others, stacks) => {
   expect(loopThrough(own, [own, ...others])?.stacks).toEqual(stacks);
+});
+
+interface Turns {
+  runs?: number;
+  minutes?: number;
+  actions?: string[];
+  source?: OutsideInput["source"];
+  movesAgain?: true;
+}
+
+test.each<[string, Turns, boolean]>([
+  ["a secret that changes after each of six runs", {}, true],
+  ["five runs", { runs: 5 }, false],
+  ["a secret that rotates every ten minutes", { minutes: 10 }, false],
+  ["runs that change nothing", { actions: ["no-op"] }, false],
+  ["pushes to a module's branch", { source: { kind: "git", ref: "main" } }, false],
+  ["a secret that changes again while the stack is stopped", { movesAgain: true }, false],
+])("a loop that no plan shows is told by its timing: %s", async (_, turns, stops) => {
+  const { runs = 6, minutes = 1, actions = ["update"], source = { kind: "vault", path: "secret/ping" } } = turns;
+  const input: OutsideInput = { name: "secret/ping", source, access: { arguments: {} }, read: "#old" };
+  const plan = { resource_changes: [{ mode: "managed", change: { actions } }] } as Plan;
+  const at = new Date(Date.parse(AT) + minutes * 60_000).toISOString();
+  const probe = (outside: OutsideRecord, version: string): Applied =>
+    appliedAt("now", { outside: afterProbe(outside, new Map([[keyOf(input), { version, server: "" }]]), at) });
+  let applied: Applied | undefined;
+  for (let run = 0; run < runs; run++)
+    applied = probe({ inputs: [input], echoes: echoesAfter(applied, requestOf(), plan) }, "#new");
+  if (turns.movesAgain && applied?.outside) applied = probe(applied.outside, "#newer");
+  const refusal = await refuseFeedbackLoop({
+    record: { path: "app", applied },
+    request: requestOf(),
+  } as ClaimedRun).catch(String);
+  expect(refusal ?? "").toMatch(stops ? /followed by a change to what it reads: secret\/ping$/ : /^$/);
 });
 
 test("a sync checks the eight stacks with unchecked inputs that have gone longest without a plan", () => {

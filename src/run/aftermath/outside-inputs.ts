@@ -21,7 +21,7 @@ import { afterRun, keyOf } from "../../outside/sightings.ts";
 import type { Clusters } from "../../provider/clusters.ts";
 import { allModules, type Module } from "../../provider/configuration.ts";
 import type { Run } from "../context.ts";
-import { rewrites, rewritesAfter } from "../feedback-loops.ts";
+import { echoesAfter, rewrites, rewritesAfter } from "../feedback-loops.ts";
 import { planSiteOf, unitVariablesOf } from "../plan-site.ts";
 import { References } from "../rounds/references.ts";
 import { outputHash } from "../secrets/remembered.ts";
@@ -63,6 +63,7 @@ export async function outsideInputsOf(
     ...(await recordOf(run, reads, state, clusters)),
     planOnly: notesOf(run, planOnlyInputs(run, scene, modulesInGit)),
     rewrites: rewritesAfter(run.record.applied, run.request, plan),
+    echoes: echoesAfter(run.record.applied, run.request, plan),
   };
   const readers = reads.flatMap((read) => ("source" in read && read.by ? { name: read.name, by: read.by } : []));
   if (readers.length === 0) return outside;
