@@ -218,14 +218,20 @@ test("plans a stack again after a failed check, also in a quick one, until a che
   expect(await drift(fragile, ["--quick"])).toMatchObject({ code: 0, planned: [] });
 });
 
-test("does not vouch for a stack whose variable comes from a command", async () => {
+test("does not vouch for a stack whose variable comes from a command or a hook", async () => {
   const fetched = createRepository({
-    "holdfast.yaml": 'stacks:\n  - match: app\n    envFrom: { TF_VAR_pin: "echo first-pin" }\n',
-    "app/main.tf": `${BACKEND}variable "pin" {}\nresource "terraform_data" "a" { input = var.pin }\n`,
+    "holdfast.yaml": `stacks:
+  - match: app
+    envFrom: { TF_VAR_pin: "echo first-pin" }
+    hooks: { before: ['echo size = 1 > $HOLDFAST_STACK_DIR/got.auto.tfvars'], always: ['rm $HOLDFAST_STACK_DIR/got.auto.tfvars'] }
+`,
+    "app/main.tf": `${BACKEND}variable "pin" {}\nvariable "size" {}\nresource "terraform_data" "a" { input = var.pin }\n`,
   });
   await converge(fetched);
   await drift(fetched);
-  expect((await drift(fetched, ["--quick"])).stack("app").uncovered).toContain("TF_VAR_pin");
+  expect((await drift(fetched, ["--quick"])).stack("app").uncovered).toMatch(
+    /TF_VAR_pin.*app\/got.auto.tfvars, which a hook writes/,
+  );
 });
 
 test("does not vouch for a unit whose input comes from run_cmd", async () => {

@@ -1,6 +1,7 @@
 /** What a run has read from beyond git that no probe can ask for, so that the stack is not said to be unchanged in it. */
 import { resolve } from "node:path";
 import picomatch from "picomatch";
+import { some } from "../../base/words.ts";
 import { CANNOT_DRIFT } from "../../drift/witness/witness.ts";
 import { readFiles } from "../../hcl/module-files.ts";
 import { walkBody } from "../../hcl/walk.ts";
@@ -28,9 +29,10 @@ export function planOnlyInputs(run: Run, { resources }: Scene, modules: ModuleRe
   ];
 }
 
-export function inputsFromCommands({ root, request: { stack } }: Run): string[] {
+export function inputsFromCommands({ root, hookFiles, request: { stack } }: Run): string[] {
   const variables = Object.keys(stack.settings.envFrom).filter((name) => name.startsWith("TF_VAR_"));
   const inputs = new Set(variables.map((name) => `${name}, which a command supplies`));
+  if (hookFiles.length > 0) inputs.add(`${some(hookFiles)}, which a hook writes`);
   const names = stack.kind === "terragrunt" ? stack.inputs.map(({ name }) => name) : [];
   const files = names.filter((name) => /(?<!\.lock)\.hcl$/.test(name)).map((name) => resolve(root, name));
   for (const { body } of readFiles(files))

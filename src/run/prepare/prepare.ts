@@ -14,6 +14,7 @@ import { MaskedEngine } from "../secrets/masked-engine.ts";
 import { sensitiveVariables } from "../secrets/sensitive-variables.ts";
 import { sourcePath } from "../source-path.ts";
 import { engineQuirks } from "./engine-quirks.ts";
+import { watchHookFiles } from "./hook-files.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
 import { openStackHome, type StackHome } from "./stack-home.ts";
 
@@ -63,7 +64,9 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   const learnSecrets = (): void => log.secrets.add(sensitiveVariables(directory, stack.settings.varFiles, env));
   // Before and after, since a hook can print a variable's value, and can write one.
   if (stack.settings.hooks.before.length > 0) learnSecrets();
+  const written = watchHookFiles(claimed.root, stack);
   const fingerprint = await runBeforeHooks(context);
+  const hookFiles = written();
   learnSecrets();
 
   const programs = await choosePrograms({ ...request, root: claimed.root, env }, claimed.record.applied);
@@ -78,7 +81,7 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   const engines = openEngine({ ...context, programs }, home, lockFile, probe);
   const pool = new ClientPool();
   teardown.add(async () => pool.close());
-  const run = { ...context, ...engines, pool, programs, fingerprint, budgetSpent: 0, rounds, sources };
+  const run = { ...context, ...engines, pool, programs, fingerprint, hookFiles, budgetSpent: 0, rounds, sources };
   teardown.add(() => run.engine.close());
   // Part of what `init` sets up lies in the checkout, so the usual one has to be initialised again.
   if (claimed.spare || claimed.inCopy) teardown.add(() => run.engine.forgetInit());
