@@ -1,8 +1,11 @@
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { expect, test } from "vitest";
 import { subchartTemplates } from "../../src/provider/helm-subcharts.ts";
 import { helm } from "../chart/install.ts";
 import { sync } from "../reconcile/fleets.ts";
 import { createNamespace, createRepository, kubectl } from "../support/index.ts";
+import { listenOnLoopback } from "../support/server.ts";
 import { chart, read, release, SETTINGS, stack } from "./releases.ts";
 
 function crd(group: string, ...fields: string[]): string {
@@ -21,7 +24,7 @@ function crd(group: string, ...fields: string[]): string {
   });
 }
 
-test("edits that no upgrade deploys are held: in crds/, under reuse_values, and in a file:// dependency", async () => {
+test("edits that no upgrade deploys are held: in crds/, under reuse_values, in a file:// dependency, and in a remote chart's CRDs", async () => {
   const namespace = await createNamespace();
   const group = `${namespace}.example.com`;
   const code = (values: object) =>
@@ -68,5 +71,25 @@ dependencies: [{ name: lib, version: 1.0.0, repository: "file://../../lib" }]\n`
   expect((await sync(repo)).states).toEqual({ a: "converged" });
   repo.commit({ [things]: crd(group, "size") });
   expect((await sync(repo)).of("a").why).toContain("Helm never upgrades those");
+
+  // The chart moves to a server, with a new field in its CRD and a further CRD that is a template.
+  const source = createRepository({
+    ...chart("app", { settings: SETTINGS, crd: crd(`more.${group}`, "size") }),
+    "app/Chart.yaml": "apiVersion: v2\nname: app\nversion: 2.0.0\n",
+    "app/crds/things.yaml": crd(group, "size", "weight", "height"),
+  });
+  await helm(["package", source.path("app"), "--destination", source.dir]);
+  const archive = readFileSync(source.path("app-2.0.0.tgz"));
+  const url = `${await listenOnLoopback(createServer((_, response) => response.end(archive)))}/app-2.0.0.tgz`;
+  repo.commit(stack("a", release(namespace, "app", { greeting: "one" }).replace(/".*\/chart"/, `"${url}"`)));
+  expect((await sync(repo)).of("a").hold?.objections).toMatchObject([
+    {
+      reason: expect.stringContaining(`lacks (things.${group}),`),
+      commands: [expect.stringContaining(`helm show crds ${url}`)],
+    },
+  ]);
+  await kubectl(["apply", "--server-side", "--force-conflicts", "-f", source.path("app/crds/things.yaml")]);
+  expect((await sync(repo)).states).toEqual({ a: "converged" });
+  await kubectl(["delete", "crd", `things.more.${group}`]);
   await kubectl(["delete", "crd", `things.${group}`]);
 });

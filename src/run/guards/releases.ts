@@ -29,6 +29,7 @@ import { historyOf, type PlanOfState } from "../live/release-history.ts";
 import { clustersOf } from "../plan-site.ts";
 import { isOwnRevision } from "../recovery/own-revision.ts";
 import { judgeLocalChart } from "./local-chart.ts";
+import { judgePackedCrds } from "./packed-crds.ts";
 import { judgeUndeployableEdits } from "./undeployable-edits.ts";
 
 interface FoundRelease extends PlannedRelease {
@@ -49,7 +50,7 @@ export async function objectionsToReleases(run: Run, planned: PlanOfState): Prom
     const undeployable = await judgeUndeployableEdits(run, planned.plan, release);
     // A checksum would not deploy those.
     if (objection && !(objection.guard === "chart" && undeployable.length > 0)) objections.push(objection);
-    objections.push(...undeployable);
+    objections.push(...(undeployable.length > 0 ? undeployable : await judgePackedCrds(run, planned.plan, release)));
   });
   return objections;
 }

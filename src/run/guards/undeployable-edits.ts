@@ -12,7 +12,7 @@ import { firstGoDocument } from "../../provider/go-yaml.ts";
 import { givesValue, hasValue, pathsIn } from "../../provider/helm-arguments.ts";
 import { filesOf, hasUnstoredParts, type LocalChart, localChartOf, textOf } from "../../provider/helm-chart.ts";
 import { upgradeBase } from "../../provider/helm-history.ts";
-import { type ChartObject, objectsIn, sameObjectIn } from "../../provider/helm-release.ts";
+import { type ChartObject, objectsIn, type Release, sameObjectIn } from "../../provider/helm-release.ts";
 import { stalePackages } from "../../provider/helm-subcharts.ts";
 import { identityOf } from "../../provider/identity.ts";
 import { alike, valueAt } from "../../provider/values.ts";
@@ -69,12 +69,7 @@ async function undeployedCrds(
   isNew: (file: string) => boolean,
 ): Promise<string[]> {
   const { history, client } = release;
-  const inPlan = new Set(
-    plan.resource_changes?.flatMap(({ type, change }) => {
-      const object = identityOf(type, change.after)?.object;
-      return object ? `${object.kind}/${object.name}` : [];
-    }),
-  );
+  const inPlan = objectsInPlan(plan);
   const isUndeployed = async (wanted: ChartObject, stored: ChartObject | undefined, file: string): Promise<boolean> => {
     const { apiVersion, kind, metadata, spec } = wanted;
     const isAsStored = alike(spec, stored?.spec);
@@ -87,14 +82,25 @@ async function undeployedCrds(
     const keepsRemoved = accountsFor(stored?.spec, live?.spec) && stored && !accountsFor(stored.spec, spec);
     return !accountsFor(spec, live?.spec) || keepsRemoved === true;
   };
-  const stored = [...upgradeBase(history).chart.files]
-    .filter(([file]) => isCrd(file))
-    .flatMap(([, data]) => objectsOf(Buffer.from(data, "base64").toString()));
+  const stored = storedCrds(upgradeBase(history));
   const files = new Set<string>();
   for (const file of filesOf(path).filter(isCrd))
     for (const wanted of objectsOf(textOf(path, file)))
       if (await isUndeployed(wanted, sameObjectIn(stored, wanted, history.name), file)) files.add(file);
   return [...files];
+}
+
+/** As `Kind/name`. */
+export function objectsInPlan({ resource_changes = [] }: Plan): Set<string> {
+  const objects = resource_changes.flatMap(({ type, change }) => identityOf(type, change.after)?.object ?? []);
+  return new Set(objects.map(({ kind, name }) => `${kind}/${name}`));
+}
+
+/** Those in the chart's own `crds/`. Helm does not store a subchart's. */
+export function storedCrds({ chart }: Release): ChartObject[] {
+  return [...chart.files].flatMap(([file, data]) =>
+    isCrd(file) ? objectsOf(Buffer.from(data, "base64").toString()) : [],
+  );
 }
 
 function isCrd(file: string): boolean {

@@ -92,12 +92,13 @@ export async function renderRelease(
   resource: ResourceChange,
   current: Release,
   clusters: Clusters,
+  options: { withCrds?: boolean } = {},
 ): Promise<ChartObject[] | undefined> {
   const { renderUpgrade } = await import("../../provider/helm-template.ts");
   try {
     const { client } = await clusters.of(resource);
     const target = { client, served: await servedBy(client, run.signal), provider: clusters.argumentsOf(resource) };
-    return await renderUpgrade(resource, current, target, siteOf(run));
+    return await renderUpgrade(resource, current, { ...target, ...options }, siteOf(run));
   } catch (error) {
     if (run.signal.aborted || !(error instanceof UserError)) throw error;
     run.log.write(`the chart of ${resource.address} cannot be rendered: ${error.message}`);
