@@ -3,7 +3,7 @@ import { count, some } from "../base/words.ts";
 import { actionOf, type Plan, type ResourceChange } from "../engine/formats/plan.ts";
 import type { Settings } from "../fleet/settings/schema.ts";
 import type { Objection } from "../ledger/records.ts";
-import { type CollateralByResource, judgeProtected } from "./protection.ts";
+import { type CollateralByResource, judgeLossyUpdates, judgeProtected } from "./protection.ts";
 
 /** The resources that a plan deletes or replaces. */
 export function destroyedBy(plan: Plan): ResourceChange[] {
@@ -27,7 +27,7 @@ export function judgeDestruction(
   earlier: string[] = [],
 ): Objection[] {
   const destroyed = destroyedBy(plan);
-  const objections = judgeProtected(plan, lists, collateral);
+  const objections = [...judgeProtected(plan, lists, collateral), ...judgeLossyUpdates(plan, lists)];
   const addresses = some(destroyed.map(({ address }) => address));
   const total = destroyedIn(plan, earlier).length;
   if (total > maxDestroy) {

@@ -7,6 +7,7 @@ import { describeObject, type Kind, type ObjectRef } from "../kube/objects.ts";
 import type { Objection } from "../ledger/records.ts";
 import { valueAt } from "../provider/values.ts";
 import { isCustom, riskOfKind, riskOfType } from "./disposable.ts";
+import { lossInUpdate } from "./lossy-updates.ts";
 import { kindOfResource, type Lists, listingOfObject, listingOfResource } from "./protect-lists.ts";
 
 const OBJECTS_NAMED = 5;
@@ -25,7 +26,13 @@ export interface Doomed {
 /** What goes with a Helm release or a custom resource. For the latter, `goes` is that one object. */
 export type Collateral =
   /** With `unrendered`, which says why an upgrade could not be rendered, `goes` is all that it might drop. */
-  { goes: Doomed[]; unrendered?: string } | { unreadable: string };
+  | {
+      goes: Doomed[];
+      unrendered?: string;
+      /** What an upgrade drops by changing an object that stays. */
+      losses?: string[];
+    }
+  | { unreadable: string };
 
 /** By `collateralKey`. */
 export type CollateralByResource = Record<string, Collateral>;
@@ -76,6 +83,19 @@ export function judgeProtected(plan: Plan, lists: Lists, collateral: CollateralB
   });
 }
 
+export function judgeLossyUpdates({ resource_changes = [] }: Plan, lists: Lists): Objection[] {
+  return resource_changes.flatMap((resource): Objection[] => {
+    const loss = lossInUpdate(resource);
+    if (!loss || listingOfResource(resource, lists) === "disposable") return [];
+    return [
+      {
+        guard: "protected",
+        reason: `the plan updates ${resource.address} (protected): it drops ${loss}; see guard.disposable`,
+      },
+    ];
+  });
+}
+
 function mayDelete(resource: ResourceChange): boolean {
   const action = actionOf(resource);
   return ((action === "delete" || action === "replace") && !isDeletedPolicy(resource)) || isUpgrade(resource);
@@ -105,7 +125,9 @@ function ownRisks(resource: ResourceChange): Risk[] {
 function risksWithin(collateral: Collateral | undefined, lists: Lists): Risk[] {
   if (!collateral || "unreadable" in collateral)
     return [{ text: `what goes with it cannot be read (${collateral?.unreadable ?? "it was not looked up"})` }];
-  return collateral.goes.flatMap((doomed) => risksOfObject(doomed, lists)).map((risk) => ({ ...risk, within: true }));
+  const { goes, losses = [] } = collateral;
+  const risks = [...goes.flatMap((doomed) => risksOfObject(doomed, lists)), ...losses.map((text) => ({ text }))];
+  return risks.map((risk) => ({ ...risk, within: true }));
 }
 
 function risksOfObject(doomed: Doomed, lists: Lists): Risk[] {

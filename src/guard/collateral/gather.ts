@@ -9,10 +9,11 @@ import { describeObject, groupOf, type KubeObject, type ObjectRef } from "../../
 import { Clusters, type PlanSite } from "../../provider/clusters.ts";
 import { localChartOf } from "../../provider/helm-chart.ts";
 import { kindsTiedToInstall } from "../../provider/helm-first-install.ts";
-import { objectsIn, type Release, readRelease, releaseNameOf } from "../../provider/helm-release.ts";
+import { objectsIn, type Release, readRelease, releaseNameOf, sameObjectIn } from "../../provider/helm-release.ts";
 import { subchartTemplates } from "../../provider/helm-subcharts.ts";
 import { renderUpgrade } from "../../provider/helm-template.ts";
 import { textAt } from "../../provider/values.ts";
+import { lossInObject } from "../lossy-updates.ts";
 import { kindOfResource, type Lists, manifestOf } from "../protect-lists.ts";
 import { type Collateral, type CollateralByResource, collateralKey, isHarmless, isUpgrade } from "../protection.ts";
 import { LiveObjects } from "./live-objects.ts";
@@ -119,7 +120,12 @@ async function ofRelease(resource: ResourceChange, lookup: Lookup): Promise<Coll
   const dropped = candidates.filter(
     ({ object }) => !stays.some((other) => isSame(object, refOf(other, name.namespace))),
   );
-  return { goes: await Promise.all(dropped.map((object) => live.doom(object))), ...(unrendered && { unrendered }) };
+  const deployedObjects = objectsIn(current);
+  const losses = stays
+    .filter((object) => !isHarmless(object, site.lists))
+    .flatMap((object) => lossInObject(sameObjectIn(deployedObjects, object, name) ?? object, object) ?? []);
+  const goes = await Promise.all(dropped.map((object) => live.doom(object)));
+  return { goes, ...(unrendered && { unrendered }), ...(losses.length > 0 && { losses }) };
 }
 
 type Manifest = ReturnType<typeof objectsIn>[number];
