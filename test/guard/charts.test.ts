@@ -68,11 +68,28 @@ test("a chart does not take another stack's object, and that stack does not dele
   expect(await objectsIn(namespace, "configmaps")).toEqual(before);
 });
 
-test("an upgrade does not drop a Secret that its chart makes only on an install", async () => {
+test("an upgrade does not drop a Secret that its chart makes only on an install, nor a StatefulSet's claims", async () => {
   const namespace = await createNamespace();
   const once = "{{- if .Release.IsInstall }}\napiVersion: v1\nkind: Secret\nmetadata:\n  name: once\n{{- end }}\n";
-  const repo = createRepository({ ...release(namespace, 1, ["stays"]), "a/chart/templates/once.yaml": once });
+  const version = (number: number, replicas: number) => ({
+    ...release(namespace, number, ["stays"], { more: "wait = false" }),
+    "a/chart/templates/db.yaml": `apiVersion: apps/v1
+kind: StatefulSet
+metadata: { name: db }
+spec:
+  replicas: ${replicas}
+  persistentVolumeClaimRetentionPolicy: { whenScaled: Delete }
+  selector: { matchLabels: { app: db } }
+  template: { metadata: { labels: { app: db } }, spec: { containers: [{ name: db, image: "db:1" }] } }
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 1Gi } } }
+`,
+  });
+  const repo = createRepository({ ...version(1, 2), "a/chart/templates/once.yaml": once });
   await sync(repo);
-  repo.commit(release(namespace, 2, ["stays"]));
-  expect((await sync(repo)).of("a").why).toContain(`it drops Secret ${namespace}/once`);
+  repo.commit(version(2, 1));
+  const { why } = (await sync(repo)).of("a");
+  expect(why).toContain(`it drops Secret ${namespace}/once`);
+  expect(why).toContain("the volume claims of 1 pod of StatefulSet db");
 });

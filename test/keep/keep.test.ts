@@ -21,7 +21,17 @@ let fleet: TestRepository;
 beforeAll(async () => {
   namespace = await createNamespace();
   const web = deployment("web", '"web"', `"${namespace}"`).replace('"nginx:1"', '"nginx:${var.tag}"');
+  const remote = createRepository({
+    "main.tf":
+      'variable "color" {}\nresource "terraform_data" "it" {\n  input = var.color\n  lifecycle { ignore_changes = [input] }\n}\n',
+  });
   fleet = createRepository({
+    "web/remote.tf": `locals { color = "blue" }
+module "far" {
+  source = "git::file://${remote.dir}"
+  color  = local.color
+}
+${configMap("near", namespace, "{ color = local.color }")}`,
     "web/main.tf": [
       `${BACKEND}variable "tag" {}\nlocals {\n  shared = { color = "blue" }\n}\n`,
       web,
@@ -103,9 +113,13 @@ test("keeps what a held plan would undo, leaves the commit's part, and says what
 test("does not change what another resource gets, and keeps the rest", async () => {
   await edit("kubectl-edit", pathOf(namespace, "configmaps", "one"), { data: { color: "red" } });
   await edit("kubectl-edit", pathOf(namespace, "configmaps", "added"), { data: { color: "red" } });
+  await edit("kubectl-edit", pathOf(namespace, "configmaps", "near"), { data: { color: "red" } });
   const { kept, unresolved, patch } = await keep(fleet, "--dry-run", "w*");
   expect(kept).toMatchObject([{ address: "kubernetes_config_map.added", file: "web/more.tf", found: '"red"' }]);
   expect(unresolved).toEqual([
+    expect.objectContaining({
+      reason: expect.stringContaining("would also change input of module.far.terraform_data.it"),
+    }),
     {
       ...{ stack: "web", address: "kubernetes_config_map.one", path: 'data["color"]', file: "web/main.tf", line: 6 },
       reason: 'an edit here would also change data["color"] of kubernetes_config_map.two',
