@@ -172,3 +172,18 @@ test.each<[string, { live?: object; tried?: object; stateUntouched?: true }, Reg
   const changes = found.map((raw) => redactFinding(raw, new Secrets(), "") as LiveChange);
   expect(judgeReverts(stackOf("app"), changes)[0]?.reason ?? "").toMatch(reason);
 });
+
+test("a fold with a value that was known only after apply opens from the state", () => {
+  const data = Object.fromEntries(Array.from({ length: 5000 }, (_, at) => [`key${at}`, "value"]));
+  const attributes = { data: { ...data, id: "i-1" } };
+  const state = { resources: [{ mode: "managed", type: "cloud_thing", name: "a", instances: [{ attributes }] }] };
+  const planned = update(null, { data }, { actions: ["create"], after_unknown: { data: { id: true } } });
+  const attempt = withAttempt({ applied: {} }, { resource_changes: [planned] }, hasher);
+  const last = {
+    baseline: settled(attempt, state as unknown as State, hasher),
+    hasher,
+    at: undefined,
+    stateUntouched: false,
+  };
+  expect(versionsOf(update(attributes, {}), { last, drifted: new Map() }).applied).toEqual(hasher.value(attributes));
+});

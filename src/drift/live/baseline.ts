@@ -11,7 +11,7 @@ import { STATE_ONLY } from "../../provider/managed.ts";
 import { valueAt } from "../../provider/values.ts";
 import { releasesSettled, releasesWithAttempt } from "./applied-releases.ts";
 import { declaredSettled, declaredWithAttempt } from "./declared.ts";
-import { folded } from "./folding.ts";
+import { folded, foldsUnknown } from "./folding.ts";
 import { type Hasher, UNKNOWN } from "./hasher.ts";
 import { VERSIONED_SECRET } from "./vault-secrets.ts";
 
@@ -95,7 +95,7 @@ export function settled(baseline: Baseline, state: State, hasher: Hasher, isWhol
 
 /** The planned values win over the state's, which has whatever a controller wrote while the apply waited. */
 function filledIn(planned: Hashed, stored: unknown): Hashed | undefined {
-  if (planned === UNKNOWN) return stored as Hashed | undefined;
+  if (planned === UNKNOWN || foldsUnknown(planned)) return stored as Hashed | undefined;
   if (Array.isArray(planned)) return planned.map((item, at) => filledIn(item, valueAt(stored, [at])) ?? {});
   if (!isObject(planned)) return planned;
   const entries = Object.entries(planned).map(([name, item]) => [name, filledIn(item, valueAt(stored, [name]))]);

@@ -5,6 +5,7 @@
 import { canonicalJson, digest } from "../../base/digest.ts";
 import type { Hashed } from "../../ledger/baseline.ts";
 import { type Step, valueAt } from "../../provider/values.ts";
+import { UNKNOWN } from "./hasher.ts";
 
 /** No hash of a value begins so. */
 const MARK = "#";
@@ -43,8 +44,14 @@ export function unfolded(hashed: Hashed, versions: () => unknown[]): Hashed | un
   return unfold(hashed, []);
 }
 
+/** Whether it is a fold with a value that is known only after apply. No version of the resource will ever open that. */
+export function foldsUnknown(hashed: Hashed): boolean {
+  return typeof hashed === "string" && hashed.startsWith(MARK + UNKNOWN);
+}
+
 function foldOf(hashed: Hashed): string {
-  return (MARK + digest(canonicalJson(hashed))).slice(0, FOLD_LENGTH);
+  const text = canonicalJson(hashed);
+  return (MARK + (text.includes(UNKNOWN) ? UNKNOWN : "") + digest(text)).slice(0, FOLD_LENGTH);
 }
 
 function sizeOf(hashed: Hashed): number {
