@@ -229,9 +229,9 @@ test("does not vouch for a stack whose variable comes from a command or a hook",
   });
   await converge(fetched);
   await drift(fetched);
-  expect((await drift(fetched, ["--quick"])).stack("app").uncovered).toMatch(
-    /TF_VAR_pin.*app\/got.auto.tfvars, which a hook writes/,
-  );
+  expect((await drift(fetched, ["--quick"])).stack("app").uncovered).toContain("TF_VAR_pin");
+  const { stdout } = await fetched.holdfast(["status", "app", "--json"]);
+  expect(stdout).toContain("only a plan can check app/got.auto.tfvars, which a hook writes");
 });
 
 test("does not vouch for a unit whose input comes from run_cmd", async () => {
