@@ -85,5 +85,15 @@ test("keeps plans from metadata services, and the repository's address out of th
   const isDenied = (address: string): boolean => denied.check(address, familyOf(address));
   const metadata = ["169.254.169.254", "169.254.170.23", "100.100.100.200", "fd00:ec2::254", "fe80::1"];
   expect([...metadata, "10.96.0.1", "100.64.0.1", "192.0.2.1", "fd00::1"].filter(isDenied)).toEqual(metadata);
-  expect(others).toMatchObject([{ ports: [53, 53, 443, 6443].map((port) => ({ port })) }]);
+  expect(others).toMatchObject([{ ports: [{ port: 53 }, { port: 53 }] }]);
+
+  expect(text).not.toContain("CiliumNetworkPolicy");
+  const cilium = ["template", CHART, "--api-versions=cilium.io/v2/CiliumNetworkPolicy"];
+  const policy = parseAllDocuments(await helm(cilium, { image, mode: "serve", serve: { repo: "fleet.git" } }))
+    .map((document) => document.toJS())
+    .find((object) => object?.kind === "CiliumNetworkPolicy");
+  expect(policy.spec).toMatchObject({
+    endpointSelector: specOf("NetworkPolicy").podSelector,
+    egress: [{ toEntities: ["kube-apiserver"] }],
+  });
 });

@@ -44,11 +44,27 @@ spec:
         - ipBlock: { cidr: 0.0.0.0/0, except: [169.254.0.0/16, 100.100.100.200/32, 168.63.129.16/32] }
         - ipBlock: { cidr: "::/0", except: ["fe80::/10", "fd00:ec2::/32", "fd20:ce::254/128"] }
         - namespaceSelector: {}
-    # A node's DNS cache is link-local. Under Cilium no ipBlock matches a node, where the API server may be.
-    - ports: [{ port: 53, protocol: UDP }, { port: 53 }, { port: 443 }, { port: 6443 }]
+    # A node's DNS cache is link-local, and on Google Cloud and Azure the resolver has the metadata service's address.
+    - ports: [{ port: 53, protocol: UDP }, { port: 53 }]
     {{- with $plans.networkPolicy.egress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+{{- if .Capabilities.APIVersions.Has "cilium.io/v2/CiliumNetworkPolicy" }}
+---
+# Under Cilium no ipBlock matches a node, where the API server may be.
+apiVersion: cilium.io/v2
+kind: CiliumNetworkPolicy
+metadata:
+  name: {{ $account | quote }}
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "holdfast.labels" . | nindent 4 }}
+spec:
+  endpointSelector:
+    matchExpressions: [{ key: holdfast.dev/plans, operator: Exists }]
+  egress:
+    - toEntities: [kube-apiserver]
+      toPorts: [{ ports: [{ port: "443", protocol: TCP }, { port: "6443", protocol: TCP }] }]
+{{- end }}
 {{- end }}
 {{- include "holdfast.grant" (dict "root" . "name" $name "namespace" $namespace "rules" (list "job" "planStarter")) }}
 {{- $subject := dict "root" $ "account" $account "accountNamespace" $namespace }}
