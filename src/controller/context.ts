@@ -13,5 +13,7 @@ export interface Context extends Sources {
   dependenciesAt(key: string): string[];
   /** The objects that carry this one's finalizer, also those that its `dependsOn` no longer names. */
   heldBy(key: string): string[];
+  /** The names of the other objects in its namespace that mean to keep their resources. */
+  neighboursOf(key: string): string[];
   onRun(run: { key: string; goal: string; outcome: string; seconds: number }): void;
 }

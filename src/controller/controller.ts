@@ -133,6 +133,7 @@ async function lead(host: Host, signal: AbortSignal): Promise<void> {
     git,
     dependenciesAt: (key) => informers.objects.get(key)?.dependencies ?? [],
     heldBy: (key) => heldBy(key, informers.objects),
+    neighboursOf: (key) => informers.neighboursOf(key),
   });
   const workers = { look: LOOK_WORKERS, run: host.concurrency };
   const { queue, slots } = objectQueue(workers, { onError, work: (key, lane) => reconcileObject(context, key, lane) });
@@ -163,7 +164,10 @@ async function lead(host: Host, signal: AbortSignal): Promise<void> {
   log.info("no longer leading");
 }
 
-function contextFor(host: Host, term: Pick<Context, "signal" | "git" | "dependenciesAt" | "heldBy">): Context {
+function contextFor(
+  host: Host,
+  term: Pick<Context, "signal" | "git" | "dependenciesAt" | "heldBy" | "neighboursOf">,
+): Context {
   const { client, env, log, store, engine, data, runner, address, concurrency, allowCrossNamespace } = host;
   const record = eventRecorder(client, host.eventsAddress, (error) =>
     log.warn(`an Event was lost: ${messageWithHint(error)}`),

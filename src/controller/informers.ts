@@ -6,7 +6,7 @@ import { describeObject, type HasMetadata, type Kind } from "../kube/objects.ts"
 import { watch } from "../kube/watch.ts";
 import { CHECKPOINT_ANNOTATION } from "./api/checkpoint.ts";
 import { type FluxSource, GIT_REPOSITORY } from "./api/git-repository.ts";
-import { keyOf, type RawTerraform, REQUESTED_AT, splitKey, TERRAFORM } from "./api/terraform.ts";
+import { isOfBranchPlanner, keyOf, type RawTerraform, REQUESTED_AT, splitKey, TERRAFORM } from "./api/terraform.ts";
 import { inputSelectors, refTo } from "./module/references.ts";
 import { dependenciesOf } from "./reconcile/dependencies.ts";
 import { SOURCE_KINDS, sourceRefOf } from "./source/content.ts";
@@ -19,6 +19,8 @@ interface Summary extends HasMetadata {
   ready: string;
   suspended: boolean;
   hasActiveRun: boolean;
+  /** False if it is being deleted or destroyed, or only plans against another's state. */
+  keepsResources: boolean;
 }
 
 interface SourceSummary extends HasMetadata {
@@ -56,6 +58,13 @@ export class Informers {
       ...SOURCE_KINDS.map((kind) => this.#followSources(kind)),
       ...[SECRET, CONFIG_MAP].map((kind) => this.#followData(kind)),
     ]);
+  }
+
+  neighboursOf(key: string): string[] {
+    const { namespace, name } = splitKey(key);
+    return [...this.objects.values()]
+      .filter(({ metadata, keepsResources }) => keepsResources && metadata.namespace === namespace)
+      .flatMap(({ metadata }) => (metadata.name === name ? [] : metadata.name));
   }
 
   #followObjects(): Promise<void> {
@@ -139,6 +148,7 @@ function summarize(object: RawTerraform): Summary {
     ready: status?.conditions?.find(({ type }) => type === "Ready")?.status ?? "Unknown",
     suspended: spec?.suspend === true,
     hasActiveRun: metadata.annotations?.[CHECKPOINT_ANNOTATION]?.includes('"flight":') === true,
+    keepsResources: !metadata.deletionTimestamp && !spec?.destroy && !isOfBranchPlanner(object),
   };
 }
 

@@ -72,7 +72,7 @@ export interface RunEnvironment {
   report(event: RunEvent): void;
   /** The stack's fingerprint as its files are now. Left out where they cannot change under a run. */
   refingerprint?(stack: Stack): string;
-  /** The fleet around the stack. Left out for a stack that has none, and no inventory either. */
+  /** The fleet around the stack. Left out for the controller's objects, which have none. */
   readFleet?(): Promise<{ fleet: Fleet; tree: Tree; env: NodeJS.ProcessEnv }>;
   /** Set in a Job, whose files all go when the run ends. */
   inPod?: boolean;

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { vaultRequest } from "../../lab/vault.ts";
-import { lab, uniqueName } from "../support/index.ts";
+import { kubectl, lab, uniqueName } from "../support/index.ts";
 import { conditionOf, type Observed, RESOURCE, Tenant } from "./tenant.ts";
 
 const APPLIED = "TerraformAppliedSucceed";
@@ -80,6 +80,31 @@ resource "vault_policy" "main" {\n  name   = "${name}"\n  policy = "# git"\n}\n$
     await tenant.edit("live", { disableDriftDetection: false });
     await tenant.reaches("live", APPLIED);
     expect(await vaultRequest(lab.vault, `sys/policies/acl/${name}`)).toMatchObject({ data: { policy: "# git" } });
+  });
+
+  test("an object neither takes nor deletes what another in its namespace has", async () => {
+    const shared = `resource "kubernetes_config_map_v1" "it" {
+      metadata {\n name = "shared"\n namespace = "${tenant.namespace}"\n }\n}\n`;
+    const imported = `import {\n to = kubernetes_config_map_v1.it\n id = "${tenant.namespace}/shared"\n}\n`;
+    const heldFor = async (name: string, reason: string): Promise<Observed> => {
+      const held = await tenant.reaches(name, "PlanHeld");
+      expect(conditionOf(held, "Ready")?.message).toContain(`ownership: kubernetes_config_map_v1.it ${reason}`);
+      return held;
+    };
+    await tenant.source("first", { "main.tf": shared });
+    await tenant.terraform("first", { destroyResourcesOnDeletion: true });
+    await tenant.reaches("first", APPLIED);
+    await tenant.source("second", { "main.tf": shared + imported });
+    await tenant.terraform("second", { destroyResourcesOnDeletion: true });
+    await approve(await heldFor("second", `imports ConfigMap ${tenant.namespace}/shared, which first manages`));
+    await tenant.reaches("second", APPLIED);
+
+    await tenant.delete("terraforms", "first");
+    await heldFor("first", `deletes ConfigMap ${tenant.namespace}/shared, which second manages`);
+    // Two that are both being deleted do not hold each other.
+    await tenant.delete("terraforms", "second");
+    const left = (): Promise<string> => kubectl(["get", "configmaps", "-n", tenant.namespace, "-o", "name"]);
+    await expect.poll(left, { interval: 500 }).not.toContain("configmap/shared");
   });
 
   test("nothing is created again when the state has vanished", async () => {

@@ -82,6 +82,10 @@ export function ledgerOf({ metadata }: RawTerraform): { kind: "kubernetes"; name
   return { kind: "kubernetes", namespace: metadata.namespace, name: `tf-${metadata.name}` };
 }
 
+export function isOfBranchPlanner({ metadata }: Pick<RawTerraform, "metadata">): boolean {
+  return metadata.labels?.["infra.weave.works/branch-planner"] === "true";
+}
+
 export function workspaceOf({ spec }: Pick<RawTerraform, "spec">): string {
   return spec?.workspace || "default";
 }

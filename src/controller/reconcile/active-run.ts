@@ -34,7 +34,8 @@ export async function startRun(
   const id = randomUUID();
   const approved = approvedContent(object, patch.checkpoint.shown);
   const metadata = { ...object.metadata, managedFields: undefined };
-  const task = { id, object: { ...object, metadata }, goal: basis.goal, revision, approved, engine: context.engine };
+  const [{ engine }, neighbours] = [context, context.neighboursOf(keyOf(object))];
+  const task = { id, object: { ...object, metadata }, goal: basis.goal, revision, approved, engine, neighbours };
   setWarnings(patch, warnings);
   recordStart(patch, basis, id);
   await patch.commit(context.client, context.recordEvent);

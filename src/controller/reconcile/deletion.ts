@@ -6,6 +6,7 @@ import { deleteKubernetesLedger } from "../../ledger/kubernetes.ts";
 import type { Checkpoint } from "../api/checkpoint.ts";
 import {
   FINALIZER,
+  isOfBranchPlanner,
   keyOf,
   ledgerOf,
   type RawTerraform,
@@ -15,6 +16,7 @@ import {
 } from "../api/terraform.ts";
 import type { Context } from "../context.ts";
 import { type Backend, isBackendOff } from "../module/backend.ts";
+import { namespaceInventory } from "../runner/ownership.ts";
 import { deletePlans } from "../runner/plan-objects.ts";
 import { snapshotRef } from "../source/snapshot.ts";
 import { dependenciesOf, holdDependencies, setFinalizer } from "./dependencies.ts";
@@ -32,8 +34,7 @@ export async function whyNoDestroy(
   { metadata, spec = {} }: RawTerraform,
 ): Promise<string | undefined> {
   if (isBackendOff(spec)) return "with cloud or backendConfig.disable, tofu-controller would not have destroyed either";
-  if (metadata.labels?.["infra.weave.works/branch-planner"] === "true")
-    return "a branch planner's object shares another's state";
+  if (isOfBranchPlanner({ metadata })) return "a branch planner's object shares another's state";
   const crd = await client.get<HasMetadata>(CRD, { metadataOnly: true }).catch((error: unknown) => {
     if (!hasStatus(error, 403)) throw error;
   });
@@ -69,6 +70,7 @@ export async function finalize({ client, policy, heldBy }: Context, object: RawT
   const planned = await deletePlans(client, object);
   if (name && outputs && (owner ? owner.uid === uid : planned)) await client.delete({ ...SECRET, namespace, name });
   await client.delete(snapshotRef(object));
+  await namespaceInventory(client, namespace).put(object.metadata.name, { items: [] });
   await deleteKubernetesLedger(client, ledgerOf(object));
   const reachable = [...new Set([...dependenciesOf(object), ...heldBy(keyOf(object))])].filter(
     (key) => policy.allowCrossNamespace || splitKey(key).namespace === namespace,

@@ -32,6 +32,7 @@ import { unpack } from "../source/archive.ts";
 import { snapshotOf } from "../source/snapshot.ts";
 import { type Failure, type FailureReason, StageError, stage } from "../status/failure.ts";
 import { claimDirectory } from "./directory.ts";
+import { namespaceInventory } from "./ownership.ts";
 import { backendArguments, labelStateSecret } from "./state-secret.ts";
 import { destroys, lockToBreak, planAndApply, type TaskRun } from "./steps.ts";
 import type { Report, Task } from "./task.ts";
@@ -60,7 +61,10 @@ export interface TaskSite {
 export async function runTask(task: Task, site: TaskSite): Promise<Report> {
   const report: Report = { id: task.id, destroy: task.object.spec.destroy, warnings: [] };
   const secrets = new Secrets();
-  const ledger = kubernetesLedger(site.client, ledgerOf(task.object), site.ownEnv);
+  const ledger = {
+    ...kubernetesLedger(site.client, ledgerOf(task.object), site.ownEnv),
+    inventory: namespaceInventory(site.client, task.object.metadata.namespace),
+  };
   try {
     await outwaitPredecessor(ledger, task, site.signal);
     const directory = await claimDirectory(task.object, { ...site, env: site.ownEnv });

@@ -6,9 +6,11 @@ import type { Plan } from "../../engine/formats/plan.ts";
 import type { State } from "../../engine/formats/state.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Objection } from "../../ledger/records.ts";
+import { recordFailedApply, recordInventory, reserve } from "../../run/aftermath/inventory.ts";
 import type { Run } from "../../run/context.ts";
 import { gatherEvidence } from "../../run/guards/pass-guards.ts";
-import { approvalFor, holdFor, objectionsTo } from "../../run/guards/verdict.ts";
+import { neighboursOf } from "../../run/guards/surroundings.ts";
+import { approvalFor, type Evidence, holdFor, objectionsTo } from "../../run/guards/verdict.ts";
 import { withLiveChanges } from "../../run/live/live-changes.ts";
 import { held, type Outcome } from "../../run/outcome.ts";
 import { planSiteOf } from "../../run/plan-site.ts";
@@ -29,6 +31,7 @@ import { MAX_MESSAGE } from "../status/status-patch.ts";
 import { healthOfState } from "./health.ts";
 import { requireLastingState } from "./lasting-state.ts";
 import { inventoryOf, outputData, writeOutputs } from "./outputs.ts";
+import { withRivalsOnly } from "./ownership.ts";
 import { storePlan } from "./plan-objects.ts";
 import type { Report, Task } from "./task.ts";
 import { consultWebhooks } from "./webhooks.ts";
@@ -100,29 +103,64 @@ async function takeRound(task: TaskRun, run: Run): Promise<RoundEnd> {
   const planned = await withLiveChanges(run, await replanLostUpdates(run, recovered));
   await requireLastingState(run, task.task.object, planned.plan, task.inJob);
   const evidence = await gatherEvidence(run, planned);
-  const objections = await reviewPlan(task, {
-    plan: planned.plan,
-    ...planned.saved,
-    approval: approvalFor(evidence),
-    objections: objectionsTo(evidence),
-    waits: planned.summary.waits ?? [],
-    text: () => run.engine.showText(planned.saved.file),
-    findings: () => findings(run, planned.plan),
-  });
+  const objections = await reviewAndReserve(task, run, evidence, (judged) =>
+    reviewPlan(task, {
+      plan: planned.plan,
+      ...planned.saved,
+      approval: approvalFor(judged),
+      objections: objectionsTo(judged),
+      waits: planned.summary.waits ?? [],
+      text: () => run.engine.showText(planned.saved.file),
+      findings: () => findings(run, planned.plan),
+    }),
+  );
+  // An object that is being deleted owns nothing any more, and its namespace may take no new ConfigMap.
+  const owns = task.task.goal !== "delete";
   if (objections.length > 0) {
     const state = planned.state ?? (await run.engine.state());
+    const misplaced = objections.some(({ guard }) => guard === "state" || guard === "cluster");
+    if (owns && !misplaced) await recordInventory(run, state, planned.plan);
     // An apply that has not finished leaves objects of two revisions.
     if (!run.record.attempted) await noteHealth(task, run, state, planned.plan);
     await publish(task, run, state);
     return held(holdFor(evidence, objections), planned.summary);
   }
 
-  const state = await apply(run, planned, { args: spec.parallelism > 0 ? [`-parallelism=${spec.parallelism}`] : [] });
+  const applyArgs = spec.parallelism > 0 ? [`-parallelism=${spec.parallelism}`] : [];
+  const state = await apply(run, planned, { args: applyArgs }).catch(async (error: unknown) => {
+    if (owns) await recordFailedApply(run, planned.plan, error);
+    throw error;
+  });
+  if (owns) await recordInventory(run, state, planned.plan);
   if (planned.options.round) return finishPart(run, planned, state);
   await noteHealth(task, run, state, planned.plan);
   await publish(task, run, state);
   const outcome = planned.saved.changes ? "applied" : "unchanged";
   return finishApply(run, state, { outcome, reasons: run.request.reasons, plan: planned.summary });
+}
+
+/** Gives the objections that hold the plan. With none, what the plan creates or imports is listed as this object's. */
+async function reviewAndReserve(
+  { task }: TaskRun,
+  run: Run,
+  evidence: Evidence,
+  review: (evidence: Evidence) => Promise<Objection[]>,
+): Promise<Objection[]> {
+  const first = await withRivalsOnly(run, evidence, task.neighbours);
+  const objections = await review(first);
+  if (objections.length > 0) return objections;
+  const reservation = await reserve(run, evidence.touches);
+  if (!reservation.contested) return [];
+  // Another object may have reserved the same thing since the evidence was gathered.
+  const neighbours = await neighboursOf(run, evidence.touches);
+  const latest = await withRivalsOnly(run, { ...evidence, neighbours }, task.neighbours);
+  const late = disputes(latest) > disputes(first) ? await review(latest) : [];
+  if (late.length > 0) await reservation.undo();
+  return late;
+}
+
+function disputes(evidence: Evidence): number {
+  return objectionsTo(evidence).filter(({ guard }) => guard === "ownership").length;
 }
 
 async function noteHealth({ report, client }: TaskRun, run: Run, state: State, plan: Plan): Promise<void> {
@@ -177,8 +215,10 @@ async function reviewPlan(run: TaskRun, planned: Planned): Promise<Objection[]> 
 }
 
 function unwaived(task: Task, objections: Objection[]): Objection[] {
-  const consents = destroys(task) || task.object.metadata.annotations?.[GUARDS] === "disabled";
-  if (consents) return objections.filter(({ guard }) => NEVER_WAIVED.includes(guard));
+  if (task.object.metadata.annotations?.[GUARDS] === "disabled")
+    return objections.filter(({ guard }) => NEVER_WAIVED.includes(guard));
+  // Asking for a destroy is consent to lose the object's own resources, and not another's.
+  if (destroys(task)) return objections.filter(({ guard }) => guard === "ownership" || NEVER_WAIVED.includes(guard));
   // An object that corrects drift by itself would undo the live change at its next check anyway.
   const corrects = appliesUnasked(task.object.spec) && !task.object.spec.disableDriftDetection;
   return corrects ? objections.filter(({ guard }) => guard !== "revert") : objections;

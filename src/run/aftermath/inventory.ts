@@ -59,7 +59,7 @@ export async function recordInventory(run: Run, state: State, plan: Plan = {}, {
   if (before.length === 0 && changed.size === 0 && !items.some(({ uid }) => uid))
     items = items.map((item) => ({ ...item, cluster: undefined }));
   const seen = items.filter(({ address }) => !leftOut.has(address));
-  if (locator && !held) await recordRoutes(run, seen, locator);
+  if (locator && !held && run.readFleet) await recordRoutes(run, seen, locator);
   await ledger.inventory.put(path, {
     lineage: held || request.intent === "destroy" ? undefined : lineageOf(state),
     items: withoutSecrets(run, items),
@@ -86,14 +86,18 @@ export async function reserve(run: Run, touches: Touch[]): Promise<{ contested: 
   return { contested, undo: () => inventory.put(path, before) };
 }
 
-/** An apply that failed has done part of its work. This records that, and throws the failure on. */
-export async function afterFailedApply(run: Run, { plan }: Planned, error: unknown): Promise<never> {
+/** An apply that failed has done part of its work. */
+export async function recordFailedApply(run: Run, plan: Plan, error: unknown): Promise<void> {
   // After an abrupt end the state may lack what was created, so the reservations stand.
-  if (error instanceof EngineError && error.abrupt) throw error;
+  if (error instanceof EngineError && error.abrupt) return;
   const state = await run.engine.state().catch(unlessBug);
   if (state) await recordInventory(run, state, plan);
+}
 
-  const refused = new Set(error instanceof EngineError ? alreadyExisting(error.result) : []);
+/** Records what the apply did, and throws the failure on, with the imports that would settle it. */
+export async function afterFailedApply(run: Run, { plan }: Planned, error: unknown): Promise<never> {
+  await recordFailedApply(run, plan, error);
+  const refused = new Set(error instanceof EngineError && !error.abrupt ? alreadyExisting(error.result) : []);
   const stack = run.request.stack.path;
   const fixes = touchesOf(plan).flatMap(({ managed }): HoldFix[] => {
     const id = refused.has(managed.address) ? importIdFor(managed.type, managed) : undefined;

@@ -39,10 +39,11 @@ export async function surroundingsOf(run: Run, planned: Planned): Promise<Surrou
   const locator = locatorOf(run, planned.plan);
   const own = (await ledger.inventory.of(request.stack.path)).items;
   const touches = await locatedTouches(run, planned, own, locator);
-  const placed = await placementsOf(planned, own, locator);
-  // The controller has no inventory, and is meant to make again whatever is missing.
+  // The controller is meant to make again whatever is missing, in whichever cluster its spec leads to.
+  const pinned = run.readFleet ? own : [];
+  const placed = await placementsOf(planned, pinned, locator);
   const placements = run.readFleet && run.record.applied ? elsewhereIfMissing(placed) : placed;
-  const arrivals = await arrivalsOf(run, touches, own, locator);
+  const arrivals = await arrivalsOf(run, touches, pinned, locator);
   const approvals = placements.length + arrivals.length > 0 ? ((await ledger.fleet()).clusterApprovals ?? []) : [];
   return {
     touches,
@@ -59,14 +60,14 @@ export async function neighboursOf(run: Run, touches: Touch[]): Promise<Neighbou
   const { request, record, ledger, readFleet } = run;
   const { stack, removed } = request;
   const changing = touches.filter(({ verb }) => verb !== "keep");
-  if (!readFleet || changing.length === 0) return { owners: new Map(), pending: [], removed };
+  if (changing.length === 0) return { owners: new Map(), pending: [], removed };
   const owners = await ledger.inventory.ownersOf(changing.map(({ managed }) => managed));
   // Any stack with work left may be about to take what this plan deletes. Otherwise only the present owners matter.
   const owning = new Set([...owners.values()].flat().map((owner) => owner.stack));
   const deletes = changing.some(({ verb }) => verb === "delete");
   const wanted = new Set(request.pending.filter((path) => path !== stack.path && (deletes || owning.has(path))));
   const pending: Neighbours["pending"] = [];
-  const files = wanted.size > 0 ? await readFleet() : undefined;
+  const files = wanted.size > 0 ? await readFleet?.() : undefined;
   if (!files) return { owners, pending, removed };
   const canGoFirst = runsWithout(stack.path, files.fleet);
   // To an empty ledger every stack looks new.
