@@ -4,6 +4,7 @@ const FLAGS: [name: string, value: string, description: string][] = [
   ["isolation", "how", "where pull requests are planned: bubblewrap (the default), job, or none for no isolation"],
   ["kubeconfig", "file", "a kubeconfig that only reads, for plans under bubblewrap"],
   ["files", "paths", "what else plans may read, separated by commas: absolute paths, or untracked files of the clone"],
+  ["ports", "ports", "more loopback ports that plans under bubblewrap may reach, separated by commas"],
   ["namespace", "name", "plan in Jobs, in this namespace of their own"],
   ["service-account", "name", "the account of those Jobs; by default holdfast-plan"],
   ["pod-template", "json", "additions to their pods, in the shape of jobs.podTemplate"],

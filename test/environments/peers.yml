@@ -7,6 +7,7 @@ dependencies:
   - kustomize=5.8.1
   - openssh=10.5p1
   - bubblewrap=0.11.1
+  - slirp4netns=1.1.8
   - nginx=1.31.1
   - actionlint=1.7.12
   - zsh=5.9

@@ -59,6 +59,8 @@ describe("a worker's answer", () => {
 });
 
 test.each([
+  [{ planPorts: "5432,pg" }, "--plan-ports pg is not a port"],
+  [{ planPorts: "5432", planNamespace: "plans" }, "cannot reach this machine's loopback"],
   [{ planIsolation: "off" }, "one of bubblewrap, job, none"],
   [{ planIsolation: "job" }, "needs --plan-namespace"],
   [{ planNamespace: "plans", planKubeconfig: "config" }, "a Job cannot read this machine's files"],

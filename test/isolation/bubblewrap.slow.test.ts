@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { type Gitea, startGitea } from "../../lab/gitea.ts";
@@ -6,6 +7,7 @@ import { readOnlyKubeconfig } from "../ledger/service-account.ts";
 import { type Hosted, host } from "../server/forged.ts";
 import { BACKEND, type Served, serve, stackRunning } from "../server/served.ts";
 import { afterFile, createNamespace, createRepository, type Files, lab, temporaryDirectory } from "../support/index.ts";
+import { listenOnLoopback } from "../support/server.ts";
 import { close, configWithExternal, probing, script, succeededIn, verdictOn } from "./probing.ts";
 
 const PLANTED = "planted-by-the-test";
@@ -27,6 +29,9 @@ const local = createRepository({
   "modules/sized/main.tf": 'variable "size" {}\nresource "terraform_data" "it" {\n  input = var.size\n}\n',
   "user/main.tf": `${BACKEND}module "library" {\n  source = "../library"\n}\n`,
 });
+const answering = (): Promise<string> => listenOnLoopback(createServer((_request, response) => response.end()));
+const [unnamedServer, namedServer, listedServer] = [await answering(), await answering(), await answering()];
+const fetching = (url: string): string => `${process.execPath} -e 'fetch("${url}")'`;
 let gitea: Gitea;
 let forge: Hosted;
 let daemon: Served;
@@ -57,6 +62,8 @@ beforeAll(async () => {
     TF_CLI_CONFIG_FILE: configWithExternal(`credentials "registry.example.com" {\n token = "${PLANTED}"\n}\n`),
     HOLDFAST_PLAN_KUBECONFIG: await readOnlyKubeconfig(await createNamespace()),
     HOLDFAST_PLAN_ENV_OWN: "given",
+    HOLDFAST_PLAN_ENV_SERVER: namedServer,
+    HOLDFAST_PLAN_PORTS: new URL(listedServer).port,
     HOLDFAST_PLAN_FILES: `${join(given, "credentials")},app/for-plans.txt`,
   };
   daemon = await serve(gitea.admin.remote(forge.name), { data, env, args: ["--poll", "1s"] });
@@ -81,6 +88,7 @@ const reachingOut = (): Record<string, string> => ({
   registry: `grep -q ${PATTERN} "$TF_CLI_CONFIG_FILE"`,
   kubeconfig: `cat ${lab.cluster.kubeconfig}`,
   vault: 'test -n "$VAULT_TOKEN"',
+  loopback: fetching(unnamedServer),
   clone: `touch ${clone}/app/written`,
   ledger: `test -f ${ledger} && touch ${ledger}`,
 });
@@ -98,15 +106,31 @@ test("a pull request's code finds no secret of the daemon's, writes neither its 
       ownFile: `cat ${given}/credentials`,
       ownUntracked: "cat for-plans.txt",
       ownCluster: "kubectl get namespace default",
+      ownServers: `${fetching(namedServer)} && ${fetching(listedServer)}`,
+      // These only read the sandbox's routing table. Nothing is sent.
+      ownRoute: "ip route get 203.0.113.1 | grep 'via 198.51.100.2'",
+      noMetadataRoute: ["169.254.0.0/16", "100.100.100.200", "168.63.129.16"]
+        .map((range) => `ip route show type prohibit | grep -F ${range}`)
+        .join(" && "),
+      ipv6Route: "ip -6 route show default | grep .",
+      // It is tried only where the routes show this to be the sandbox's network.
+      changesRoutes: "ip route show default | grep 198.51.100.2 && ip route add prohibit 203.0.113.0/24",
+      ownResolver: "head -1 /etc/resolv.conf | grep 198.51.100.3",
+      killedFirst: "grep -x 1000 /proc/self/oom_score_adj",
       // What it leaves is neither followed by the daemon nor found by the next plan.
       leaves: `ln -s ${clone} "$HOME/link" && mkdir -p /tmp/left/behind && chmod 0 /tmp/left`,
     }),
   });
   expect(succeededIn(comment), comment).toEqual([
     "done",
+    "killedFirst",
     "leaves",
+    "noMetadataRoute",
     "ownCluster",
     "ownFile",
+    "ownResolver",
+    "ownRoute",
+    "ownServers",
     "ownState",
     "ownUntracked",
     "ownVariable",

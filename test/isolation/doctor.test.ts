@@ -21,10 +21,12 @@ async function isolation(args: string[], env: NodeJS.ProcessEnv = {}): Promise<s
   return `${check?.status}: ${check?.detail}`;
 }
 
-test("says how to set up isolation where bubblewrap is missing", async () => {
+test("says how to set up isolation where bubblewrap or slirp4netns is missing", async () => {
   const PATH = temporaryDirectory();
   for (const name of ["git", "tofu"]) symlinkSync(which(name, engineEnv(), "/") ?? "", join(PATH, name));
   expect(await isolation([], { PATH })).toMatch(/^warning: .*not on PATH\n.*install bubblewrap.*--plan-namespace/);
+  symlinkSync(which("bwrap", engineEnv(), "/") ?? "", join(PATH, "bwrap"));
+  expect(await isolation([], { PATH })).toMatch(/^warning: .*slirp4netns is not on PATH/);
   expect(await isolation(["--plan-isolation=none"], { PATH })).toMatch(/^warning: .*can act as an approver/);
   expect(await isolation(["--plan-namespace=plans"], { PATH })).toMatch(/^ok: .*in Jobs, as plans\/holdfast-plan/);
   expect(await isolation([`--plan-namespace=${namespace}`], { PATH })).toMatch(/^warning: .*or the ledger's/);

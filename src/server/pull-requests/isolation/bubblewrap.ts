@@ -1,7 +1,7 @@
-/** Runs the worker under bubblewrap: with its own user, process and mount namespaces, and this machine's network. */
+/** Runs the worker under bubblewrap: with its own user, process, mount and network namespaces. */
 import { execFile } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
-import { mkdir, readdir, rmdir, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rmdir, writeFile } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { ifMissing, messageOf, UserError } from "../../../base/errors.ts";
@@ -17,11 +17,15 @@ import {
   type Program,
   scratchParent,
 } from "./local-worker.ts";
+import { loopbackPortsIn } from "./loopback.ts";
+import { withNetwork } from "./network.ts";
 import { type BubblewrapOptions, PLAN_VARIABLE } from "./options.ts";
 import { holdfastPaths, mirrorPaths, programPaths, SYSTEM_PATHS } from "./readable-paths.ts";
 import { refuseKubeconfig } from "./rights.ts";
 
-const NAMESPACES = ["--unshare-all", "--unshare-user", "--share-net", "--cap-drop", "ALL"];
+const NAMESPACES = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
+/** When memory runs out, the kernel then kills a plan, and not the daemon or an apply. */
+const FIRST_TO_GO = ["/bin/sh", "-c", 'echo 1000 > /proc/self/oom_score_adj; exec "$@"', "sh"];
 const LIFETIME = ["--new-session", "--die-with-parent"];
 /** Where the worker has its scratch directory. */
 const SCRATCH = "/plan";
@@ -52,7 +56,7 @@ export function bubblewrap(options: BubblewrapOptions, host: Host): Isolation {
     maxBytes: MAX_LOCAL_BYTES,
     credentialsAdvice:
       `Give the daemon \`--plan-kubeconfig FILE\` for a cluster, \`${PLAN_VARIABLE}NAME=VALUE\` for a variable, ` +
-      "or `--plan-files PATH` for a file or a program.",
+      "`--plan-files PATH` for a file or a program, or `--plan-ports PORT` for a server on its loopback.",
     provides: (variable) => variable in sandbox.env,
     reads: (file) => [...SYSTEM_PATHS, ...options.readable].some((path) => isWithin(path, file)),
     async check() {
@@ -131,9 +135,16 @@ class Sandbox {
         { flag: "--bind", from: scratch, to: SCRATCH },
         { flag: "--bind", from: join(scratch, "tmp"), to: "/tmp" },
         { flag: "--bind", from: join(scratch, "home"), to: this.#home },
+        { flag: "--ro-bind", from: join(scratch, "resolv.conf"), to: "/etc/resolv.conf" },
         ...(kubeconfig ? [{ flag: "--ro-bind" as const, from: kubeconfig, to: this.#usualKubeconfig }] : []),
       ];
-      return await work(this.#program([...own, ...readable], command));
+      return await withNetwork(await this.#ports(), this.#host.env, async ({ enter, resolvConf }) => {
+        await writeFile(join(scratch, "resolv.conf"), resolvConf);
+        // The network that bubblewrap shares is the one just entered, where the daemon's user is root.
+        const flags = ["--share-net", "--uid", String(process.getuid?.()), "--gid", String(process.getgid?.())];
+        const { argv, env } = this.#program([...own, ...readable], command, flags);
+        return work({ argv: [...FIRST_TO_GO, ...enter, ...argv], env });
+      });
     } finally {
       // What stays is removed before the next use.
       await this.#remove(scratch, readable).catch(() => undefined);
@@ -142,6 +153,13 @@ class Sandbox {
 
   get #usualKubeconfig(): string {
     return join(this.#home, ".kube", "config");
+  }
+
+  async #ports(): Promise<number[]> {
+    const kubeconfigs = await Promise.all(this.kubeconfigs().map((file) => readFile(file, "utf8")));
+    const mirrors = providerInstallation(this.#host.env).config ?? "";
+    const hosts = (await readFile("/etc/hosts", "utf8").catch(ifMissing)) ?? "";
+    return [...new Set([...this.#options.ports, ...loopbackPortsIn(this.env, [...kubeconfigs, mirrors], hosts)])];
   }
 
   #readable(): Mount[] {
@@ -167,7 +185,7 @@ class Sandbox {
     });
   }
 
-  #program(mounts: Mount[], command: string[]): Program {
+  #program(mounts: Mount[], command: string[], flags: string[] = []): Program {
     const bwrap = which("bwrap", this.#host.env, "/");
     if (!bwrap) throw new UserError("bubblewrap (bwrap) is not on PATH", { hint: HOW_TO_ISOLATE });
     const made: Mount[] = [];
@@ -177,7 +195,10 @@ class Sandbox {
       if (!isThere) made.push(mount);
     }
     const files = ["--proc", "/proc", "--dev", "/dev", ...made.flatMap(({ flag, from, to }) => [flag, from, to])];
-    return { argv: [bwrap, ...NAMESPACES, ...LIFETIME, ...files, "--chdir", "/", "--", ...command], env: this.env };
+    return {
+      argv: [bwrap, ...NAMESPACES, ...flags, ...LIFETIME, ...files, "--chdir", "/", "--", ...command],
+      env: this.env,
+    };
   }
 
   async #removeLeftovers(readable: Mount[]): Promise<void> {

@@ -39,5 +39,6 @@ export interface Host {
 }
 
 export const HOW_TO_ISOLATE =
-  "On Linux, install bubblewrap and allow unprivileged user namespaces. In Kubernetes, set --plan-namespace " +
+  "On Linux, install bubblewrap, slirp4netns and iproute2, and allow unprivileged user namespaces and /dev/net/tun. " +
+  "In Kubernetes, set --plan-namespace " +
   "(in the chart, serve.plans.isolation: job). To run them with all of the daemon's rights, set --plan-isolation none.";

@@ -8,8 +8,9 @@ import { parseJson } from "../../../base/json.ts";
 import { splitList } from "../../../base/words.ts";
 import { podTemplate } from "../../../fleet/settings/jobs.ts";
 import type { PodTemplate } from "../../../kube/job/manifest.ts";
+import { isPort } from "./loopback.ts";
 
-type Flag = "Isolation" | "Namespace" | "ServiceAccount" | "PodTemplate" | "Kubeconfig" | "Files" | "Timeout";
+type Flag = "Isolation" | "Namespace" | "ServiceAccount" | "PodTemplate" | "Kubeconfig" | "Files" | "Ports" | "Timeout";
 export type PlanIsolationFlags = Partial<Record<`plan${Flag}`, string>>;
 
 interface Common {
@@ -25,6 +26,8 @@ export interface BubblewrapOptions extends Common {
   kubeconfig: string | undefined;
   /** Further files and directories of this machine that plans may read. */
   readable: string[];
+  /** Further ports of this machine's loopback that plans may reach. */
+  ports: number[];
 }
 
 export interface JobOptions extends Common {
@@ -49,8 +52,10 @@ export function isolationOptions(flags: PlanIsolationFlags, cwd: string, env: No
     timeoutMs: timeoutOf(flags.planTimeout || "1h"),
   };
   switch (kind) {
-    case "bubblewrap":
-      return { ...common, kind, readable, kubeconfig: planKubeconfig ? resolve(cwd, planKubeconfig) : undefined };
+    case "bubblewrap": {
+      const kubeconfig = planKubeconfig ? resolve(cwd, planKubeconfig) : undefined;
+      return { ...common, kind, readable, kubeconfig, ports: splitList(flags.planPorts).map(portOf) };
+    }
     case "job": {
       if (!namespace) throw new UserError("--plan-isolation job needs --plan-namespace");
       if (planKubeconfig || readable.length > 0) {
@@ -58,6 +63,7 @@ export function isolationOptions(flags: PlanIsolationFlags, cwd: string, env: No
           hint: "Mount a Secret of the plans' namespace with --plan-pod-template.",
         });
       }
+      if (flags.planPorts) throw new UserError("a Job cannot reach this machine's loopback, which --plan-ports names");
       const template = planPodTemplate ? templateOf(planPodTemplate) : undefined;
       return { ...common, kind, namespace, serviceAccount: planServiceAccount || "holdfast-plan", template };
     }
@@ -76,6 +82,11 @@ function variablesFor(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 function requireInClone(pattern: string): string {
   if (!pattern.startsWith("~") && !pattern.split("/").includes("..")) return pattern;
   throw new UserError(`--plan-files ${pattern} is not in the repository`, { hint: "Give its absolute path." });
+}
+
+function portOf(given: string): number {
+  if (isPort(Number(given))) return Number(given);
+  throw new UserError(`--plan-ports ${given} is not a port`, { hint: "such as 5432,9000" });
 }
 
 function timeoutOf(given: string): number {
