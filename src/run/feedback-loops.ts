@@ -42,7 +42,7 @@ export function echoesAfter(before: Applied | undefined, { stack, force }: RunRe
 }
 
 /** The inputs that keep a stack running, once too many runs in a row have each been followed by a change to one. */
-export function endlessEchoes(applied: Applied): string[] {
+function endlessEchoes(applied: Applied): string[] {
   return (applied.outside?.echoes ?? 0) >= MOST_ECHOES ? echoesIn(applied) : [];
 }
 
