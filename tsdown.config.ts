@@ -13,14 +13,19 @@ export default defineConfig({
   entry: { holdfast: "src/cli/main.ts" },
   platform: "node",
   target: "node20.19",
-  fixedExtension: false,
+  // Node 20 loads CommonJS faster than ES modules, and loading is much of a command that has nothing to do.
+  format: "cjs",
+  outExtensions: () => ({ js: ".js" }),
+  checks: { legacyCjs: false },
+  outputOptions: { dynamicImportInCjs: false },
   dts: false,
   // Importing any other development dependency fails the build.
   deps: { onlyBundle: BUNDLED },
   plugins: [
     {
-      name: "licences",
+      name: "assets",
       generateBundle() {
+        this.emitFile({ type: "asset", fileName: "package.json", source: '{ "type": "commonjs" }\n' });
         this.emitFile({ type: "asset", fileName: "LICENSES.txt", source: BUNDLED.map(licenceOf).join("\n\n") });
       },
     },

@@ -64,4 +64,4 @@ for (const stream of [process.stdout, process.stderr]) {
 // Every run and request in flight listens to one signal, and there is no fixed number of them.
 setMaxListeners(0);
 
-await createProgram(act).parseAsync().catch(fail);
+void createProgram(act).parseAsync().catch(fail);

@@ -10,7 +10,6 @@ import { HEAD_BYTES, isWhatWasRead, type StateSaw, versionInText } from "./state
 // Where there is no `navigator`, as before Node 21, the driver makes a `Response` to tell where it runs. That loads all of
 // Node's `fetch`, which costs a sync with nothing to do a twentieth of its time.
 if (!("navigator" in globalThis)) Object.assign(globalThis, { navigator: { userAgent: "Node.js/20" } });
-const { default: pg } = await import("pg");
 
 type Row = SourceOf<"pg-state">;
 
@@ -58,6 +57,7 @@ async function withClient<T>(
   signal: AbortSignal,
   work: (client: Client) => Promise<T>,
 ): Promise<T> {
+  const { default: pg } = await import("pg");
   signal.throwIfAborted();
   const client = new pg.Client(config);
   const drop = (): unknown => client.connection.stream.destroy();
@@ -74,7 +74,7 @@ async function withClient<T>(
 }
 
 async function textsOf(client: Client, rows: Row[], column: string): Promise<(string | undefined)[]> {
-  const tables = rows.map(({ schema, table }) => `${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(table)}`);
+  const tables = rows.map(({ schema, table }) => [schema, table].map(client.escapeIdentifier).join("."));
   const existing = await client.query<{ at: number }>(
     "select at::int - 1 as at from unnest($1::text[]) with ordinality as t(name, at) where to_regclass(name) is not null",
     [tables],
