@@ -9,7 +9,7 @@ import { tryFetch } from "../git/fetch.ts";
 import { findCommit, type Repository, revisionOf, seenFrom } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
 import { git } from "../git/run.ts";
-import { follow, isWithin, type Tree } from "../git/tree.ts";
+import { childOf, follow, isWithin, type Tree } from "../git/tree.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Hold, Revision } from "../ledger/records.ts";
 import { type Census, type Collapse, detectCollapse, type Evidence, type ListedFile, takeCensus } from "./collapse.ts";
@@ -33,9 +33,8 @@ export function collapseOfTrees(before: Tree, after: Tree): Collapse | undefined
 /** Most commits delete and empty nothing. Checking that first avoids discovering the stacks of both trees. */
 function dropsAny(before: Tree, after: Tree): boolean {
   const kept = new Set(after.files());
-  return before
-    .files()
-    .some((path) => !kept.has(path) || (isEmptyBlob(after.id(path)) && !isEmptyBlob(before.id(path))));
+  const isEmpty = (tree: Tree, path: string): boolean => isEmptyBlob(tree.id(childOf(tree.root, path)));
+  return before.files().some((path) => !kept.has(path) || (isEmpty(after, path) && !isEmpty(before, path)));
 }
 
 /** `passGate` for a commit. `stacks` are the directories of that commit's stacks. For the accepted revision it starts no git process. */
