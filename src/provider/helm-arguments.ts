@@ -77,8 +77,8 @@ function isSameValue(declared: unknown, stored: unknown): boolean {
 }
 
 function givenBy(args: unknown): Given {
-  const listAt = (name: string): unknown[] => [valueAt(args, [name]) ?? []].flat();
-  const entries = SETS.flatMap(listAt).map((entry) => ({
+  const itemsOf = (name: string): unknown[] => [valueAt(args, [name]) ?? []].flat();
+  const entries = SETS.flatMap(itemsOf).map((entry) => ({
     name: textAt(entry, "name") ?? "",
     value: valueAt(entry, ["value"]),
   }));
@@ -91,7 +91,7 @@ function givenBy(args: unknown): Given {
   }));
   const assignsMore = entries.some(({ value }) => /,.*=/s.test(String(value)));
   try {
-    const documents = listAt("values").map((text) => parseGoYaml(String(text ?? ""), "values").filter(isObject));
+    const documents = itemsOf("values").map((text) => parseGoYaml(String(text ?? ""), "values").filter(isObject));
     // Versions of Helm differ in whether they read more than a text's first document.
     if (documents.every(({ length }) => length <= 1))
       return { merged: documents.flat().reduce<unknown>(overlay, {}), sets, isWhole: !assignsMore };

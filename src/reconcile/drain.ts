@@ -7,6 +7,7 @@ import { changesIn } from "../ledger/outside-inputs.ts";
 import type { PlanFlags, StackRecord } from "../ledger/records.ts";
 import { workLeftIn } from "../run/changes.ts";
 import { waitIsOver } from "../run/guards/awaited-stacks.ts";
+import { hasSucceeded } from "../run/outcome.ts";
 import type { RunResult } from "../run/request.ts";
 import { newId } from "../run/run-id.ts";
 import { localRunner } from "../runners/local.ts";
@@ -165,7 +166,7 @@ class CommandDriver implements Driver {
     if (heal) this.#heals.set(path, (this.#heals.get(path) ?? 0) + 1);
     if (heal) this.#toCheck.add(path);
     else if (intent === "drift") this.#toCheck.delete(path);
-    const succeeded = ["applied", "unchanged", "planned"].includes(result.record.outcome);
+    const succeeded = hasSucceeded(result.record);
     if (succeeded && !(await task.checkout.ledger.stack(path)).lastAttempt) this.#finished.delete(path);
   }
 

@@ -56,6 +56,10 @@ export class AlreadyExists extends UserError {
   }
 }
 
+export function hasSucceeded({ outcome }: Pick<Outcome, "outcome">): boolean {
+  return ["applied", "unchanged", "planned"].includes(outcome);
+}
+
 export function stoppedByPause(): Stopped {
   return new Stopped("it was paused before its apply", "paused");
 }

@@ -14,7 +14,7 @@ export function namespaceInventory(client: KubeClient, namespace: string): Inven
 }
 
 /** Leaves out the owners that are not among `neighbours`, and those that use this very state, as after a rename. */
-export async function withRivalsOnly(run: Run, evidence: Evidence, neighbours: string[]): Promise<Evidence> {
+export async function withRivalsOnly(run: Run, evidence: Evidence, neighbours: string[] = []): Promise<Evidence> {
   const { owners } = evidence.neighbours;
   if (owners.size === 0) return evidence;
   const lineage = evidence.state && lineageOf(evidence.state);

@@ -15,8 +15,8 @@ export interface Task {
   /** The id of the plan content that a person has approved. */
   approved?: string | undefined;
   engine?: string | undefined;
-  /** The other objects of its namespace whose resources it has to keep off. */
-  neighbours: string[];
+  /** The other objects of its namespace whose resources it has to keep off. A message of format 1 names none. */
+  neighbours?: string[];
   /** Where a Job gets an artifact that is too large to travel with it. */
   archive?: Archive | undefined;
 }

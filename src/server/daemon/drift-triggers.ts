@@ -11,6 +11,7 @@ import type { StackRecord } from "../../ledger/records.ts";
 import { currentWitness, witnessedIn } from "../../reconcile/drift-scan.ts";
 import type { Schedule } from "../../reconcile/next-action.ts";
 import { isSettled } from "../../reconcile/status.ts";
+import { hasSucceeded } from "../../run/outcome.ts";
 import type { RunRequest, RunResult } from "../../run/request.ts";
 import { type DaemonContext, showProblem } from "./context.ts";
 import { DriftWatches } from "./drift-watches.ts";
@@ -154,10 +155,6 @@ export class DriftTriggers {
     this.#moved.forget(stack);
     return undefined;
   }
-}
-
-export function hasSucceeded({ outcome }: RunResult["record"]): boolean {
-  return ["applied", "unchanged", "planned"].includes(outcome);
 }
 
 function troubleOf(reasons: string[]): UserError | undefined {
