@@ -40,6 +40,11 @@ test.each([
   expect((await repo.holdfast(["--json", "complete", "--", ...words])).json).toEqual({ candidates });
 });
 
+test("a directory under ~ is found, although the shell has not expanded it", async () => {
+  const words = ["--json", "complete", "--", "-C", "~/apps", "explain", "m"];
+  expect((await repo.holdfast(words, { env: { HOME: repo.dir } })).json).toEqual({ candidates: ["mail room"] });
+});
+
 const TYPED = {
   "sy\t--runner j\t": ["sync", "--runner", "job"],
   "sync apps/m\tshop@p\t": ["sync", "apps/mail room", "shop@production"],

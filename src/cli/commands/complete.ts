@@ -23,10 +23,13 @@ export function completeCommand(program: Command): Handler<object> {
   return async ({ cwd, env }, words) => {
     const [before, last = ""] = [words.slice(0, -1), words.at(-1)];
     const typed = read(program, before);
+    // The shell gives the words as they were typed.
+    const directory = resolve(
+      cwd,
+      typed.directory.replace(/^~(?=\/|$)/, () => env.HOME ?? "~"),
+    );
     // What follows `--` is the engine's.
-    const all = before.includes("--")
-      ? []
-      : (fixedWords(program, typed, last) ?? (await stacksFrom(resolve(cwd, typed.directory), env)));
+    const all = before.includes("--") ? [] : (fixedWords(program, typed, last) ?? (await stacksFrom(directory, env)));
     const candidates = all.filter((word) => word.startsWith(last) && !/\p{Cc}/u.test(word));
     return { json: { candidates }, text: candidates.join("\n") };
   };
