@@ -3,6 +3,8 @@ import { posix } from "node:path";
 import type { Checkout } from "../checkout/in-place.ts";
 import { discover } from "../fleet/discover.ts";
 import { pastSettings } from "../fleet/settings/load.ts";
+import { tryFetch } from "../git/fetch.ts";
+import type { Repository } from "../git/repository.ts";
 import { revisionTree } from "../git/revision-tree.ts";
 import { tryGit } from "../git/run.ts";
 import type { FleetRecord } from "../ledger/records.ts";
@@ -29,15 +31,11 @@ async function inHistory({ repo, head, fleet, env }: Checkout): Promise<string[]
   const roots = fleet.stacks.filter(({ kind }) => kind === "terraform");
   if (roots.length === 0 || head.parents.length === 0) return [];
   const names = new Set([".", "..", ...roots.map(({ directory }) => posix.basename(directory))]);
-  const commits = await tryGit(repo, [
-    "rev-list",
-    "--first-parent",
-    "--parents",
-    `--max-count=${MOST_COMMITS}`,
-    head.id,
-  ]);
-  // Each commit with its first parent alone. A shallow clone's oldest has none.
-  const pairs = commits.stdout.toString().match(/^\w+ \w+/gm) ?? [];
+  let pairs = await recentCommits(repo, head.id);
+  if (repo.shallow && pairs.length < MOST_COMMITS) {
+    await tryFetch(repo, [head.id], [`--deepen=${MOST_COMMITS - pairs.length}`]);
+    pairs = await recentCommits(repo, head.id);
+  }
   const paths = CODE.map((pattern) => posix.join(repo.prefix, pattern));
   const diff = ["diff-tree", "--stdin", "-r", "--unified=0", "--diff-filter=MD", "-Gsource", "--format=%x01%P"];
   const { stdout } = await tryGit(repo, [...diff, "--", ...paths], { input: `${pairs.join("\n")}\n` });
@@ -48,4 +46,16 @@ async function inHistory({ repo, head, fleet, env }: Checkout): Promise<string[]
     found.push(...discover(tree, pastSettings(tree), env).backendModules);
   }
   return found;
+}
+
+/** Each commit with its first parent alone. A shallow clone's oldest has none, and is left out. */
+async function recentCommits(repo: Repository, head: string): Promise<string[]> {
+  const { stdout } = await tryGit(repo, [
+    "rev-list",
+    "--first-parent",
+    "--parents",
+    `--max-count=${MOST_COMMITS}`,
+    head,
+  ]);
+  return stdout.toString().match(/^\w+ \w+/gm) ?? [];
 }

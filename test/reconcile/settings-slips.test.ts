@@ -166,7 +166,8 @@ test("a module that loses its last caller is not applied, and nor is code that o
   await sync(repo, "shared");
   repo.commit({ "README.md": "unrelated" });
   expect((await sync(repo, "lib")).of("lib")).toMatchObject({ state: "held", why: expect.stringMatching(/a module/) });
-  expect((await sync(repo.clone(), "lib")).of("lib").why).toContain("was a module until its last caller went");
+  for (const clone of [repo.clone(), repo.clone("--depth=1")])
+    expect((await sync(clone, "lib")).of("lib").why).toContain("was a module until its last caller went");
   repo.commit({ "holdfast.yaml": "include: [lib]" });
   expect((await sync(repo, "lib")).states).toEqual({ lib: "converged" });
 });
