@@ -32,6 +32,7 @@ const KINDS = [
   ["lock-file-outdated", /does\s+not\s+match\s+configured\s+version\s+constraint/],
   ["lock-file-incomplete", /Provider dependency changes detected/],
   ["already-managed", /Resource already managed/],
+  ["foreign-object", /exists and cannot be imported into the current release/],
   /** `state push` found a newer state in the backend, or one of another lineage. */
   ["state-refused", /cannot (import|overwrite)/],
   /** As `terraform_remote_state` and Terragrunt say that a dependency has never been applied. */
@@ -260,6 +261,8 @@ function adviceOn(kind: EngineErrorKind, command: string): string[] {
   if (kind === "remote-execution" || kind === "vcs-workspace") return [WORKSPACE_ADVICE[kind]];
   if (kind === "lock-file-incomplete")
     return ["Holdfast never changes a lock file that git tracks. Run `init` in the stack, and commit that file."];
+  if (kind === "foreign-object")
+    return ["If the object is meant to move into this chart, set `take_ownership = true` on the release."];
   if (kind === "stray-argument" && command === "apply")
     return [
       'With a saved plan, Terragrunt drops a `-var` and leaves its value. In `extra_arguments`, make the two one item: "-var=x=1".',

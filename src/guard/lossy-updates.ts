@@ -13,8 +13,9 @@ const MAX_VERSIONS = new Map<string, Step[]>([
   ["vault_kv_secret_v2", ["custom_metadata", 0, "max_versions"]],
 ]);
 
-export function lossInUpdate(resource: ResourceChange): string | undefined {
-  if (actionOf(resource) !== "update") return undefined;
+/** `all` are the plan's changes. */
+export function lossInUpdate(resource: ResourceChange, all: ResourceChange[]): string | undefined {
+  if (actionOf(resource) !== "update" && !configuresOldMount(resource, all)) return undefined;
   const { type, change } = resource;
   const steps = MAX_VERSIONS.get(type);
   if (!steps) return lossInObject(objectOf(type, change.before), objectOf(type, change.after));
@@ -23,6 +24,15 @@ export function lossInUpdate(resource: ResourceChange): string | undefined {
     (values) => Number(valueAt(values, steps)) || DEFAULT_VERSIONS,
   );
   return to < from ? `old versions of secrets (max_versions goes from ${from} to ${to})` : undefined;
+}
+
+/** A mount has its settings from the start, so to create the resource for them is to update them. */
+function configuresOldMount(resource: ResourceChange, all: ResourceChange[]): boolean {
+  if (resource.type !== "vault_kv_secret_backend_v2" || actionOf(resource) !== "create") return false;
+  const mount = textAt(resource.change.after, "mount");
+  const createsMount = (other: ResourceChange): boolean =>
+    other.type === "vault_mount" && actionOf(other) === "create" && textAt(other.change.after, "path") === mount;
+  return mount !== undefined && !all.some(createsMount);
 }
 
 /** Of two manifests of one Kubernetes object. */

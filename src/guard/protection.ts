@@ -85,12 +85,12 @@ export function judgeProtected(plan: Plan, lists: Lists, collateral: CollateralB
 
 export function judgeLossyUpdates({ resource_changes = [] }: Plan, lists: Lists): Objection[] {
   return resource_changes.flatMap((resource): Objection[] => {
-    const loss = lossInUpdate(resource);
+    const loss = lossInUpdate(resource, resource_changes);
     if (!loss || listingOfResource(resource, lists) === "disposable") return [];
     return [
       {
         guard: "protected",
-        reason: `the plan updates ${resource.address} (protected): it drops ${loss}; see guard.disposable`,
+        reason: `the plan ${actionOf(resource)}s ${resource.address} (protected): it drops ${loss}; see guard.disposable`,
       },
     ];
   });

@@ -47,6 +47,12 @@ test.each<[string, Partial<CommandResult>, string]>([
   ).toBe(expected);
 });
 
+test("says how a release takes over an object that Helm refuses", () => {
+  const refusal = helmError('ConfigMap "a" in namespace "b" exists and cannot be imported into the current release');
+  const { reasons } = new EngineError("apply", { exit: 1, stderr: "", ...refusal }, String);
+  expect(reasons.at(-1)).toContain("take_ownership = true");
+});
+
 test("reads file and line from errors in plain text, which Terragrunt repeats", () => {
   const said = [
     "Error: Terraform encountered problems during initialisation, including problems",

@@ -43,6 +43,20 @@ test.each<[string, string, object, object]>([
   expect(reasons(type, before, after)).toBe("");
 });
 
+test.each<[string, number, object | undefined, boolean]>([
+  ["that exists", 3, { path: "kv" }, true],
+  ["that exists, with more versions than Vault's default", 20, { path: "kv" }, false],
+  ["that the plan creates", 3, undefined, false],
+])("new settings for a KV mount %s", (_, most, mount, isHeld) => {
+  const resource_changes = [
+    resourceChange("vault_mount.x", mount, { path: "kv" }),
+    resourceChange("vault_mount.other", undefined, { path: "other" }),
+    resourceChange("vault_kv_secret_backend_v2.x", undefined, { mount: "kv", ...versions(most) }),
+  ];
+  const objections = judgeDestruction({ resource_changes }, { protect: [], disposable: [], maxDestroy: 5 }, {});
+  expect(objections.map(({ reason }) => reason).join()).toMatch(isHeld ? /plan creates .* from 10 to 3/ : /^$/);
+});
+
 test("a release is held for what its upgrade drops from an object that stays", () => {
   const collateral = { "helm_release.x": { goes: [], losses: ["the volume claims"] } };
   expect(reasons("helm_release", {}, {}, [], collateral)).toContain("(protected): it drops the volume claims");
