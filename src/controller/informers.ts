@@ -7,20 +7,19 @@ import { watch } from "../kube/watch.ts";
 import { CHECKPOINT_ANNOTATION } from "./api/checkpoint.ts";
 import { type FluxSource, GIT_REPOSITORY } from "./api/git-repository.ts";
 import { isOfBranchPlanner, keyOf, type RawTerraform, REQUESTED_AT, splitKey, TERRAFORM } from "./api/terraform.ts";
+import type { Neighbour, Neighbours } from "./context.ts";
 import { inputSelectors, refTo } from "./module/references.ts";
 import { dependenciesOf } from "./reconcile/dependencies.ts";
 import { SOURCE_KINDS, sourceRefOf } from "./source/content.ts";
 
 /** What is kept of a Terraform object. */
-interface Summary extends HasMetadata {
+interface Summary extends HasMetadata, Neighbour {
   /** The objects whose changes concern it, as `describeObject` names them. */
   watches: string[];
   dependencies: string[];
   ready: string;
   suspended: boolean;
   hasActiveRun: boolean;
-  /** False if it is being deleted or destroyed, or only plans against another's state. */
-  keepsResources: boolean;
 }
 
 interface SourceSummary extends HasMetadata {
@@ -60,11 +59,12 @@ export class Informers {
     ]);
   }
 
-  neighboursOf(key: string): string[] {
+  neighboursOf(key: string): Neighbours {
     const { namespace, name } = splitKey(key);
-    return [...this.objects.values()]
-      .filter(({ metadata, keepsResources }) => keepsResources && metadata.namespace === namespace)
-      .flatMap(({ metadata }) => (metadata.name === name ? [] : metadata.name));
+    const others = [...this.objects.values()].filter(
+      ({ metadata }) => metadata.namespace === namespace && metadata.name !== name,
+    );
+    return new Map(others.map((other) => [other.metadata.name, other]));
   }
 
   #followObjects(): Promise<void> {
@@ -75,6 +75,7 @@ export class Informers {
       for (const name of now?.watches ?? []) this.#watchers.set(name, (this.#watchers.get(name) ?? new Set()).add(key));
       this.#options.wake(key, !before && now?.hasActiveRun);
       this.#wakeWatchers(TERRAFORM, key);
+      if (now?.lastApply !== before?.lastApply) this.#wakeWatchers(TERRAFORM, anyBeside(key));
     });
   }
 
@@ -138,18 +139,28 @@ function summarize(object: RawTerraform): Summary {
   const outputs = spec?.writeOutputsToSecret ? [{ kind: "Secret" as const, name: spec.writeOutputsToSecret.name }] : [];
   const data = [...inputSelectors(object), ...outputs].map((selector) => refTo(selector, metadata.namespace));
   const dependencies = dependenciesOf(object);
+  const checkpoint = metadata.annotations?.[CHECKPOINT_ANNOTATION] ?? "";
+  const rivals = checkpoint.includes('"rivals":') ? [anyBeside(keyOf(object))] : [];
+  const apply = status?.conditions?.find(({ type }) => type === "Apply");
   return {
     metadata: { ...nameOnly(object).metadata, finalizers: metadata.finalizers },
     watches: [
       ...[sourceRefOf(object), ...data].map(describeObject),
-      ...dependencies.map((key) => nameOf(TERRAFORM, key)),
+      ...[...dependencies, ...rivals].map((key) => nameOf(TERRAFORM, key)),
     ],
     dependencies,
     ready: status?.conditions?.find(({ type }) => type === "Ready")?.status ?? "Unknown",
     suspended: spec?.suspend === true,
-    hasActiveRun: metadata.annotations?.[CHECKPOINT_ANNOTATION]?.includes('"flight":') === true,
+    hasActiveRun: checkpoint.includes('"flight":'),
     keepsResources: !metadata.deletionTimestamp && !spec?.destroy && !isOfBranchPlanner(object),
+    isApplying: apply?.status === "Unknown",
+    lastApply: digest([metadata.uid, apply, status?.lastAppliedRevision]).slice(0, 12),
   };
+}
+
+/** The key that is watched for the applies and deletions of a whole namespace. */
+function anyBeside(key: string): string {
+  return `${splitKey(key).namespace}/*`;
 }
 
 function summarizeSource(source: FluxSource): SourceSummary {

@@ -7,6 +7,7 @@ import {
 } from "../../src/controller/api/checkpoint.ts";
 import { specSchema } from "../../src/controller/api/spec.ts";
 import { planIdOf, type Terraform } from "../../src/controller/api/terraform.ts";
+import type { Neighbour, Neighbours } from "../../src/controller/context.ts";
 import { approvedContent, pendingPlanFor } from "../../src/controller/reconcile/approval.ts";
 import { basisOf, decide, echoesOf, retryDelay } from "../../src/controller/reconcile/decide.ts";
 import type { Report } from "../../src/controller/runner/task.ts";
@@ -15,7 +16,7 @@ import { StatusPatch } from "../../src/controller/status/status-patch.ts";
 import { labelValue } from "../../src/kube/names.ts";
 
 const HOUR = 3_600_000;
-const FACTS = { revision: "r1", seen: "s1", now: 1000, outputsGone: false };
+const FACTS = { revision: "r1", seen: "s1", now: 1000, outputsGone: false, byKubectl: false };
 
 function object(
   spec: object = {},
@@ -94,6 +95,27 @@ describe("an object needs", () => {
     ],
   ])("%s", (_name, resolved, checkpoint, facts, step) => {
     expect(decide(resolved, checkpoint, { ...FACTS, ...facts })).toEqual(step);
+  });
+});
+
+describe("a plan that is held for another object's resource", () => {
+  const rival = (fields: Partial<Neighbour>): Neighbours =>
+    new Map([["b", { keepsResources: true, isApplying: false, lastApply: "first", ...fields }]]);
+
+  test.each<[string, Neighbours | undefined, Neighbours, string]>([
+    ["rests while the other stays as it was", rival({}), rival({}), "rest"],
+    ["rests while the other applies", rival({}), rival({ lastApply: "second", isApplying: true }), "rest"],
+    ["rests while the other has yet to be destroyed", rival({}), rival({ keepsResources: false }), "rest"],
+    ["is made again once the other has applied", rival({}), rival({ lastApply: "second" }), "run"],
+    ["is made again once the other is gone", rival({}), new Map(), "run"],
+    ["is made again if its run was resumed", undefined, rival({}), "run"],
+  ])("%s", (_what, atStart, neighbours, step) => {
+    const auto = object({ approvePlan: "auto" });
+    const patch = new StatusPatch(auto);
+    const plan = { verdict: "wait" as const, approval: "id", objections: [] };
+    const report = { id: "", warnings: [], plan, rivals: ["b"] };
+    recordResult(patch, { object: auto, basis: basisOf(auto, "plan", FACTS), report, neighbours: atStart, now: 0 });
+    expect(decide(auto, patch.checkpoint, { ...FACTS, neighbours }).do).toBe(step);
   });
 });
 
@@ -183,17 +205,17 @@ test("a checkpoint is ignored on a copy of its object or when corrupt, and rejec
 });
 
 describe("an object whose referenced data changes after each run", () => {
-  function runsUntilStop(gap: number): [number, Checkpoint] {
+  function runsUntilStop(gap: number, byKubectl = (_run: number): boolean => false): [number, Checkpoint] {
     const patch = new StatusPatch(object());
     let runs = 0;
-    for (; runs < 20; runs++) {
-      const facts = { ...FACTS, seen: `s${runs}`, now: runs * gap };
+    for (; runs < 40; runs++) {
+      const facts = { ...FACTS, seen: `s${runs}`, now: runs * gap, byKubectl: byKubectl(runs) };
       if (decide(object(), patch.checkpoint, facts).do === "stop") break;
       const basis = basisOf(object(), "plan", facts);
-      const echoes = echoesOf(patch.checkpoint, basis, facts.now);
+      const echoes = echoesOf(patch.checkpoint, basis, facts);
       recordResult(patch, {
         object: object(),
-        basis: { ...basis, echoes },
+        basis: { ...basis, ...echoes },
         report: { id: "", warnings: [] },
         now: facts.now,
       });
@@ -202,8 +224,14 @@ describe("an object whose referenced data changes after each run", () => {
   }
 
   test("is stopped after six runs, unless the changes come at leisure", () => {
-    expect([runsUntilStop(1000)[0], runsUntilStop(HOUR)[0]]).toEqual([6, 20]);
+    expect([runsUntilStop(1000)[0], runsUntilStop(HOUR)[0]]).toEqual([6, 40]);
   });
+
+  test.each<[string, (run: number) => boolean, number]>([
+    ["each change is kubectl's", () => true, 30],
+    ["it corrects each of kubectl's changes", (run) => run % 2 === 1, 30],
+    ["a loop follows one of kubectl's changes", (run) => run === 3, 9],
+  ])("is stopped later if %s", (_when, byKubectl, runs) => expect(runsUntilStop(1000, byKubectl)[0]).toBe(runs));
 
   test.each([
     ["stays stopped past its interval", {}, { now: 2 * HOUR }, "stop"],

@@ -100,11 +100,13 @@ resource "vault_policy" "main" {\n  name   = "${name}"\n  policy = "# git"\n}\n$
     await tenant.reaches("second", APPLIED);
 
     await tenant.delete("terraforms", "first");
-    await heldFor("first", `deletes ConfigMap ${tenant.namespace}/shared, which second manages`);
+    const held = await heldFor("first", `deletes ConfigMap ${tenant.namespace}/shared, which second manages`);
+    expect(conditionOf(held, "Ready")?.message).toMatch(/To destroy nothing, run: kubectl patch .* first /);
     // Two that are both being deleted do not hold each other.
     await tenant.delete("terraforms", "second");
     const left = (): Promise<string> => kubectl(["get", "configmaps", "-n", tenant.namespace, "-o", "name"]);
     await expect.poll(left, { interval: 500 }).not.toContain("configmap/shared");
+    await tenant.gone("first");
   });
 
   test("nothing is created again when the state has vanished", async () => {

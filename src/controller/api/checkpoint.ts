@@ -30,6 +30,8 @@ const basis = z.object({
   requestedAt: z.string().optional(),
   /** How many runs in a row have followed the one before at once, for nothing but a change in referenced data. */
   echoes: z.int().optional(),
+  /** How many of those there had been at the latest change that kubectl made. */
+  echoesAtEdit: z.int().optional(),
 });
 
 const pendingPlan = z.object({
@@ -48,6 +50,8 @@ const checkpointSchema = z.object({
       outcome: z.enum(["converged", "waiting", "held", "drifted", "failed", "stalled"]),
       /** When it ended, in milliseconds since 1970. */
       at: z.number(),
+      /** The objects that a held plan disputes a resource with, and the latest apply of each when the run began. */
+      rivals: z.record(z.string(), z.string()).optional(),
     })
     .optional(),
   /** The active run: it was started, and its result has not been recorded yet. */

@@ -6,7 +6,7 @@ import { isOutage } from "../../kube/errors.ts";
 import type { Basis, Checkpoint } from "../api/checkpoint.ts";
 import { specSchema } from "../api/spec.ts";
 import { keyOf, type RawTerraform, refOf, type Terraform } from "../api/terraform.ts";
-import type { Context } from "../context.ts";
+import type { Context, Neighbours } from "../context.ts";
 import type { Warning } from "../module/prepare.ts";
 import { type Following, failedReport, type Report } from "../runner/task.ts";
 import type { HeldArtifact } from "../source/store.ts";
@@ -34,7 +34,8 @@ export async function startRun(
   const id = randomUUID();
   const approved = approvedContent(object, patch.checkpoint.shown);
   const metadata = { ...object.metadata, managedFields: undefined };
-  const [{ engine }, neighbours] = [context, context.neighboursOf(keyOf(object))];
+  const [{ engine }, atStart] = [context, context.neighboursOf(keyOf(object))];
+  const neighbours = [...atStart].flatMap(([name, { keepsResources }]) => (keepsResources ? name : []));
   const task = { id, object: { ...object, metadata }, goal: basis.goal, revision, approved, engine, neighbours };
   setWarnings(patch, warnings);
   recordStart(patch, basis, id);
@@ -46,7 +47,7 @@ export async function startRun(
       if (isOutage(error)) throw error;
       return failedReport(id, { reason: "RunnerFailed", message: messageWithHint(error) });
     });
-  await awaitAndRecord(context, patch, basis, run);
+  await awaitAndRecord(context, patch, basis, run, atStart);
 }
 
 /**
@@ -67,6 +68,7 @@ async function awaitAndRecord(
   patch: StatusPatch,
   basis: Basis,
   run: (following: Following) => Promise<Report | undefined>,
+  neighbours?: Neighbours,
 ): Promise<boolean> {
   const { client, recordEvent, signal } = context;
   const started = Date.now();
@@ -89,7 +91,7 @@ async function awaitAndRecord(
     const health = wantsHealthChecks(patch, object, report)
       ? { failure: await checkHealth(client, object) }
       : undefined;
-    recordResult(patch, { object, basis, report, health, now: Date.now() });
+    recordResult(patch, { object, basis, report, health, neighbours, now: Date.now() });
     await patch.commit(client, recordEvent);
     const outcome = patch.checkpoint.last?.outcome ?? "";
     context.onRun({ key: keyOf(raw), goal: basis.goal, outcome, seconds: (Date.now() - started) / 1000 });

@@ -53,7 +53,8 @@ export function approvalHint(object: Terraform, { approval, ids, earlier, object
   const guards = objections.map((objection) => `\n${objection}`).join("");
   if (appliesUnasked(spec) || object.metadata.deletionTimestamp) {
     const first = earlier.includes(approval) ? `remove the annotation ${APPROVE}, which has been used, and then ` : "";
-    return `Plan held:${guards}\nTo apply it, ${first}run: ${annotateCommand(object, approval)}`;
+    const keep = object.metadata.deletionTimestamp ? `\nTo destroy nothing, run: ${spareCommand(object)}` : "";
+    return `Plan held:${guards}${keep}\nTo apply it, ${first}run: ${annotateCommand(object, approval)}`;
   }
   if (spec.planOnly) return `Plan generated: This object is in the plan only mode.${guards}`;
   const unused = [id, `${id}-${approval}`].find((name) => !earlier.includes(name));
@@ -74,6 +75,11 @@ export function annotateCommand({ metadata: { namespace, name } }: Terraform, ap
     name,
     `${APPROVE}=${approval}`,
   );
+}
+
+function spareCommand({ metadata: { namespace, name } }: Terraform): string {
+  const patch = JSON.stringify({ spec: { destroyResourcesOnDeletion: false } });
+  return shellCommand("kubectl", "patch", "-n", namespace, "terraform", name, "--type", "merge", "-p", patch);
 }
 
 function approvalsIn({ spec, metadata }: Terraform): string[] {

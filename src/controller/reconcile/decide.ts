@@ -3,9 +3,12 @@ import type { Basis, Checkpoint, Goal } from "../api/checkpoint.ts";
 import { milliseconds } from "../api/fields.ts";
 import type { Spec } from "../api/spec.ts";
 import { APPROVE, DISPOSABLE, GUARDS, PROTECT, REQUESTED_AT, type Terraform } from "../api/terraform.ts";
+import type { Neighbours } from "../context.ts";
 
 const SHORTEST_WAIT_MS = 1000;
 const MOST_ECHOES = 5;
+/** kubectl is mostly in a person's hands, but a script may loop through it too. */
+const MOST_ECHOES_WITH_EDITS = 29;
 /** Long enough for another object's run to answer this one's. */
 const ECHO_MS = 300_000;
 
@@ -16,6 +19,10 @@ export interface Facts {
   now: number;
   /** The output Secret that the last run left has been deleted. */
   outputsGone: boolean;
+  /** The latest write to the referenced data was kubectl's. */
+  byKubectl: boolean;
+  /** The other objects of its namespace, if its plan is held because of any. */
+  neighbours?: Neighbours | undefined;
 }
 
 export type Step =
@@ -43,8 +50,11 @@ export function decide(object: Terraform, checkpoint: Checkpoint, facts: Facts):
   if (!status.lastAttemptedRevision || (hasPendingPlan && !status.plan?.pending)) return { do: "run", goal };
   const requested =
     (metadata.annotations?.[REQUESTED_AT] || status.lastHandledReconcileAt) !== status.lastHandledReconcileAt;
-  const loops = checkpoint.looping === facts.seen || (echoesOf(checkpoint, basis, facts.now) ?? 0) > MOST_ECHOES;
+  const { echoes = 0, echoesAtEdit = 0 } = echoesOf(checkpoint, basis, facts);
+  const loops =
+    checkpoint.looping === facts.seen || echoes - echoesAtEdit > MOST_ECHOES || echoes > MOST_ECHOES_WITH_EDITS;
   if (loops && !requested && goal !== "delete" && last.revision === facts.revision) return { do: "stop" };
+  if (mayHaveLetGo(last.rivals, facts.neighbours)) return { do: "run", goal };
   if (last.revision !== facts.revision || last.seen !== facts.seen || checkpoint.blocked) {
     return { do: goal !== "delete" && (hasPendingPlan || last.outcome === "converged") ? "compare" : "run", goal };
   }
@@ -70,10 +80,24 @@ export function basisOf(object: Terraform, goal: Goal, { revision, seen }: Pick<
 }
 
 /** Whatever ends a stop starts the count again. Data that changes while nothing runs is someone else's work. */
-export function echoesOf({ last, looping }: Checkpoint, basis: Basis, now: number): number | undefined {
+export function echoesOf(
+  { last, looping }: Checkpoint,
+  basis: Basis,
+  { now, byKubectl }: Facts,
+): Pick<Basis, "echoes" | "echoesAtEdit"> {
   const same = last?.generation === basis.generation && last.revision === basis.revision && looping === undefined;
-  const echoes = same && last.outcome === "converged" && last.seen !== basis.seen && now - last.at < ECHO_MS;
-  return echoes ? (last.echoes ?? 0) + 1 : undefined;
+  const isEcho = same && last.outcome === "converged" && last.seen !== basis.seen && now - last.at < ECHO_MS;
+  if (!isEcho) return {};
+  const echoes = (last.echoes ?? 0) + 1;
+  return { echoes, echoesAtEdit: byKubectl ? echoes : last.echoesAtEdit };
+}
+
+/** Whether a rival is gone, or has finished an apply, since the held plan was made. */
+function mayHaveLetGo(rivals: Record<string, string> = {}, neighbours: Neighbours | undefined): boolean {
+  return Object.entries(rivals).some(([name, lastApply]) => {
+    const rival = neighbours?.get(name);
+    return !rival || (!rival.isApplying && rival.lastApply !== lastApply);
+  });
 }
 
 /** A change to the spec, the source or referenced data starts the count again. */

@@ -9,6 +9,7 @@ import { SECRET } from "../../kube/kinds.ts";
 import { type Basis, withoutCheckpoint } from "../api/checkpoint.ts";
 import {
   FINALIZER,
+  keyOf,
   planIdOf,
   type RawTerraform,
   REQUESTED_AT,
@@ -180,6 +181,8 @@ async function takeNextStep(
     seen: digest([content.digest, references.digest]).slice(0, 24),
     now: Date.now(),
     outputsGone: secret ? !(await context.client.get(secret, { metadataOnly: true })) : false,
+    byKubectl: references.byKubectl,
+    neighbours: patch.checkpoint.last?.rivals && context.neighboursOf(keyOf(object)),
   };
   const step = decide(object, patch.checkpoint, facts);
   if (step.do === "rest") {
@@ -209,8 +212,8 @@ async function takeNextStep(
   }
   if (step.do === "run" && lane === "look") return waitForRunner(patch);
   const basis = basisOf(object, step.goal, facts);
-  const echoes = echoesOf(patch.checkpoint, basis, facts.now);
-  return compareOrRun(reconciliation, resolved, { ...basis, echoes }, step.do === "compare");
+  const echoes = echoesOf(patch.checkpoint, basis, facts);
+  return compareOrRun(reconciliation, resolved, { ...basis, ...echoes }, step.do === "compare");
 }
 
 /** The wait for a runner may be long, so Ready stops naming a problem that has since been resolved. */

@@ -207,6 +207,7 @@ async function reviewPlan(run: TaskRun, planned: Planned): Promise<Objection[]> 
         secrets.mask(line),
       ),
     };
+    report.rivals = task.neighbours?.filter((name) => objections.some(({ party }) => party === name));
     return objections.length > 0 ? objections : [{ guard: "approve", reason: "the plan waits for approvePlan" }];
   }
   await within(run, "TFExecPlanFailed", () => keepContent(run));

@@ -33,6 +33,8 @@ export interface Report {
   drift?: { plan: string; findings: string[] };
   /** Absent after a drift check that leads to no apply. */
   plan?: { verdict: "empty" | "apply" } | { verdict: "wait"; approval: string; objections: string[] };
+  /** The neighbours that have what a waiting plan would take or delete. */
+  rivals?: string[] | undefined;
   /** How many rounds were applied before the latest plan. */
   rounds?: number;
   applied?: boolean;

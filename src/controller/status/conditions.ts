@@ -6,6 +6,7 @@ import { count } from "../../base/words.ts";
 import type { Basis, Checkpoint, PendingPlan } from "../api/checkpoint.ts";
 import { timestamp } from "../api/fields.ts";
 import { planIdOf, type Terraform } from "../api/terraform.ts";
+import type { Neighbours } from "../context.ts";
 import type { Warning } from "../module/prepare.ts";
 import { appliesUnasked, approvalHint, pendingPlanFor, pendingPlanId, retiredIdsAfter } from "../reconcile/approval.ts";
 import { failuresSoFar, isExhausted, retryDelay } from "../reconcile/decide.ts";
@@ -23,6 +24,8 @@ export interface FinishedRun {
   report: Report;
   /** The result of the health checks, if they were made. */
   health?: { failure?: string | undefined } | undefined;
+  /** As they were when the run began. Absent if the run was resumed, so a plan that they hold is made once more. */
+  neighbours?: Neighbours | undefined;
   now: number;
 }
 
@@ -70,12 +73,17 @@ export function recordResult(patch: StatusPatch, finished: FinishedRun): void {
       ? { shown: undefined, retired: retiredIdsAfter(checkpoint, object.spec.approvePlan) }
       : checkpoint;
   patch.checkpoint = {
-    last: { ...basis, outcome, at: now },
+    last: { ...basis, outcome, at: now, rivals: outcome === "held" ? rivalsOf(finished) : undefined },
     shown,
     retired,
     awaited: checkpoint.awaited,
     outputs: report.outputs?.secret && true,
   };
+}
+
+function rivalsOf({ report: { rivals = [] }, neighbours }: FinishedRun): Record<string, string> | undefined {
+  if (rivals.length === 0) return undefined;
+  return Object.fromEntries(rivals.map((name) => [name, neighbours?.get(name)?.lastApply ?? ""]));
 }
 
 /** Records a new source revision without a run, because it leaves the fingerprint unchanged. */
