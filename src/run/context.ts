@@ -38,8 +38,8 @@ export interface Run extends ClaimedRun {
   pool: ClientPool;
   /** The stack's fingerprint once its `before` hooks had run. */
   fingerprint: string;
-  /** The files that those hooks have written, and that its plan reads. */
-  hookFiles: string[];
+  /** The files that those hooks, or so far a unit's own, have written, and that its plan reads. */
+  hookFiles(): string[];
   /** How much of the destroy budget its earlier tries have taken. */
   budgetSpent: number;
   rounds: Rounds;

@@ -234,6 +234,54 @@ test("does not vouch for a stack whose variable comes from a command or a hook",
   expect(stdout).toContain("only a plan can check app/got.auto.tfvars, which a hook writes");
 });
 
+test("does not vouch for a unit whose own hook writes a file for the plan, and does for one whose hook writes none", async () => {
+  const outside = temporaryDirectory();
+  writeFileSync(join(outside, "value"), "one");
+  const unit = (script: string, source = ""): string => `include "root" { path = find_in_parent_folders("root.hcl") }
+terraform {
+  ${source && `source = "${source}"`}
+  before_hook "fetch" {
+    commands = ["plan"]
+    execute  = ["sh", "-c", "${script}"]
+  }
+}
+`;
+  const reading = (file: string): string => `resource "terraform_data" "a" { input = file("${file}") }\n`;
+  const units = createRepository({
+    ".gitignore": "got.*\n.terra*\n",
+    "root.hcl": `remote_state {
+  backend  = "local"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { path = "${outside}/\${path_relative_to_include()}.tfstate" }
+}
+generate "size" {
+  path              = "size.auto.tfvars"
+  if_exists         = "overwrite"
+  disable_signature = true
+  contents          = ""
+}
+`,
+    "data/terragrunt.hcl": unit(`cp ${outside}/value got.txt`),
+    "data/main.tf": reading("got.txt"),
+    "loaded/terragrunt.hcl": unit("touch got.auto.tfvars got.tf", "../module"),
+    "idle/terragrunt.hcl": unit("touch got.log", "../module"),
+    "module/main.tf": reading("tracked.txt"),
+    "module/tracked.txt": "tracked",
+  });
+  await converge(units);
+  const { json } = await units.holdfast(["status", "--json"]);
+  const unchecked = (files: string) => [`only a plan can check ${files}, which a hook writes`];
+  expect(json).toMatchObject({
+    stacks: [
+      { path: "data", unchecked: unchecked("data/got.txt") },
+      expect.not.objectContaining({ unchecked: expect.anything() }),
+      { path: "loaded", unchecked: unchecked("loaded/got.tf, loaded/got.auto.tfvars") },
+    ],
+  });
+  writeFileSync(join(outside, "value"), "two");
+  expect((await drift(units, ["data"])).stack("data").state).toBe("drifted");
+});
+
 test("does not vouch for a unit whose input comes from run_cmd", async () => {
   const unit = createRepository({
     "app/terragrunt.hcl": 'inputs = { pin = run_cmd("--terragrunt-quiet", "echo", "one") }\n',

@@ -9,9 +9,16 @@ export function splitsVariables(files: string[]): boolean {
   return readFiles(files).some(({ body }) => hasString(body, /^-var(-file)?$/));
 }
 
+export function hasHooks(files: string[]): boolean {
+  return hooksIn(files).length > 0;
+}
+
 export function hooksIntoApply(files: string[]): boolean {
-  const hooks = [...innerBlocks(files, "before_hook"), ...innerBlocks(files, "after_hook")];
-  return hooks.some((hook) => listIn(hook, "commands")?.includes("apply") ?? true);
+  return hooksIn(files).some((hook) => listIn(hook, "commands")?.includes("apply") ?? true);
+}
+
+function hooksIn(files: string[]): Block[] {
+  return [...innerBlocks(files, "before_hook"), ...innerBlocks(files, "after_hook")];
 }
 
 export interface ExtraArguments {

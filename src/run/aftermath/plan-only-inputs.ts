@@ -1,5 +1,4 @@
 /** What a run has read from beyond git that no probe can ask for, so that the stack is not said to be unchanged in it. */
-import { resolve } from "node:path";
 import picomatch from "picomatch";
 import { some } from "../../base/words.ts";
 import { CANNOT_DRIFT } from "../../drift/witness/witness.ts";
@@ -10,6 +9,7 @@ import type { ModuleRead } from "../../outside/reads/modules.ts";
 import type { Scene } from "../../outside/reads/read.ts";
 import { readsVault } from "../../outside/reads/vault.ts";
 import type { Run } from "../context.ts";
+import { unitFilesOf } from "../prepare/hook-files.ts";
 
 /** Data sources that only work on their arguments, or on files that the fingerprint covers. */
 const COMPUTED = ["*_policy_document", "archive_file", "cloudinit_config", "local_*", "template_*", "tls_public_key"];
@@ -32,10 +32,9 @@ export function planOnlyInputs(run: Run, { resources }: Scene, modules: ModuleRe
 export function inputsFromCommands({ root, hookFiles, request: { stack } }: Run): string[] {
   const variables = Object.keys(stack.settings.envFrom).filter((name) => name.startsWith("TF_VAR_"));
   const inputs = new Set(variables.map((name) => `${name}, which a command supplies`));
-  if (hookFiles.length > 0) inputs.add(`${some(hookFiles)}, which a hook writes`);
-  const names = stack.kind === "terragrunt" ? stack.inputs.map(({ name }) => name) : [];
-  const files = names.filter((name) => /(?<!\.lock)\.hcl$/.test(name)).map((name) => resolve(root, name));
-  for (const { body } of readFiles(files))
+  const written = hookFiles();
+  if (written.length > 0) inputs.add(`${some(written)}, which a hook writes`);
+  for (const { body } of readFiles(unitFilesOf(root, stack)))
     walkBody(body, (node) => {
       if (node.kind === "call" && node.name === "run_cmd") inputs.add("the output of run_cmd");
     });

@@ -1,6 +1,8 @@
-/** Finds the files that a `before` hook writes for the plan. What it will write next time, only running it can tell. */
-import { statSync } from "node:fs";
-import { relative, resolve } from "node:path";
+/** Finds the files that a hook writes for the plan. What it will write next time, only running it can tell. */
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { basename, join, relative, resolve } from "node:path";
+import { hasHooks } from "../../engine/terragrunt/extra-arguments.ts";
+import { generatedFileTest } from "../../engine/terragrunt/generated-files.ts";
 import { automaticVarFiles } from "../../fleet/inputs/file-names.ts";
 import type { Stack } from "../../fleet/stack.ts";
 import { childrenOnDisk } from "../../git/disk.ts";
@@ -8,7 +10,55 @@ import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 
 /** Call it before the hooks. The function that it gives names the files that have been written since. */
 export function watchHookFiles(root: string, stack: Stack): () => string[] {
-  if (stack.settings.hooks.before.length === 0) return () => [];
+  return stack.settings.hooks.before.length === 0 ? () => [] : watchCheckout(root, stack);
+}
+
+/** The same for a unit's own hooks, which run within Terragrunt's commands, and by default in its `working` directory. */
+export function watchUnitHookFiles(root: string, stack: Stack): (working: string) => string[] {
+  const files = unitFilesOf(root, stack);
+  if (!hasHooks(files)) return () => [];
+  const inCheckout = watchCheckout(root, stack);
+  return (working) => {
+    const isGenerated = generatedFileTest(files);
+    const inCopy = writtenInCopy(root, stack, working).filter((name) => !isGenerated(resolve(working, name)));
+    return [
+      ...inCheckout().filter((name) => !isGenerated(resolve(root, name))),
+      ...inCopy.map((name) => join(stack.directory, name)),
+    ];
+  };
+}
+
+export function unitFilesOf(root: string, { kind, inputs }: Stack): string[] {
+  const names = kind === "terragrunt" ? inputs.map(({ name }) => name) : [];
+  return names.filter((name) => /(?<!\.lock)\.hcl$/.test(name)).map((name) => resolve(root, name));
+}
+
+/** The files that a plan reads in Terragrunt's copy of a unit and its source, and that are in neither. */
+function writtenInCopy(root: string, { directory, inputs, settings }: Stack, working: string): string[] {
+  const names = childrenOnDisk(working);
+  // A remote source's code is not in the checkout either, but Terragrunt writes this file after it.
+  const fetchedAt = changeTimeOf(join(working, ".terragrunt-source-version")) ?? 0;
+  const read = new Set([
+    ...names.filter((name) => isModuleFile(name) && (changeTimeOf(join(working, name)) ?? 0) > fetchedAt),
+    ...automaticVarFiles(names),
+    ...settings.varFiles,
+    ...inputs.flatMap(({ kind, name }) => (kind === "data" ? endsOf(name) : [])),
+  ]);
+  return [...read].filter((name) => {
+    if (basename(name) === LOCK_FILE || changeTimeOf(resolve(working, name)) === undefined) return false;
+    const bytes = readFileSync(resolve(working, name));
+    const sources = inputs.filter((input) => `/${input.name}`.endsWith(`/${name}`));
+    const originals = [resolve(root, directory, name), ...sources.map((input) => resolve(root, input.name))];
+    return !originals.some((path) => changeTimeOf(path) !== undefined && readFileSync(path).equals(bytes));
+  });
+}
+
+/** `a/b/c`, `b/c` and `c`: where a file may lie in a copy of one of its directories. */
+function endsOf(path: string): string[] {
+  return path.split("/").map((_, at, parts) => join(...parts.slice(at)));
+}
+
+function watchCheckout(root: string, stack: Stack): () => string[] {
   const before = changeTimes(root, stack);
   return () => [...changeTimes(root, stack)].flatMap(([name, time]) => (time === before.get(name) ? [] : name));
 }
@@ -24,8 +74,14 @@ function changeTimes(root: string, { directory, inputs, settings }: Stack): Map<
   ];
   return new Map(
     paths.flatMap((path) => {
-      const found = statSync(path, { throwIfNoEntry: false });
-      return found?.isFile() ? [[relative(root, path), found.ctimeMs]] : [];
+      const time = changeTimeOf(path);
+      return time === undefined ? [] : [[relative(root, path), time]];
     }),
   );
+}
+
+/** `undefined` for anything but a file. */
+function changeTimeOf(path: string): number | undefined {
+  const found = existsSync(path) ? statSync(path, { throwIfNoEntry: false }) : undefined;
+  return found?.isFile() ? found.ctimeMs : undefined;
 }

@@ -14,7 +14,7 @@ import { MaskedEngine } from "../secrets/masked-engine.ts";
 import { sensitiveVariables } from "../secrets/sensitive-variables.ts";
 import { sourcePath } from "../source-path.ts";
 import { engineQuirks } from "./engine-quirks.ts";
-import { watchHookFiles } from "./hook-files.ts";
+import { watchHookFiles, watchUnitHookFiles } from "./hook-files.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
 import { openStackHome, type StackHome } from "./stack-home.ts";
 
@@ -66,7 +66,8 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   if (stack.settings.hooks.before.length > 0) learnSecrets();
   const written = watchHookFiles(claimed.root, stack);
   const fingerprint = await runBeforeHooks(context);
-  const hookFiles = written();
+  const fromBeforeHooks = written();
+  const fromUnitHooks = watchUnitHookFiles(claimed.root, stack);
   learnSecrets();
 
   const programs = await choosePrograms({ ...request, root: claimed.root, env }, claimed.record.applied);
@@ -81,6 +82,9 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   const engines = openEngine({ ...context, programs }, home, lockFile, probe);
   const pool = new ClientPool();
   teardown.add(async () => pool.close());
+  const hookFiles = (): string[] => [
+    ...new Set([...fromBeforeHooks, ...fromUnitHooks(engines.engineEnvironment.places().working)]),
+  ];
   const run = { ...context, ...engines, pool, programs, fingerprint, hookFiles, budgetSpent: 0, rounds, sources };
   teardown.add(() => run.engine.close());
   // Part of what `init` sets up lies in the checkout, so the usual one has to be initialised again.
