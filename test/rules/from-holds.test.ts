@@ -191,6 +191,11 @@ it("reads the attempts of the present files, and those that only its own edit ha
   expect((await fleet.holdfast(["fix", "--from-holds", "--json"])).json).toMatchObject({ outdated: ["a", "b"] });
 });
 
+it.each(["--from-holds", "--from-drift"])("fix %s says that a hold needs a sync to be recorded", async (flag) => {
+  const { code, stdout } = await createRepository({ "a/main.tf": stack("r") }).holdfast(["fix", flag]);
+  expect([code, stdout]).toEqual([0, expect.stringContaining("run holdfast sync first")]);
+});
+
 describe("deployments of one directory", () => {
   const files = {
     "holdfast.yaml": 'stacks: [{match: a, workspace: "{name}", deployments: {x: , y: }}]',

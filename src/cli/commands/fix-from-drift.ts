@@ -3,7 +3,7 @@ import { provenRules } from "../../reconcile/fix/from-drift.ts";
 import { findingsIn } from "../../rules/from-drift/needs.ts";
 import type { Proposal, ProposedRule } from "../../rules/from-drift/propose.ts";
 import type { Context } from "../command.ts";
-import type { Fix } from "../output/rule-report.ts";
+import { type Fix, UNRECORDED_HOLDS } from "../output/rule-report.ts";
 import { color, indent, printable } from "../output/style.ts";
 import { withProof } from "../proof.ts";
 
@@ -24,7 +24,7 @@ export async function fixFromDrift(context: Context, accept: string[], dryRun: b
     },
     preface: rules.map((rule) => `${color.green("new rule")}  ${evidenceOf(rule)}\n${indent(rule.yaml.trimEnd(), 2)}`),
     advice: adviceOn(proposal),
-    idle: "The ledger has no findings that call for a change. holdfast drift looks for new ones.",
+    idle: `The ledger has no findings that call for a change. holdfast drift looks for new ones.\n${UNRECORDED_HOLDS}`,
     needsPerson: offers.length + unresolved.length > 0,
   };
 }

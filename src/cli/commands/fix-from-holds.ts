@@ -6,21 +6,22 @@ import { readEvidence } from "../../reconcile/fix/from-holds.ts";
 import { type OwnEdits, writeOwnEdits } from "../../rules/from-holds/own-edits.ts";
 import { type Evidence, type HoldsPlan, planFromHolds } from "../../rules/from-holds/plan.ts";
 import type { Context } from "../command.ts";
-import type { Fix } from "../output/rule-report.ts";
+import { type Fix, UNRECORDED_HOLDS } from "../output/rule-report.ts";
 import { color, printable } from "../output/style.ts";
 
 export async function fixFromHolds({ cwd, env }: Context): Promise<Fix> {
   const checkout = await openCheckout(cwd, env);
   const { outdated, unused, ...evidence } = await readEvidence(checkout).finally(() => checkout.ledger.close());
   const plan = planFromHolds(checkout.tree, checkout.fleet, evidence);
+  const nothing = unused
+    ? "This checkout's ledger has no runs. A daemon's holds show here only if the settings name a Kubernetes ledger."
+    : "No hold in the ledger calls for a block that is missing.";
   return {
     tree: checkout.tree,
     plan,
     json: { unresolved: plan.unresolved, outdated },
     advice: adviceOn(plan, outdated),
-    idle: unused
-      ? "This checkout's ledger has no runs. A daemon's holds show here only if the settings name a Kubernetes ledger."
-      : "No hold in the ledger calls for a block that is missing.",
+    idle: `${nothing}\n${UNRECORDED_HOLDS}`,
     needsPerson: plan.unresolved.length > 0,
     afterWrite: () => rememberEdits(checkout, evidence.attempts),
   };

@@ -24,6 +24,10 @@ export interface Fix {
   afterWrite?(): Promise<void>;
 }
 
+/** `plan` suggests the same fixes as `sync`, but they work from the ledger. */
+export const UNRECORDED_HOLDS =
+  "For a hold that only holdfast plan has shown, run holdfast sync first, which records it.";
+
 export const NO_RULES = "holdfast.yaml has no rules. Add some under rules:, or run holdfast fix --from-drift.";
 
 export function exitOf({ violations, errors }: CheckResult): number {
