@@ -102,6 +102,8 @@ async function refuseDirty({ repo, tree, fleet, env }: Checkout, named: string[]
   const files = new Set(selected.flatMap(({ path }) => dirty.get(path) ?? []));
   const paths = some(selected.map(({ path }) => path));
   throw new UserError(`uncommitted changes to the inputs of ${paths}: ${some([...files], 8)}`, {
-    hint: "Commit them, or preview them with `holdfast plan`. To apply what is not in git, pass --allow-dirty.",
+    hint:
+      "Commit them, or preview them with `holdfast plan`. To apply what is not in git, pass --allow-dirty. " +
+      "If a hook writes one, which may hold a secret, add it to .gitignore instead.",
   });
 }

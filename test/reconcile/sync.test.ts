@@ -107,6 +107,17 @@ test("uncommitted changes can be planned, and are applied only with --allow-dirt
   expect((await ask(repo, ["status"])).states).toEqual({ a: "pending" });
 });
 
+test("a refusal of a file that a hook has written says to ignore it, and that lets the stack converge", async () => {
+  const repo = createRepository({
+    "holdfast.yaml": "stacks: [{ match: a, hooks: { before: 'echo secret > a/fetched.txt' } }]",
+    "a/main.tf": `${LOCAL}resource "terraform_data" "main" { input = file("fetched.txt") }\n`,
+  });
+  await sync(repo);
+  expect(await repo.holdfast(["sync"])).toMatchObject({ code: 1, stderr: expect.stringContaining(".gitignore") });
+  repo.commit({ "a/.gitignore": "fetched.txt\n" });
+  expect(await sync(repo)).toMatchObject({ code: 0, states: { a: "converged" } });
+});
+
 test("inputs that change during an apply leave the stack pending", async () => {
   const { command, reached, open } = gate();
   const repo = createRepository({ "a/main.tf": LOCAL + runs(command) });
