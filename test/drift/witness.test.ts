@@ -244,9 +244,14 @@ terraform {
     commands = ["plan"]
     execute  = ["sh", "-c", "${script}"]
   }
+  after_hook "tidy" {
+    commands = ["apply"]
+    execute  = ["rm", "-f", "got.txt"]
+  }
 }
 `;
   const reading = (file: string): string => `resource "terraform_data" "a" { input = file("${file}") }\n`;
+  const remote = `git::file://${createRepository({ "main.tf": reading("in/got.txt"), "README.md": "" }).dir}`;
   const units = createRepository({
     ".gitignore": "got.*\n.terra*\n",
     "root.hcl": `remote_state {
@@ -267,6 +272,11 @@ generate "size" {
     "idle/terragrunt.hcl": unit("touch got.log", "../module"),
     "module/main.tf": reading("tracked.txt"),
     "module/tracked.txt": "tracked",
+    "remote/terragrunt.hcl": unit("mkdir -p in && touch in/got.txt", remote),
+    "remote-idle/terragrunt.hcl": unit(
+      "true",
+      `git::file://${createRepository({ "main.tf": reading("main.tf") }).dir}`,
+    ),
   });
   await converge(units);
   const { json } = await units.holdfast(["status", "--json"]);
@@ -276,6 +286,8 @@ generate "size" {
       { path: "data", unchecked: unchecked("data/got.txt") },
       expect.not.objectContaining({ unchecked: expect.anything() }),
       { path: "loaded", unchecked: unchecked("loaded/got.tf, loaded/got.auto.tfvars") },
+      { path: "remote", unchecked: unchecked("remote/in/got.txt") },
+      expect.not.objectContaining({ unchecked: expect.arrayContaining([expect.stringContaining("hook")]) }),
     ],
   });
   writeFileSync(join(outside, "value"), "two");

@@ -34,6 +34,8 @@ export interface CommandOptions {
   locate(file: string): string;
   /** Awaited before the command does anything. One that only `reads` takes no lock and changes nothing. */
   onStart(step: { command: string; files: string; process: ProcessId }, reads: boolean): Promise<void>;
+  /** Called once a unit's hooks have run for a plan, and before its engine starts in `working`. */
+  beforePlan?(working: string): void;
   onMessage(message: Message): void;
 }
 
@@ -114,6 +116,7 @@ export class Commands {
     if (running.channel) {
       answerCalls(running.channel, async (call) => {
         this.#router.learn(call);
+        if (command === "plan") this.#options.beforePlan?.(call.cwd);
         return providers?.addressesFor(call);
       });
     }

@@ -1,10 +1,10 @@
 /** Finds the files that a hook writes for the plan. What it will write next time, only running it can tell. */
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { hasHooks } from "../../engine/terragrunt/extra-arguments.ts";
 import { generatedFileTest } from "../../engine/terragrunt/generated-files.ts";
 import { automaticVarFiles } from "../../fleet/inputs/file-names.ts";
-import type { Stack } from "../../fleet/stack.ts";
+import type { Input, Stack } from "../../fleet/stack.ts";
 import { childrenOnDisk } from "../../git/disk.ts";
 import { isModuleFile, LOCK_FILE } from "../../hcl/module-files.ts";
 
@@ -13,18 +13,32 @@ export function watchHookFiles(root: string, stack: Stack): () => string[] {
   return stack.settings.hooks.before.length === 0 ? () => [] : watchCheckout(root, stack);
 }
 
-/** The same for a unit's own hooks, which run within Terragrunt's commands, and by default in its `working` directory. */
-export function watchUnitHookFiles(root: string, stack: Stack): (working: string) => string[] {
+/** A unit's own hooks run within Terragrunt's commands, and by default in its `working` directory. */
+export interface UnitHookFiles {
+  /** Looks while the files are there: an `after_hook` may remove them. */
+  beforePlan(working: string): void;
+  /** Looks now if no plan has reported, as when Terragrunt starts a wrapper script. */
+  written(working: string): string[];
+}
+
+export function watchUnitHookFiles(root: string, stack: Stack): UnitHookFiles {
   const files = unitFilesOf(root, stack);
-  if (!hasHooks(files)) return () => [];
-  const inCheckout = watchCheckout(root, stack);
-  return (working) => {
+  if (!hasHooks(files)) return { beforePlan() {}, written: () => [] };
+  const [inCheckout, since] = [watchCheckout(root, stack), Date.now()];
+  const look = (working: string): string[] => {
     const isGenerated = generatedFileTest(files);
-    const inCopy = writtenInCopy(root, stack, working).filter((name) => !isGenerated(resolve(working, name)));
+    const inCopy = writtenInCopy(root, stack, working, since).filter((name) => !isGenerated(resolve(working, name)));
     return [
       ...inCheckout().filter((name) => !isGenerated(resolve(root, name))),
       ...inCopy.map((name) => join(stack.directory, name)),
     ];
+  };
+  let seen: string[] | undefined;
+  return {
+    beforePlan(working) {
+      seen = [...(seen ?? []), ...look(working)];
+    },
+    written: (working) => seen ?? look(working),
   };
 }
 
@@ -34,22 +48,36 @@ export function unitFilesOf(root: string, { kind, inputs }: Stack): string[] {
 }
 
 /** The files that a plan reads in Terragrunt's copy of a unit and its source, and that are in neither. */
-function writtenInCopy(root: string, { directory, inputs, settings }: Stack, working: string): string[] {
+function writtenInCopy(root: string, { directory, inputs, settings }: Stack, working: string, since: number): string[] {
   const names = childrenOnDisk(working);
+  const changedAt = (name: string): number => changeTimeOf(join(working, name)) ?? 0;
+  const inputsNamed = (name: string): Input[] => inputs.filter((input) => `/${input.name}`.endsWith(`/${name}`));
   // A remote source's code is not in the checkout either, but Terragrunt writes this file after it.
-  const fetchedAt = changeTimeOf(join(working, ".terragrunt-source-version")) ?? 0;
+  const fetchedAt = changedAt(".terragrunt-source-version");
+  const code = names.filter(isModuleFile);
+  const isRemote = code.some((name) => changedAt(name) <= fetchedAt && inputsNamed(name).length === 0);
   const read = new Set([
-    ...names.filter((name) => isModuleFile(name) && (changeTimeOf(join(working, name)) ?? 0) > fetchedAt),
+    ...code.filter((name) => changedAt(name) > fetchedAt),
     ...automaticVarFiles(names),
     ...settings.varFiles,
     ...inputs.flatMap(({ kind, name }) => (kind === "data" ? endsOf(name) : [])),
+    // Nobody has seen which files such code reads.
+    ...(isRemote ? visibleFilesIn(working).filter((name) => changedAt(name) > Math.max(fetchedAt, since)) : []),
   ]);
   return [...read].filter((name) => {
     if (basename(name) === LOCK_FILE || changeTimeOf(resolve(working, name)) === undefined) return false;
     const bytes = readFileSync(resolve(working, name));
-    const sources = inputs.filter((input) => `/${input.name}`.endsWith(`/${name}`));
-    const originals = [resolve(root, directory, name), ...sources.map((input) => resolve(root, input.name))];
+    const originals = [resolve(root, directory, name), ...inputsNamed(name).map((input) => resolve(root, input.name))];
     return !originals.some((path) => changeTimeOf(path) !== undefined && readFileSync(path).equals(bytes));
+  });
+}
+
+function visibleFilesIn(directory: string): string[] {
+  return readdirSync(directory, { withFileTypes: true }).flatMap((entry) => {
+    if (entry.name.startsWith(".") || entry.name.includes(".tfstate")) return [];
+    return entry.isDirectory()
+      ? visibleFilesIn(join(directory, entry.name)).map((name) => join(entry.name, name))
+      : entry.name;
   });
 }
 

@@ -14,7 +14,7 @@ import { MaskedEngine } from "../secrets/masked-engine.ts";
 import { sensitiveVariables } from "../secrets/sensitive-variables.ts";
 import { sourcePath } from "../source-path.ts";
 import { engineQuirks } from "./engine-quirks.ts";
-import { watchHookFiles, watchUnitHookFiles } from "./hook-files.ts";
+import { type UnitHookFiles, watchHookFiles, watchUnitHookFiles } from "./hook-files.ts";
 import { environmentFor, runHooks } from "./hooks.ts";
 import { openStackHome, type StackHome } from "./stack-home.ts";
 
@@ -67,7 +67,7 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   const written = watchHookFiles(claimed.root, stack);
   const fingerprint = await runBeforeHooks(context);
   const fromBeforeHooks = written();
-  const fromUnitHooks = watchUnitHookFiles(claimed.root, stack);
+  const unitHooks = watchUnitHookFiles(claimed.root, stack);
   learnSecrets();
 
   const programs = await choosePrograms({ ...request, root: claimed.root, env }, claimed.record.applied);
@@ -79,11 +79,11 @@ export async function prepare(claimed: ClaimedRun, teardown: Teardown): Promise<
   const probe = new LockProbe();
   teardown.add(() => probe.stop());
   const rounds = { applied: 0, tried: new Set<string>(), awaited: new Set<string>() };
-  const engines = openEngine({ ...context, programs }, home, lockFile, probe);
+  const engines = openEngine({ ...context, programs }, home, lockFile, probe, unitHooks);
   const pool = new ClientPool();
   teardown.add(async () => pool.close());
   const hookFiles = (): string[] => [
-    ...new Set([...fromBeforeHooks, ...fromUnitHooks(engines.engineEnvironment.places().working)]),
+    ...new Set([...fromBeforeHooks, ...unitHooks.written(engines.engineEnvironment.places().working)]),
   ];
   const run = { ...context, ...engines, pool, programs, fingerprint, hookFiles, budgetSpent: 0, rounds, sources };
   teardown.add(() => run.engine.close());
@@ -117,6 +117,7 @@ function openEngine(
   home: StackHome,
   lockFile: LockFileLoan,
   probe: LockProbe,
+  { beforePlan }: UnitHookFiles,
 ): Pick<Run, "engine" | "engineEnvironment"> {
   const { request, root, directory, env, signal, log, journal, programs, initArgs = [] } = context;
   const { stack, settings } = request;
@@ -154,6 +155,7 @@ function openEngine(
     timeouts: settings.timeouts,
     signal,
     locate,
+    beforePlan,
     async onStart(command, onlyReads) {
       log.ranEngine = true;
       if (onlyReads || !journal) return;
