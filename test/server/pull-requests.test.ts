@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { type Gitea, startGitea } from "../../lab/gitea.ts";
@@ -119,6 +119,30 @@ test("opens a live change as a pull request, whose merge keeps it", async () => 
   expect(await succeed("git", ["-C", join(daemon.data, "clone"), "status", "--porcelain", "-uno"])).toBe("");
   await daemon.reaches("colors", "converged", await forge.merge({ number, commit: "" }));
   expect(readFileSync(join(daemon.data, "clone/colors/main.tf"), "utf8")).toContain('{ color = "red" }');
+});
+
+test("a restart plans again what an interim daemon left unplanned, and what failed", async () => {
+  const own = await host(
+    createRepository({ "app/main.tf": stackRunning("1"), "holdfast.yaml": "forge: { kind: gitea }" }),
+    await gitea.createUser("restarter"),
+  );
+  const data = temporaryDirectory();
+  const needed = join(temporaryDirectory(), "needed");
+  writeFileSync(needed, "not a number");
+  const reading = `${BACKEND}output "it" { value = tonumber(file("${needed}")) }\n`;
+  const pull = await own.open("reading", own.pushBranch("reading", { "other/main.tf": reading }));
+  const servesUntil = async (comment: string, files: string): Promise<void> => {
+    const env = { HOLDFAST_FORGE_TOKEN: gitea.admin.token };
+    const served = await serve(gitea.admin.remote(own.name), { data, env, args: ["--plan-files", files] });
+    await eventually(() => served.log().some(({ msg }) => msg === "pull request planned" || msg === "problem"));
+    expect(await own.comments(pull)).toEqual([expect.stringContaining(comment)]);
+    await served.process.kill();
+  };
+  await servesUntil("1 failed", needed);
+  writeFileSync(needed, "1");
+  await servesUntil("1 with changes", needed);
+  await servesUntil("not planned", `${needed}-mistyped`);
+  await servesUntil("1 with changes", needed);
 });
 
 test("the repository's credentials reach no log, answer, argument, hook or file", async () => {

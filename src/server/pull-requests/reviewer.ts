@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
 import { failedAgain } from "../../base/backoff.ts";
@@ -52,6 +53,8 @@ export class Reviewer {
   readonly #file: JsonFile<Reviews>;
   /** By head commit. A forge that refuses the comment must not cost a plan at every poll. */
   #failed = new Map<string, FailedReview>();
+  /** A plan that failed is made again after a restart, since its credentials or its servers may have been mended. */
+  readonly #start = randomUUID();
   #opened: { address: string; forge: Forge } | undefined;
 
   constructor(
@@ -113,9 +116,11 @@ export class Reviewer {
       const current = known !== undefined && known.basis === this.#basisOf(pull, known.stacks, base);
       if (this.#context.signal.aborted || current || (failed && failed.until > Date.now())) continue;
       try {
+        // However this review ends, it may have replaced the comment or the status of the last one.
+        delete reviews[idOf(pull)];
+        if (known) this.#file.write(reviews);
         const stacks = await this.#review(forge, pull, base);
         if (stacks) reviews[idOf(pull)] = { stacks, basis: this.#basisOf(pull, stacks, base) };
-        else delete reviews[idOf(pull)];
         this.#file.write(reviews);
         this.#failed.delete(pull.head.commit);
       } catch (error) {
@@ -209,7 +214,12 @@ export class Reviewer {
     const spoken = new Set(stacks);
     const fingerprints = base.fleet.stacks.filter(({ path }) => spoken.has(path)).map(({ fingerprint }) => fingerprint);
     const { plans } = this.#context.options;
-    return digest([head.commit, base.fleet.settings, plans, spoken.has("*") ? base.head.id : fingerprints]);
+    return digest([
+      head.commit,
+      base.fleet.settings,
+      plans,
+      spoken.has("*") ? [base.head.id, this.#start] : fingerprints,
+    ]);
   }
 }
 
