@@ -14,8 +14,11 @@ import { openRepository, type Repository, seenFrom } from "../git/repository.ts"
 import { gitPaths, nestedPlace } from "../git/run.ts";
 import { isWithin } from "../git/tree.ts";
 import { workTree } from "../git/work-tree.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { openLedger } from "../ledger/open.ts";
 import { placesAfterMove } from "./cached-state.ts";
 import { homeOf } from "./home.ts";
+import { ledgerAddress } from "./in-place.ts";
 import { statePathspecs, untrackedState } from "./local-state.ts";
 
 export const HANDED_OVER = "this stack's local state has moved to the daemon's clone, and a run here would fork it";
@@ -59,6 +62,27 @@ export async function adoptLocalState(handover: Handover, env: NodeJS.ProcessEnv
   for (const [file, place] of await placesAfterMove(repo, files, { from: repo.top, to: handover.clone })) {
     await cp(join(repo.top, file), join(handover.clone, place), { force: false, dereference: true });
   }
+}
+
+/** Gives a new clone's embedded ledger the checkout's pauses, or its first pass would apply those stacks. */
+export async function adoptPauses(handover: Handover, gitDir: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const repo = await checkoutOf(handover, env);
+  if (!repo) return;
+  await withEmbeddedLedgers(repo, gitDir, async ({ ofCheckout, ofClone }) => {
+    for (const [path, { paused }] of (await ofCheckout.stacks().catch(unlessBug)) ?? [])
+      if (paused) await ofClone.updateStack(path, (record) => ({ ...record, paused }));
+  });
+}
+
+/** `gitDir` is the clone's. Neither ledger is created unless it is written to. */
+export async function withEmbeddedLedgers(
+  repo: Repository,
+  gitDir: string,
+  work: (ledgers: { ofCheckout: Ledger; ofClone: Ledger }) => Promise<void>,
+): Promise<void> {
+  const open = (commonDir: string): Promise<Ledger> => openLedger(ledgerAddress({ ...repo, commonDir }, {}), repo.env);
+  const [ofCheckout, ofClone] = [await open(repo.commonDir), await open(gitDir)];
+  await work({ ofCheckout, ofClone }).finally(() => Promise.all([ofCheckout.close(), ofClone.close()]));
 }
 
 /** For a clone that exists. Each start notes it again, since the data directory may have moved. */

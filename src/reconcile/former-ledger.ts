@@ -99,7 +99,7 @@ function placeOf(address: LedgerAddress): string {
 }
 
 /** `left` is when `from` took over from `to`. Any pause from before then went along, and may have ended there. */
-async function copyStacks(from: Ledger, to: Ledger, name: string, left = ""): Promise<number> {
+export async function copyStacks(from: Ledger, to: Ledger, name: string, left = ""): Promise<number> {
   const running = [...(await from.claims()).keys()];
   if (running.length > 0)
     throw new UserError(`${name}, which was used before, still has runs of ${some(running)}`, {

@@ -118,6 +118,37 @@ test("a second clone does not start from state that the first has taken over, un
   expect(second.files.read("a/terraform.tfstate")).toBe("applied by the daemon");
 });
 
+test("a new clone has the pauses of its checkout, which gets back what the clone has applied and paused", async () => {
+  const stack = (input: number): string =>
+    `terraform {\n  backend "local" {}\n}\nresource "terraform_data" "it" { input = ${input} }\n`;
+  const origin = createRepository({
+    "fleet/a/main.tf": stack(1),
+    "fleet/b/main.tf": stack(1),
+    "fleet/holdfast.yaml": "",
+  });
+  const holdfast = async (top: string, ...args: string[]): Promise<unknown> =>
+    (await origin.holdfast(["-C", join(top, "fleet"), ...args, "--json"])).json;
+  await holdfast(origin.dir, "sync");
+  await holdfast(origin.dir, "pause", "b");
+  const { clone, files } = cloneOf(origin.dir, undefined, "fleet");
+  await follow(clone);
+  expect(await holdfast(files.dir, "status")).toMatchObject({ stacks: [{ path: "a" }, { path: "b", paused: true }] });
+
+  // Stands in for a commit that only the remote has.
+  files.write({ "fleet/a/main.tf": stack(2) });
+  files.git("-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--all", "--message", "Two");
+  await holdfast(files.dir, "sync");
+  await holdfast(files.dir, "pause", "a");
+  await holdfast(origin.dir, "serve", "--hand-back");
+  expect(await holdfast(origin.dir, "status")).toMatchObject({
+    stacks: [
+      { path: "a", state: "pending", paused: true },
+      { path: "b", state: "pending", paused: true },
+    ],
+  });
+  expect((await origin.holdfast(["-C", "fleet", "sync"])).stderr).toContain("which was already synced");
+});
+
 test("local state outlasts a commit that adds, changes or deletes a file at its path", async () => {
   const origin = createRepository({ "a/main.tf": "one" });
   const { clone, files } = cloneOf(origin.dir);

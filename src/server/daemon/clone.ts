@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { withDeadline } from "../../base/deadline.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import type { ChangedFile } from "../../checkout/footprints.ts";
-import { adoptLocalState, type Handover, noteHandover } from "../../checkout/handover.ts";
+import { adoptLocalState, adoptPauses, type Handover, noteHandover } from "../../checkout/handover.ts";
 import { keepingLocalState } from "../../checkout/local-state.ts";
 import { type Commit, findCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
@@ -165,7 +165,10 @@ export class Clone {
     await rm(draft, { recursive: true, force: true });
     await mkdir(top, { recursive: true });
     await this.reach(this.place, ["clone", "--quiet", "--no-checkout", "--no-local", "--", this.#remote.url, draft]);
-    if (this.#handover) await adoptLocalState(this.#handover, this.place.env);
+    if (this.#handover) {
+      await adoptLocalState(this.#handover, this.place.env);
+      await adoptPauses(this.#handover, join(draft, ".git"), this.place.env);
+    }
     await rename(join(draft, ".git"), this.#inGit(""));
     if (this.#handover) await noteHandover(this.#handover, this.place.env);
     await rm(draft, { recursive: true });
