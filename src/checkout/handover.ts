@@ -4,21 +4,19 @@
  */
 import { existsSync } from "node:fs";
 import { access, constants, cp, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import { ifMissing, isExpected, UserError, unlessBug } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { shellCommand } from "../base/words.ts";
 import { loadBase } from "../fleet/affected.ts";
+import type { Fleet, Stack } from "../fleet/stack.ts";
 import { openRepository, type Repository, seenFrom } from "../git/repository.ts";
 import { gitPaths, nestedPlace } from "../git/run.ts";
 import { isWithin } from "../git/tree.ts";
 import { workTree } from "../git/work-tree.ts";
-import type { Ledger } from "../ledger/ledger.ts";
-import { openLedger } from "../ledger/open.ts";
 import { placesAfterMove } from "./cached-state.ts";
 import { homeOf } from "./home.ts";
-import { ledgerAddress } from "./in-place.ts";
 import { statePathspecs, untrackedState } from "./local-state.ts";
 
 export const HANDED_OVER = "this stack's local state has moved to the daemon's clone, and a run here would fork it";
@@ -62,27 +60,6 @@ export async function adoptLocalState(handover: Handover, env: NodeJS.ProcessEnv
   for (const [file, place] of await placesAfterMove(repo, files, { from: repo.top, to: handover.clone })) {
     await cp(join(repo.top, file), join(handover.clone, place), { force: false, dereference: true });
   }
-}
-
-/** Gives a new clone's embedded ledger the checkout's pauses, or its first pass would apply those stacks. */
-export async function adoptPauses(handover: Handover, gitDir: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const repo = await checkoutOf(handover, env);
-  if (!repo) return;
-  await withEmbeddedLedgers(repo, gitDir, async ({ ofCheckout, ofClone }) => {
-    for (const [path, { paused }] of (await ofCheckout.stacks().catch(unlessBug)) ?? [])
-      if (paused) await ofClone.updateStack(path, (record) => ({ ...record, paused }));
-  });
-}
-
-/** `gitDir` is the clone's. Neither ledger is created unless it is written to. */
-export async function withEmbeddedLedgers(
-  repo: Repository,
-  gitDir: string,
-  work: (ledgers: { ofCheckout: Ledger; ofClone: Ledger }) => Promise<void>,
-): Promise<void> {
-  const open = (commonDir: string): Promise<Ledger> => openLedger(ledgerAddress({ ...repo, commonDir }, {}), repo.env);
-  const [ofCheckout, ofClone] = [await open(repo.commonDir), await open(gitDir)];
-  await work({ ofCheckout, ofClone }).finally(() => Promise.all([ofCheckout.close(), ofClone.close()]));
 }
 
 /** For a clone that exists. Each start notes it again, since the data directory may have moved. */
@@ -147,13 +124,32 @@ export async function returnLocalState(
   return copies.map(([, to]) => to);
 }
 
-/** A fleet that cannot be read names none. The daemon will say what is wrong with it. */
+/** The pathspecs of the fleet's states. */
 async function namedStates(repo: Repository): Promise<string[]> {
-  const fleet = seenFrom(repo, join(repo.top, repo.prefix));
+  const found = await fleetOf(repo);
+  return found ? statePathspecs(found.place, found.fleet) : [];
+}
+
+/** The stacks that keep a state in the checkout: in their directory, or where their backend block says. */
+export async function stacksWithState(repo: Repository): Promise<string[]> {
+  const found = await fleetOf(repo);
+  if (!found) return [];
+  const { place, fleet } = found;
+  const files = (await untrackedState(repo, statePathspecs(place, fleet))).map((file) => join(repo.top, file));
+  const hasState = ({ directory, localBackend }: Stack): boolean => {
+    const own = resolve(place.root, directory, localBackend?.path ?? ".");
+    return files.some((file) => isWithin(own, file));
+  };
+  return fleet.stacks.filter(hasState).map(({ path }) => path);
+}
+
+/** `undefined` for a fleet that cannot be read. The daemon will say what is wrong with it. */
+async function fleetOf(repo: Repository): Promise<{ place: Repository; fleet: Fleet } | undefined> {
+  const place = seenFrom(repo, join(repo.top, repo.prefix));
   try {
-    return statePathspecs(fleet, loadBase(await workTree(fleet), repo.env));
+    return { place, fleet: loadBase(await workTree(place), repo.env) };
   } catch (error) {
-    if (isExpected(error)) return [];
+    if (isExpected(error)) return undefined;
     throw error;
   }
 }
@@ -174,7 +170,10 @@ async function readNote(note: string): Promise<Handover | undefined> {
 }
 
 /** A bare repository has no state to give, and a path that is no repository is reported as a remote out of reach. */
-async function checkoutOf({ checkout, prefix }: Handover, env: NodeJS.ProcessEnv): Promise<Repository | undefined> {
+export async function checkoutOf(
+  { checkout, prefix }: Handover,
+  env: NodeJS.ProcessEnv,
+): Promise<Repository | undefined> {
   const repo = existsSync(checkout) ? await openRepository(checkout, env).catch(unlessBug) : undefined;
   return repo && !repo.bare ? { ...repo, prefix } : undefined;
 }

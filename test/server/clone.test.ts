@@ -133,6 +133,7 @@ test("a new clone has the pauses of its checkout, which gets back what the clone
   const { clone, files } = cloneOf(origin.dir, undefined, "fleet");
   await follow(clone);
   expect(await holdfast(files.dir, "status")).toMatchObject({ stacks: [{ path: "a" }, { path: "b", paused: true }] });
+  expect(await holdfast(origin.dir, "status")).toMatchObject({ stacks: [{ state: "pending" }, { state: "pending" }] });
 
   // Stands in for a commit that only the remote has.
   files.write({ "fleet/a/main.tf": stack(2) });

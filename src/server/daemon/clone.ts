@@ -4,11 +4,12 @@ import { join } from "node:path";
 import { withDeadline } from "../../base/deadline.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import type { ChangedFile } from "../../checkout/footprints.ts";
-import { adoptLocalState, adoptPauses, type Handover, noteHandover } from "../../checkout/handover.ts";
+import { adoptLocalState, type Handover, noteHandover } from "../../checkout/handover.ts";
 import { keepingLocalState } from "../../checkout/local-state.ts";
 import { type Commit, findCommit } from "../../git/repository.ts";
 import { type GitPlace, git, nestedPlace, tryGit } from "../../git/run.ts";
 import type { ServeOptions } from "../options.ts";
+import { partLedgers } from "./ledger-handover.ts";
 import type { Remote } from "./remote.ts";
 
 /** Written before the files change, so that a checkout that was cut short is finished and not half undone. */
@@ -167,7 +168,7 @@ export class Clone {
     await this.reach(this.place, ["clone", "--quiet", "--no-checkout", "--no-local", "--", this.#remote.url, draft]);
     if (this.#handover) {
       await adoptLocalState(this.#handover, this.place.env);
-      await adoptPauses(this.#handover, join(draft, ".git"), this.place.env);
+      await partLedgers(this.#handover, join(draft, ".git"), this.place.env);
     }
     await rename(join(draft, ".git"), this.#inGit(""));
     if (this.#handover) await noteHandover(this.#handover, this.place.env);
