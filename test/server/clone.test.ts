@@ -60,6 +60,14 @@ test("a new clone starts from the local state of the checkout that it is made of
   expect(["a", "b"].map((stack) => files.read(`${stack}/terraform.tfstate`))).toEqual(["applied by hand", "put there"]);
 });
 
+test.each(["file://DIR", "DIR/.git", "file://DIR/.git/"])("the checkout %s gives its local state too", async (form) => {
+  const origin = createRepository({ "a/main.tf": "one" });
+  origin.write({ "a/terraform.tfstate": "applied by hand" });
+  const { clone, files } = cloneOf(form.replace("DIR", origin.dir));
+  await follow(clone);
+  expect(files.read("a/terraform.tfstate")).toBe("applied by hand");
+});
+
 test("Terragrunt finds in a new clone the state that it had in the checkout's cache, and back there once it is returned", async () => {
   const module = 'resource "terraform_data" "it" {}\n';
   const origin = createRepository({

@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
-import { resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
+import querystring from "node:querystring";
 import { UserError } from "../../base/errors.ts";
 import { configVariables, type GitConfig, passwordFor } from "../../git/environment.ts";
 
@@ -37,13 +38,14 @@ export function parseRemote(given: string, cwd: string, env: NodeJS.ProcessEnv):
     const scp = /^[^/]+:/.test(given);
     if (scp) return { url: given, onThisMachine: false, env: {} };
     const path = resolve(cwd, given);
-    return { url: path, onThisMachine: true, checkout: path, env: {} };
+    return { url: path, onThisMachine: true, checkout: checkoutAt(path), env: {} };
   }
   const url = URL.canParse(given) ? new URL(given) : refuseUrl();
   const onThisMachine = url.protocol === "file:" || isLoopback(url.hostname);
   if (!url.protocol.startsWith("http")) {
     if (url.password) throw new UserError(`git takes no password in a ${url.protocol}// URL`, { hint: "use a key" });
-    return { url: given, onThisMachine, env: {} };
+    const checkout = url.protocol === "file:" && checkoutAt(resolve(querystring.unescape(url.pathname)));
+    return { url: given, onThisMachine, ...(checkout && { checkout }), env: {} };
   }
   const clean = url.origin + url.pathname;
   // What is left of a password with a bare `/`, `?` or `#` in it would be taken for the path.
@@ -80,4 +82,9 @@ function decoded(text: string): string {
 /** Does not repeat the URL, in which a password cannot be told from the rest. */
 function refuseUrl(): never {
   throw new UserError("the repository's URL is not valid", { hint: "percent-encode any / ? # or % in its password" });
+}
+
+/** Git also takes a checkout's `.git` for the checkout. */
+function checkoutAt(path: string): string {
+  return basename(path) === ".git" ? dirname(path) : path;
 }
