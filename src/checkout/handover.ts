@@ -3,7 +3,7 @@
  * where that state has gone, so that nothing is planned or applied from the copy that stays behind.
  */
 import { existsSync } from "node:fs";
-import { access, constants, cp, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { access, constants, cp, mkdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import { ifMissing, isExpected, UserError, unlessBug } from "../base/errors.ts";
@@ -81,6 +81,12 @@ export async function refuseIfHandedOver(home: string, file: string): Promise<vo
   throw new UserError(HANDED_OVER, {
     hint: `Use the dashboard, or \`${there} …\`. ${wayBack(handover)}`,
   });
+}
+
+/** The git directory of the clone that a daemon has made of this checkout, if it is still there. */
+export async function daemonGitDir(repo: Repository): Promise<string | undefined> {
+  const clone = (await readNote(join(homeOf(repo), NOTE)))?.clone;
+  return clone !== undefined && existsSync(join(clone, ".git")) ? join(clone, ".git") : undefined;
 }
 
 /** The clone that has this checkout's state. */
@@ -169,13 +175,17 @@ async function readNote(note: string): Promise<Handover | undefined> {
   return text === undefined ? undefined : JSON.parse(text);
 }
 
-/** A bare repository has no state to give, and a path that is no repository is reported as a remote out of reach. */
+/**
+ * A bare repository has no state to give, nor has the clone itself. A path that is no repository is reported as a remote
+ * out of reach.
+ */
 export async function checkoutOf(
-  { checkout, prefix }: Handover,
+  { checkout, clone, prefix }: Handover,
   env: NodeJS.ProcessEnv,
 ): Promise<Repository | undefined> {
   const repo = existsSync(checkout) ? await openRepository(checkout, env).catch(unlessBug) : undefined;
-  return repo && !repo.bare ? { ...repo, prefix } : undefined;
+  const isTheClone = repo?.top === (await realpath(clone).catch(ifMissing));
+  return repo && !repo.bare && !isTheClone ? { ...repo, prefix } : undefined;
 }
 
 function isWritable({ gitDir }: Repository): Promise<boolean> {

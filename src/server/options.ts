@@ -1,17 +1,18 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, normalize, resolve } from "node:path";
 import { digest } from "../base/digest.ts";
 import { parseDuration } from "../base/duration.ts";
-import { UserError } from "../base/errors.ts";
+import { UserError, unlessBug } from "../base/errors.ts";
 import { type ListenAddress, listenAddress } from "../base/listen.ts";
 import { withoutOwnSecrets } from "../base/secrets.ts";
 import { parseHttpUrl } from "../base/url.ts";
 import { splitList } from "../base/words.ts";
 import { openFleetRepository } from "../fleet/repository.ts";
+import { openRepository } from "../git/repository.ts";
 import { tryGit } from "../git/run.ts";
 import type { OidcOptions } from "./auth/oidc.ts";
-import { isLoopback, parseRemote, type Remote } from "./daemon/remote.ts";
+import { isLoopback, parseRemote, type Remote, repositoryName } from "./daemon/remote.ts";
 import { type IsolationOptions, isolationOptions, type PlanIsolationFlags } from "./pull-requests/isolation/options.ts";
 
 type Flag = "repo" | "branch" | "path" | "listen" | "data" | "poll" | "url" | "allowHost" | "logLevel";
@@ -62,7 +63,7 @@ export async function serveOptions(given: ServeFlags, cwd: string, env: NodeJS.P
   const logLevel = flags.logLevel ?? "info";
   if (!LOG_LEVELS.includes(logLevel)) throw new UserError(`--log-level takes one of ${LOG_LEVELS.join(", ")}`);
   return {
-    remote: { ...remote, checkout: source.checkout ?? remote.checkout },
+    remote: { ...remote, checkout: source.checkout ?? (await checkoutFor(remote, cwd, env)) },
     branch: flags.branch,
     path,
     listen: listenAddress(flags.listen ?? "127.0.0.1:7420"),
@@ -89,6 +90,20 @@ async function sourceHere(cwd: string, env: NodeJS.ProcessEnv): Promise<Reposito
   const origin = (await tryGit(repo, ["remote", "get-url", "origin"])).stdout.toString().trim();
   const relative = origin === "" || origin.startsWith(".");
   return { repo: relative ? realpathSync(resolve(repo.top, origin)) : origin, path: repo.prefix, checkout: repo.top };
+}
+
+/** The checkout that the remote is, or else the one that the daemon is started in, if that is a clone of the remote. */
+async function checkoutFor(
+  { url, checkout }: Remote,
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+): Promise<string | undefined> {
+  if (checkout !== undefined && existsSync(join(checkout, ".git"))) return checkout;
+  const repo = await openRepository(cwd, env).catch(unlessBug);
+  if (!repo) return undefined;
+  const listed = (await tryGit(repo, ["remote", "--verbose"])).stdout.toString();
+  const remotes = [...listed.matchAll(/\t(.*) \(fetch\)/g)].map(([, remote = ""]) => repositoryName(remote, repo.top));
+  return remotes.includes(repositoryName(url, cwd)) ? repo.top : undefined;
 }
 
 function fleetPath(given: string): string {

@@ -7,6 +7,7 @@ import { openRepository } from "../../src/git/repository.ts";
 import { git } from "../../src/git/run.ts";
 import { Clone } from "../../src/server/daemon/clone.ts";
 import { parseRemote } from "../../src/server/daemon/remote.ts";
+import { serveOptions } from "../../src/server/options.ts";
 import { handBack } from "../../src/server/serve.ts";
 import { createRepository, engineEnv, temporaryDirectory } from "../support/index.ts";
 
@@ -66,6 +67,26 @@ test.each(["file://DIR", "DIR/.git", "file://DIR/.git/"])("the checkout %s gives
   const { clone, files } = cloneOf(form.replace("DIR", origin.dir));
   await follow(clone);
   expect(files.read("a/terraform.tfstate")).toBe("applied by hand");
+});
+
+test.each([
+  ["https://bot:word@git.example.com/ops/infra", true],
+  ["ssh://git@git.example.com:2222/ops/infra.git/", true],
+  ["git@git.example.com:ops/other.git", false],
+])("a daemon for %s that is started in a checkout takes its state only if that is its remote", async (repo, takes) => {
+  const checkout = createRepository({ "a/main.tf": "one" });
+  checkout.git("remote", "add", "upstream", "git@git.example.com:ops/infra.git");
+  const { remote } = await serveOptions({ repo }, checkout.path("a"), process.env);
+  expect(remote.checkout).toBe(takes ? checkout.dir : undefined);
+});
+
+test("a daemon that is started in its own clone goes on running local state there", async () => {
+  const origin = createRepository({ "a/main.tf": 'terraform {\n  backend "local" {}\n}\n' });
+  const { clone, files } = cloneOf(origin.dir);
+  await follow(clone);
+  const options = await serveOptions({}, files.dir, process.env);
+  await follow(new Clone({ top: files.dir, env: process.env }, options, new AbortController().signal));
+  expect((await origin.holdfast(["-C", files.dir, "sync"])).stdout).toContain("1 converged");
 });
 
 test("Terragrunt finds in a new clone the state that it had in the checkout's cache, and back there once it is returned", async () => {
@@ -142,6 +163,12 @@ test("a new clone has the pauses of its checkout, which gets back what the clone
   await follow(clone);
   expect(await holdfast(files.dir, "status")).toMatchObject({ stacks: [{ path: "a" }, { path: "b", paused: true }] });
   expect(await holdfast(origin.dir, "status")).toMatchObject({ stacks: [{ state: "pending" }, { state: "pending" }] });
+
+  const pausedInClone = async (...command: string[]): Promise<unknown> => {
+    await holdfast(origin.dir, ...command);
+    return ((await holdfast(files.dir, "status")) as { stacks: { paused?: boolean }[] }).stacks[0]?.paused === true;
+  };
+  expect([await pausedInClone("pause", "a"), await pausedInClone("resume", "a")]).toEqual([true, false]);
 
   // Stands in for a commit that only the remote has.
   files.write({ "fleet/a/main.tf": stack(2) });

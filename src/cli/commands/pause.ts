@@ -1,5 +1,8 @@
 import { count, shellCommand, some } from "../../base/words.ts";
-import type { Checkout } from "../../checkout/in-place.ts";
+import { daemonGitDir } from "../../checkout/handover.ts";
+import { type Checkout, ledgerAddress } from "../../checkout/in-place.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
+import { openLedger } from "../../ledger/open.ts";
 import { statusOf } from "../../reconcile/fleet-status.ts";
 import { pauseStacks, resumeStacks } from "../../reconcile/pause.ts";
 import { selectionOf, withCheckout } from "../checkout.ts";
@@ -11,7 +14,8 @@ import { printable } from "../output/style.ts";
 export const pauseCommand: Handler<{ by?: string; reason?: string }> = (context, names, { by, reason }) =>
   withCheckout(context, async (checkout) => {
     const selection = await selectionOf(context, checkout, names, { known: true });
-    await pauseStacks(checkout.ledger, selection, { by: by ?? (await personAt(checkout)), reason });
+    const pause = { by: by ?? (await personAt(checkout)), reason };
+    await inEachLedger(checkout, (ledger) => pauseStacks(ledger, selection, pause));
     const resume = shellCommand("holdfast", "resume", ...names);
     return reportOn(checkout, selection.stacks, [
       `Paused ${count(selection.stacks.length, "stack")}. An apply that has started finishes. To go on: ${resume}`,
@@ -21,18 +25,35 @@ export const pauseCommand: Handler<{ by?: string; reason?: string }> = (context,
 export const resumeCommand: Handler<object> = (context, names) =>
   withCheckout(context, async (checkout) => {
     const { stacks } = await selectionOf(context, checkout, names, { known: true });
-    const records = await checkout.ledger.stacks();
-    const ended = stacks.flatMap((path) => {
-      const pause = records.get(path)?.paused;
-      return pause ? { path, pause } : [];
+    const ended = new Map<string, string>();
+    await inEachLedger(checkout, async (ledger) => {
+      const records = await ledger.stacks();
+      const pauses = stacks.flatMap((path) => {
+        const pause = records.get(path)?.paused;
+        return pause ? { path, pause } : [];
+      });
+      await resumeStacks(
+        ledger,
+        pauses.map(({ path }) => path),
+      );
+      for (const { path, pause } of pauses) ended.set(path, `Resumed ${path}, which was ${describePause(pause)}`);
     });
-    await resumeStacks(
-      checkout.ledger,
-      ended.map(({ path }) => path),
-    );
-    const lines = ended.map(({ path, pause }) => `Resumed ${path}, which was ${describePause(pause)}`);
+    const lines = [...ended.values()];
     return reportOn(checkout, stacks, lines.length > 0 ? lines : [`Not paused: ${some(stacks)}`]);
   });
+
+/** A daemon that was started from this checkout has an embedded ledger of its own, and would go on applying. */
+async function inEachLedger(
+  { repo, fleet, ledger, env }: Checkout,
+  work: (ledger: Ledger) => Promise<void>,
+): Promise<void> {
+  const commonDir = fleet.settings.ledger.kubernetes ? undefined : await daemonGitDir(repo);
+  if (commonDir) {
+    const ofDaemon = await openLedger(ledgerAddress({ ...repo, commonDir }, {}), env);
+    await work(ofDaemon).finally(() => ofDaemon.close());
+  }
+  await work(ledger);
+}
 
 /** The command has done its work whatever state the stacks are in, so it exits 0. */
 async function reportOn(checkout: Checkout, paths: string[], lines: string[]): Promise<Report> {

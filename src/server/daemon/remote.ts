@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import { basename, dirname, resolve } from "node:path";
 import querystring from "node:querystring";
+import { pathToFileURL } from "node:url";
 import { UserError } from "../../base/errors.ts";
 import { configVariables, type GitConfig, passwordFor } from "../../git/environment.ts";
 
@@ -82,6 +83,13 @@ function decoded(text: string): string {
 /** Does not repeat the URL, in which a password cannot be told from the rest. */
 function refuseUrl(): never {
   throw new UserError("the repository's URL is not valid", { hint: "percent-encode any / ? # or % in its password" });
+}
+
+/** The same for the ways of writing one repository's address: with any protocol, user or port, and with or without `.git`. */
+export function repositoryName(address: string, cwd: string): string {
+  const spelled = address.includes("://") ? address : address.replace(/^([^/:]+):\/?/, "ssh://$1/");
+  const { hostname, pathname } = URL.canParse(spelled) ? new URL(spelled) : pathToFileURL(resolve(cwd, address));
+  return (hostname + pathname.replace(/\/?(\.git)?\/?$/, "")).toLowerCase();
 }
 
 /** Git also takes a checkout's `.git` for the checkout. */
