@@ -12,7 +12,7 @@ import { witnessBasis } from "../src/drift/witness/witness.ts";
 import type { Stack } from "../src/fleet/stack.ts";
 import type { ObjectMeta, ObjectRef } from "../src/kube/objects.ts";
 import type { Ledger } from "../src/ledger/ledger.ts";
-import { versionOf } from "../src/ledger/outside-inputs.ts";
+import { versionOf } from "../src/outside/version.ts";
 import { consumedBy } from "../src/run/changes.ts";
 import { inputHashes } from "../src/run/input-versions.ts";
 

@@ -1,5 +1,4 @@
 /** What the ledger stores about the things that a stack reads from beyond git: their versions, and never their values. */
-import { digest } from "../base/digest.ts";
 import { some } from "../base/words.ts";
 
 /** What a stack's last converged run read, and what has been seen of it since. */
@@ -113,15 +112,6 @@ export type Recipe =
 export type Version = string;
 
 export const ABSENT: Version = "absent";
-
-export function versionOf(label: string, ...facts: unknown[]): Version {
-  return `${label}#${digest(facts).slice(0, 12)}`;
-}
-
-/** Adds what is stored beside a value, such as a secret's custom metadata. Readers follow it, but it is no new value. */
-export function withNotes(version: Version, notes: unknown): Version {
-  return `${version}+${digest(notes).slice(0, 6)}`;
-}
 
 function withoutNotes(version: Version): Version {
   return version.replace(/\+[^#]*$/, "");

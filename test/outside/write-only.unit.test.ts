@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import type { ResourceChange } from "../../src/engine/formats/plan.ts";
 import { parse } from "../../src/hcl/parse.ts";
-import { type OutsideRecord, unsentIn, withNotes } from "../../src/ledger/outside-inputs.ts";
+import { type OutsideRecord, unsentIn } from "../../src/ledger/outside-inputs.ts";
 import type { RunRecord } from "../../src/ledger/records.ts";
+import { withNotes } from "../../src/outside/version.ts";
 import { ownStatus } from "../../src/reconcile/assess.ts";
 import { type StackStatus, statusAfter } from "../../src/reconcile/status.ts";
 import { writeOnlyAfter } from "../../src/run/aftermath/write-only.ts";

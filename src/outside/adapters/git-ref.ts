@@ -3,9 +3,10 @@ import { UserError } from "../../base/errors.ts";
 import { maskUrls } from "../../base/secrets.ts";
 import { shortRevision } from "../../base/words.ts";
 import { git, nestedPlace } from "../../git/run.ts";
-import { ABSENT, type Version, versionOf } from "../../ledger/outside-inputs.ts";
+import { ABSENT, type Version } from "../../ledger/outside-inputs.ts";
 import { textAt } from "../../provider/values.ts";
 import type { Adapter, SourceOf } from "../adapter.ts";
+import { versionOf } from "../version.ts";
 
 export function versionOfCommit(commit: string | undefined): Version {
   return commit === undefined ? ABSENT : versionOf(`commit ${shortRevision(commit)}`, commit);

@@ -2,8 +2,9 @@
 import { constants, gunzipSync } from "node:zlib";
 import { SECRET } from "../../kube/kinds.ts";
 import type { HasMetadata } from "../../kube/objects.ts";
-import { ABSENT, versionOf } from "../../ledger/outside-inputs.ts";
+import { ABSENT } from "../../ledger/outside-inputs.ts";
 import type { Adapter, SourceOf } from "../adapter.ts";
+import { versionOf } from "../version.ts";
 import { CLUSTER_VARIABLES, clientFor } from "./kubernetes.ts";
 import { isWhatWasRead, type StateSaw } from "./state-text.ts";
 

@@ -5,10 +5,11 @@ import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { LAST_APPLIED } from "../../kube/names.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { ABSENT, type Version, versionOf } from "../../ledger/outside-inputs.ts";
+import { ABSENT, type Version } from "../../ledger/outside-inputs.ts";
 import { identify } from "../../provider/locator.ts";
 import { clientAt, type Route, serverHash } from "../../provider/route.ts";
 import { type Adapter, NOT_AN_INPUT, oneByOne, type Server, type Site, type SourceOf } from "../adapter.ts";
+import { versionOf } from "../version.ts";
 
 type Objects = SourceOf<"kubernetes">;
 

@@ -2,7 +2,8 @@
 import { digest } from "../../base/digest.ts";
 import { isObject, parseJson } from "../../base/json.ts";
 import type { State } from "../../engine/formats/state.ts";
-import { ABSENT, type Version, versionOf } from "../../ledger/outside-inputs.ts";
+import { ABSENT, type Version } from "../../ledger/outside-inputs.ts";
+import { versionOf } from "../version.ts";
 
 /** The engines write `serial` and `lineage` at the head of a state, also of an encrypted one. */
 export const HEAD_BYTES = 512;

@@ -3,9 +3,10 @@
 import { digest } from "../../base/digest.ts";
 import { UserError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { ABSENT, type Version, versionOf, withNotes } from "../../ledger/outside-inputs.ts";
+import { ABSENT, type Version } from "../../ledger/outside-inputs.ts";
 import { textAt, valueAt } from "../../provider/values.ts";
 import { type Adapter, NOT_AN_INPUT, oneByOne, type Server, type SourceOf } from "../adapter.ts";
+import { versionOf, withNotes } from "../version.ts";
 import { type Answer, VaultClient } from "./vault-client.ts";
 
 type Secret = SourceOf<"vault">;
