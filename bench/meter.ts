@@ -47,15 +47,7 @@ export function peakOf(pid: number): number {
 
 /** The processor time of a process and of its children that have ended. */
 export function processorSeconds(pid: number): number {
-  return secondsIn(pid, [STAT.user, STAT.system, STAT.childrenUser, STAT.childrenSystem]);
-}
-
-/** The processor time of this process's children that have ended. */
-export function childrenSeconds(): number {
-  return secondsIn(process.pid, [STAT.childrenUser, STAT.childrenSystem]);
-}
-
-function secondsIn(pid: number, fields: number[]): number {
+  const fields = [STAT.user, STAT.system, STAT.childrenUser, STAT.childrenSystem];
   const stat = statOf(pid);
   return fields.reduce((ticks, field) => ticks + Number(stat[field]), 0) / TICKS_PER_SECOND;
 }
