@@ -4,7 +4,7 @@ import { findEngine, findTerragrunt } from "./binary.ts";
 import { type LocalBackend, rememberLocalBackend } from "./local-backend.ts";
 import { deploymentCacheOf, workingDirectoryOf } from "./terragrunt/working-copy.ts";
 
-export const ENGINE_TUNING = {
+const ENGINE_TUNING = {
   // Engines and providers are short-lived, and spend a tenth of their time collecting garbage at Go's default of 100.
   GOGC: "200",
   // A provider's SDK writes a trace of every call, which an engine that keeps no log parses only to drop it.
