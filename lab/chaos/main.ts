@@ -17,7 +17,7 @@ import type { Shape } from "./fleet.ts";
 import { type Kill, PHASES, trial, type Verdict } from "./trial.ts";
 
 const OPTIONS = {
-  kills: { type: "string", default: "200" },
+  kills: { type: "string", default: "500" },
   phase: { type: "string", multiple: true },
   seed: { type: "string", default: "1" },
   parallelism: { type: "string", default: "3" },
