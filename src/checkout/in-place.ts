@@ -61,6 +61,11 @@ export async function openCheckout(
   return { repo, root: repo.root, home: homeOf(repo), tree, fleet, head, revision, ledger, env };
 }
 
+/** The embedded ledger that this fleet has in the git directory `commonDir`, which may be another clone's. */
+export function openEmbeddedLedger(repo: Repository, commonDir: string): Promise<Ledger> {
+  return openLedger(ledgerAddress({ ...repo, commonDir }, {}), repo.env);
+}
+
 /** Linked work trees share one embedded ledger, since they share their backends. */
 export function ledgerAddress(repo: Repository, { kubernetes }: Settings["ledger"]): LedgerAddress {
   return kubernetes

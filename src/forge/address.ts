@@ -1,5 +1,5 @@
 import { UserError } from "../base/errors.ts";
-import { parseHttpUrl } from "../base/url.ts";
+import { parseHttpUrl, withGitScheme } from "../base/url.ts";
 import type { Upstream } from "../git/fetch.ts";
 import type { ForgeAddress } from "./forge.ts";
 import type { ForgeSite } from "./links.ts";
@@ -43,7 +43,7 @@ export function siteOfRemote(remote: string, settings: ForgeSettings, env: NodeJ
 }
 
 function cluesOfRemote(remote: string, forgeUrl: string | undefined): ForgeClues {
-  const spelled = remote.includes("://") ? remote : remote.replace(/^([^/:]+):\/?/, "ssh://$1/");
+  const spelled = withGitScheme(remote);
   if (!URL.canParse(spelled)) return {};
   const { protocol, origin, hostname, pathname } = new URL(spelled);
   if (hostname === "") return {};

@@ -1,8 +1,7 @@
 import { count, shellCommand, some } from "../../base/words.ts";
 import { daemonGitDir } from "../../checkout/handover.ts";
-import { type Checkout, ledgerAddress } from "../../checkout/in-place.ts";
+import { type Checkout, openEmbeddedLedger } from "../../checkout/in-place.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { openLedger } from "../../ledger/open.ts";
 import { statusOf } from "../../reconcile/fleet-status.ts";
 import { pauseStacks, resumeStacks } from "../../reconcile/pause.ts";
 import { selectionOf, withCheckout } from "../checkout.ts";
@@ -43,13 +42,10 @@ export const resumeCommand: Handler<object> = (context, names) =>
   });
 
 /** A daemon that was started from this checkout has an embedded ledger of its own, and would go on applying. */
-async function inEachLedger(
-  { repo, fleet, ledger, env }: Checkout,
-  work: (ledger: Ledger) => Promise<void>,
-): Promise<void> {
+async function inEachLedger({ repo, fleet, ledger }: Checkout, work: (ledger: Ledger) => Promise<void>): Promise<void> {
   const commonDir = fleet.settings.ledger.kubernetes ? undefined : await daemonGitDir(repo);
   if (commonDir) {
-    const ofDaemon = await openLedger(ledgerAddress({ ...repo, commonDir }, {}), env);
+    const ofDaemon = await openEmbeddedLedger(repo, commonDir);
     await work(ofDaemon).finally(() => ofDaemon.close());
   }
   await work(ledger);

@@ -2,10 +2,9 @@
 import { join } from "node:path";
 import { unlessBug } from "../../base/errors.ts";
 import { checkoutOf, type Handover, stacksWithState } from "../../checkout/handover.ts";
-import { ledgerAddress } from "../../checkout/in-place.ts";
+import { openEmbeddedLedger } from "../../checkout/in-place.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { openLedger } from "../../ledger/open.ts";
 import { copyStacks } from "../../reconcile/former-ledger.ts";
 import { madePending } from "../../run/transitions.ts";
 
@@ -53,7 +52,7 @@ async function withEmbeddedLedgers(
   gitDir: string,
   work: (ledgers: { ofCheckout: Ledger; ofClone: Ledger }) => Promise<void>,
 ): Promise<void> {
-  const open = (commonDir: string): Promise<Ledger> => openLedger(ledgerAddress({ ...repo, commonDir }, {}), repo.env);
-  const [ofCheckout, ofClone] = [await open(repo.commonDir), await open(gitDir)];
+  const ofCheckout = await openEmbeddedLedger(repo, repo.commonDir);
+  const ofClone = await openEmbeddedLedger(repo, gitDir);
   await work({ ofCheckout, ofClone }).finally(() => Promise.all([ofCheckout.close(), ofClone.close()]));
 }

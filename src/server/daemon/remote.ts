@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import querystring from "node:querystring";
 import { pathToFileURL } from "node:url";
 import { UserError } from "../../base/errors.ts";
+import { withGitScheme } from "../../base/url.ts";
 import { configVariables, type GitConfig, passwordFor } from "../../git/environment.ts";
 
 /** The repository that the daemon follows. */
@@ -87,7 +88,7 @@ function refuseUrl(): never {
 
 /** The same for the ways of writing one repository's address: with any protocol, user or port, and with or without `.git`. */
 export function repositoryName(address: string, cwd: string): string {
-  const spelled = address.includes("://") ? address : address.replace(/^([^/:]+):\/?/, "ssh://$1/");
+  const spelled = withGitScheme(address);
   const { hostname, pathname } = URL.canParse(spelled) ? new URL(spelled) : pathToFileURL(resolve(cwd, address));
   return (hostname + pathname.replace(/\/?(\.git)?\/?$/, "")).toLowerCase();
 }
